@@ -1,0 +1,93 @@
+"""The records that pass between readers, the annotator and models."""
+
+from dataclasses import dataclass
+
+POS_NAMES = ("verb", "adjective", "adverb", "noun", "other")
+VERB, ADJECTIVE, ADVERB, NOUN, OTHER = range(5)
+
+
+@dataclass(frozen=True, slots=True)
+class Review:
+    """One row of raw input."""
+
+    id: str
+    """The source's id, else a hash of the content."""
+    text: str
+    rating: float | None
+    """As given, on any scale; None if there is none."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Rejected:
+    """A row that could not be used."""
+
+    file: str
+    line: int
+    """Where the row starts, from 1. In Parquet, the row's number."""
+    cause: str
+    """The same words for every row with this kind of fault, so that causes can be counted."""
+    detail: str = ""
+    """What is particular to this row."""
+    id: str | None = None
+    """The source's id, where the row was readable enough to give one."""
+
+    def __str__(self) -> str:
+        detail = f" ({self.detail})" if self.detail else ""
+        return f"{self.file}, line {self.line}: {self.cause}{detail}"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Word:
+    """A word with its linguistic knowledge."""
+
+    text: str
+    start: int
+    """Offset of its first character in the annotated text."""
+    end: int
+    """Offset just past its last character."""
+    pos: str
+    """Its part of speech: verb, adjective, adverb, noun or other."""
+    polarity: int
+    """-1, 0 or 1."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Annotation:
+    """A text with its words."""
+
+    text: str
+    words: tuple[Word, ...]
+    sentence_start: tuple[int, ...]
+    """Index of each sentence's first word."""
+
+
+@dataclass(frozen=True, slots=True, order=True)
+class Span:
+    """A stretch of text, as Python string indices."""
+
+    start: int
+    end: int
+
+
+Label = str | float | int | frozenset[str] | frozenset[Span]
+"""By output kind: a class name, a number, a choice's index, class names, or the terms' spans."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Example:
+    """One input of a downstream task, with its label if it has one."""
+
+    text: str
+    label: Label | None = None
+    id: str | None = None
+    """The source's id. The aspects of one sentence share it."""
+    pair: str | None = None
+    """The second text of a pair."""
+    choices: tuple[str, ...] = ()
+    """The candidate continuations of a multiple-choice example."""
+    span: Span | None = None
+    """The place in `text` of the aspect term to judge."""
+    category: str | None = None
+    """The aspect category to judge, as the data names it."""
+    target: str | None = None
+    """The entity that the category is about, such as SentiHood's LOCATION1."""
