@@ -1,0 +1,157 @@
+"""Raw reviews, as one stream over any number of files."""
+
+import hashlib
+import re
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from sentilare.errors import SentilareError
+from sentilare.readers.fields import (
+    ID,
+    LABEL,
+    RATING,
+    TEXT,
+    BadRow,
+    find_column,
+    find_id_column,
+    is_blank,
+    list_columns,
+    show,
+    to_name,
+    to_number,
+    to_text,
+    vocabulary,
+)
+from sentilare.readers.lines import Fields
+from sentilare.readers.options import DEFAULT_OPTIONS, ReadOptions
+from sentilare.readers.rows import RowFile, RowFiles
+from sentilare.records import Rejected, Review
+
+_YELP_TIPS = re.compile(r"(yelp_academic_dataset_|\b)tips?\.json(\.\w+)?$")
+
+
+class _Keys(NamedTuple):
+    """Where a row keeps each part of a review. A part that it lacks is None."""
+
+    text: Any
+    rating: Any
+    id: Any
+    group: Any
+
+
+class ReviewStream:
+    """Yields a Review or a Rejected for each row of the inputs, in order and in flat memory.
+
+    An input is a file, a folder or a glob, local or on S3, or `-` for standard input.
+    `keep_empty` is for prediction: an empty text or an unreadable rating is then no fault.
+    `keep_field` names the column for `Review.group`. The folder `exclude` is never searched.
+    """
+
+    def __init__(
+        self,
+        inputs: Sequence[str],
+        options: ReadOptions = DEFAULT_OPTIONS,
+        *,
+        keep_empty: bool = False,
+        keep_field: str | None = None,
+        exclude: str | None = None,
+    ) -> None:
+        self._options, self._keep_empty, self._keep_field = options, keep_empty, keep_field
+        names = [*vocabulary(TEXT, RATING, ID, LABEL), *([keep_field] if keep_field else [])]
+        self._files = RowFiles(inputs, options, names, keep_blank=keep_empty, exclude=exclude)
+        self._mended = 0
+        # JSON rows may differ in their keys, but rarely do.
+        self._keys_of = lru_cache(maxsize=256)(self._find_keys)
+
+    @property
+    def fraction_read(self) -> float:
+        """The share of the inputs' bytes consumed so far."""
+        return self._files.fraction_read
+
+    @property
+    def notes(self) -> list[str]:
+        """A line about each thing that was skipped or mended so far."""
+        mended = f"replaced lone surrogates with U+FFFD in {self._mended} of the texts"
+        return self._files.notes + ([mended] if self._mended else [])
+
+    def __iter__(self) -> Iterator[Review | Rejected]:
+        self._mended = 0
+        for file in self._files:
+            if not self._holds_reviews(file):
+                continue
+            for row in file.rows:
+                if isinstance(row, Rejected):
+                    yield row
+                    continue
+                line, fields = row
+                try:
+                    yield self._review(fields)
+                except BadRow as fault:
+                    yield fault.at(file.name, line, fields)
+
+    def _holds_reviews(self, file: RowFile) -> bool:
+        """Check the columns before any row is read, so that a wrong flag fails at once."""
+        if not file.columns:
+            return True
+        options, among = self._options, f"among {list_columns(file.columns)}"
+        try:
+            keys = self._find_keys(file.columns)
+        except BadRow as fault:
+            raise SentilareError(f"{file.name}: {fault}") from fault
+        if keys.text is None:
+            wanted = f"column {options.text_field!r}" if options.text_field else "text column"
+            self._files.skip(file, f"has no {wanted} {among}; name one with --text-field")
+            return False
+        if keys.rating is None and not file.named and _is_yelp_tips(file):
+            self._files.skip(file, "holds Yelp's tips, which are not reviews")
+            return False
+        if keys.rating is None and options.rating_field:
+            raise SentilareError(
+                f"{file.name}: has no column {options.rating_field!r} {among}; check --rating-field"
+            )
+        if keys.group is None and self._keep_field:
+            raise SentilareError(f"{file.name}: has no column {self._keep_field!r} {among}")
+        if keys.rating is None and not self._keep_empty and set(file.columns) - set(keys):
+            self._files.note(
+                f"{file.name}: read as unrated; name any rating {among} with --rating-field"
+            )
+        return True
+
+    def _find_keys(self, columns: tuple[str, ...]) -> _Keys:
+        options = self._options
+        text = find_column(columns, TEXT, options.text_field, "--text-field")
+        try:
+            rating = find_column(columns, RATING, options.rating_field, "--rating-field")
+        except BadRow:
+            if text is not None and not self._keep_empty:
+                raise
+            rating = None
+        group = find_column(columns, (), self._keep_field)
+        return _Keys(text, rating, find_id_column(columns), group)
+
+    def _review(self, fields: Fields) -> Review:
+        text_key, rating_key, id_key, group_key = self._keys_of(tuple(fields))
+        if text_key is None:
+            raise BadRow("the text is missing")
+        given_text, given_rating = fields[text_key], fields.get(rating_key)
+        text = to_text(given_text, keep_empty=self._keep_empty)
+        rating = to_number(given_rating)
+        if rating is None and not (self._keep_empty or is_blank(given_rating)):
+            raise BadRow("the rating is not a number", show(given_rating))
+        if text is not given_text and text:
+            self._mended += 1
+        return Review(
+            to_name(fields.get(id_key)) or _content_id(text, rating),
+            text,
+            rating,
+            None if group_key is None else to_name(fields[group_key]),
+        )
+
+
+def _is_yelp_tips(file: RowFile) -> bool:
+    return "compliment_count" in file.columns or _YELP_TIPS.search(file.name) is not None
+
+
+def _content_id(text: str, rating: float | None) -> str:
+    return hashlib.blake2b(f"{rating}\n{text}".encode(), digest_size=12).hexdigest()

@@ -1,0 +1,35 @@
+"""Local paths and s3:// URIs behind one interface."""
+
+import os
+from pathlib import Path
+
+import pyarrow.fs
+
+from sentilare.errors import SentilareError
+
+
+def locate(path_or_uri: str) -> tuple[pyarrow.fs.FileSystem, str]:
+    """Return the file system that holds a path or URI, and the path within it."""
+    scheme, is_uri, path = path_or_uri.partition("://")
+    if not is_uri:
+        return pyarrow.fs.LocalFileSystem(), os.path.abspath(Path(path_or_uri).expanduser())  # noqa: PTH100
+    if scheme != "s3":
+        raise SentilareError(f"{path_or_uri}: only local paths and s3:// URIs are supported")
+    bucket = path.partition("/")[0]
+    if not bucket:
+        raise SentilareError(f"{path_or_uri}: the bucket is missing; write s3://BUCKET/PATH")
+    return _connect_to_s3(bucket), path.rstrip("/")
+
+
+def _connect_to_s3(bucket: str) -> pyarrow.fs.FileSystem:
+    endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
+    region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")
+    if endpoint:
+        # Amazon knows nothing of another server's buckets, so it is never asked for the region.
+        return pyarrow.fs.S3FileSystem(endpoint_override=endpoint, region=region or "us-east-1")
+    try:
+        return pyarrow.fs.S3FileSystem(region=region or pyarrow.fs.resolve_s3_region(bucket))
+    except (OSError, ValueError) as error:
+        raise SentilareError(
+            f"s3://{bucket}: cannot find the bucket's region ({error}); set AWS_REGION"
+        ) from error
