@@ -5,6 +5,7 @@ import re
 import reprlib
 from collections.abc import Iterable
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any
 
 from sentilare.readers.lines import MAX_TEXT_BYTES, TOO_LONG, Fields
@@ -40,7 +41,7 @@ class BadRow(Exception):
         self.cause, self.detail = cause, detail
 
     def at(self, file: str, line: int, fields: Fields) -> Rejected:
-        column = find_id_column(fields)
+        column = find_id_column(tuple(fields))
         row_id = to_name(fields[column]) if column else None
         return Rejected(file=file, line=line, cause=self.cause, detail=self.detail, id=row_id)
 
@@ -71,9 +72,10 @@ def find_column(
     return None
 
 
-def find_id_column(columns: Iterable[str]) -> str | None:
+@lru_cache(maxsize=256)
+def find_id_column(columns: tuple[str, ...]) -> str | None:
     """Return the best column of ids. A tie is no reason to stop: the first will do."""
-    by_name = {plain(column): column for column in reversed(list(columns))}
+    by_name = {plain(column): column for column in reversed(columns)}
     return next((by_name[name] for name in " ".join(ID).split() if name in by_name), None)
 
 

@@ -1,7 +1,6 @@
 """Raw reviews, as one stream over any number of files."""
 
 import hashlib
-import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -27,8 +26,6 @@ from sentilare.readers.lines import Fields
 from sentilare.readers.options import DEFAULT_OPTIONS, ReadOptions
 from sentilare.readers.rows import RowFile, RowFiles
 from sentilare.records import Rejected, Review
-
-_YELP_TIPS = re.compile(r"(yelp_academic_dataset_|\b)tips?\.json(\.\w+)?$")
 
 
 class _Keys(NamedTuple):
@@ -92,20 +89,18 @@ class ReviewStream:
 
     def _holds_reviews(self, file: RowFile) -> bool:
         """Check the columns before any row is read, so that a wrong flag fails at once."""
-        if not file.columns:
-            return True
+        if not self._files.holds_texts(file, TEXT):
+            return False
+        if file.columns:
+            self._check_other_columns(file)
+        return True
+
+    def _check_other_columns(self, file: RowFile) -> None:
         options, among = self._options, f"among {list_columns(file.columns)}"
         try:
             keys = self._find_keys(file.columns)
         except BadRow as fault:
             raise SentilareError(f"{file.name}: {fault}") from fault
-        if keys.text is None:
-            wanted = f"column {options.text_field!r}" if options.text_field else "text column"
-            self._files.skip(file, f"has no {wanted} {among}; name one with --text-field")
-            return False
-        if keys.rating is None and not file.named and _is_yelp_tips(file):
-            self._files.skip(file, "holds Yelp's tips, which are not reviews")
-            return False
         if keys.rating is None and options.rating_field:
             raise SentilareError(
                 f"{file.name}: has no column {options.rating_field!r} {among}; check --rating-field"
@@ -116,7 +111,6 @@ class ReviewStream:
             self._files.note(
                 f"{file.name}: read as unrated; name any rating {among} with --rating-field"
             )
-        return True
 
     def _find_keys(self, columns: tuple[str, ...]) -> _Keys:
         options = self._options
@@ -124,7 +118,7 @@ class ReviewStream:
         try:
             rating = find_column(columns, RATING, options.rating_field, "--rating-field")
         except BadRow:
-            if text is not None and not self._keep_empty:
+            if not self._keep_empty:
                 raise
             rating = None
         group = find_column(columns, (), self._keep_field)
@@ -147,10 +141,6 @@ class ReviewStream:
             rating,
             None if group_key is None else to_name(fields[group_key]),
         )
-
-
-def _is_yelp_tips(file: RowFile) -> bool:
-    return "compliment_count" in file.columns or _YELP_TIPS.search(file.name) is not None
 
 
 def _content_id(text: str, rating: float | None) -> str:

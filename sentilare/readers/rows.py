@@ -7,6 +7,7 @@ from itertools import chain, islice
 
 from sentilare.errors import SentilareError
 from sentilare.readers import fields
+from sentilare.readers.corpus_rows import IMDB_INDEX, corpus_rows
 from sentilare.readers.files import find_files
 from sentilare.readers.json_rows import json_document_rows, json_line_rows
 from sentilare.readers.lines import (
@@ -21,6 +22,7 @@ from sentilare.readers.lines import (
 )
 from sentilare.readers.options import ReadOptions
 from sentilare.readers.parquet_rows import parquet_rows
+from sentilare.readers.semeval_rows import is_semeval, semeval_rows
 from sentilare.readers.sources import Source, Unpacker
 from sentilare.readers.table_layout import Layout, find_layout
 from sentilare.readers.table_rows import table_rows
@@ -95,7 +97,24 @@ class RowFiles:
             reasons = "".join(f"\n{reason}" for reason in self._skipped[:5])
             raise SentilareError(f"{', '.join(self._inputs)}: holds nothing to read{reasons}")
 
-    def skip(self, file: Source | RowFile, reason: str) -> None:
+    def holds_texts(self, file: RowFile, names: fields.Names) -> bool:
+        """Whether a file has a text column of these names. One that hasn't is skipped."""
+        chosen = self._options.text_field
+        try:
+            column = fields.find_column(file.columns, names, chosen, "--text-field")
+        except fields.BadRow as fault:
+            raise SentilareError(f"{file.name}: {fault}") from fault
+        if file.columns and column is None:
+            wanted = f"column {chosen!r}" if chosen else "text column"
+            among = fields.list_columns(file.columns)
+            self._skip(file, f"has no {wanted} among {among}; name one with --text-field")
+            return False
+        if not file.named and _is_yelp_tips(file):
+            self._skip(file, "holds Yelp's tips, which are not reviews")
+            return False
+        return True
+
+    def _skip(self, file: Source | RowFile, reason: str) -> None:
         """Pass over a file with a note, unless the user asked for it by name."""
         if file.named:
             raise SentilareError(f"{file.name}: {reason}")
@@ -109,10 +128,16 @@ class RowFiles:
     def _open(self, source: Source) -> RowFile | None:
         if source.head.startswith(b"PAR1") and b"\0" in source.head:
             return _sampled(source, parquet_rows(source, self._is_known))
-        if not source.named and _PAPERWORK.fullmatch(source.path.name):
-            self.skip(source, "is documentation")
+        name, encoding = source.path.name, self._options.encoding
+        if not source.named and (_PAPERWORK.fullmatch(name) or IMDB_INDEX.fullmatch(name)):
+            self._skip(source, "is documentation or an index")
             return None
-        head = head_lines(source, self._options.encoding)
+        if is_semeval(source):
+            return _sampled(source, semeval_rows(source, encoding))
+        head = head_lines(source, encoding)
+        first_line = next((line for line in head if not line.isspace()), "")
+        if rows := corpus_rows(source, first_line, encoding):
+            return _sampled(source, rows)
         if (
             all(line.isspace() for line in head)
             and len(source.head) < 1024
@@ -123,8 +148,8 @@ class RowFiles:
         if not _is_binary(head):
             return self._open_text(source, head or [""])
         if source.path.suffix in _TEXT_SUFFIXES or source.name == "<stdin>":
-            raise encoding_error(source.name, 1, self._options.encoding)
-        self.skip(source, "is not JSON, CSV, Parquet or text; save it as one of them")
+            raise encoding_error(source.name, 1, encoding)
+        self._skip(source, "is not JSON, CSV, Parquet or text; save it as one of them")
         return None
 
     def _open_text(self, source: Source, head: list[str]) -> RowFile | None:
@@ -139,9 +164,12 @@ class RowFiles:
             return self._open_table(source, head, layout)
         if suffix in _JSON_SUFFIXES:
             return _sampled(source, json_line_rows(source, encoding))
+        if suffix == ".xml" or start.startswith("<?xml"):
+            self._skip(source, "is XML, but has no <sentence> elements as SemEval's has")
+            return None
         if source.named or suffix == ".txt":
             return _sampled(source, plain_rows(source, encoding, keep_blank=self._keep_blank))
-        self.skip(source, "is not JSON, CSV, Parquet or a .txt file")
+        self._skip(source, "is not JSON, CSV, Parquet or a .txt file")
         return None
 
     def _open_table(self, source: Source, head: list[str], layout: Layout) -> RowFile:
@@ -157,6 +185,13 @@ class RowFiles:
 
     def _is_known(self, column: str) -> bool:
         return fields.plain(column) in self._names
+
+
+def _is_yelp_tips(file: RowFile) -> bool:
+    """Tips have a text, so only their name or their counts of praise give them away."""
+    if "compliment_count" not in file.columns and "academic_dataset_tip" not in file.name:
+        return False
+    return "stars" not in file.columns
 
 
 def _is_binary(head: list[str]) -> bool:
