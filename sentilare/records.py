@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 POS_NAMES = ("verb", "adjective", "adverb", "noun", "other")
 VERB, ADJECTIVE, ADVERB, NOUN, OTHER = range(5)
+POLARITY_NAMES = ("negative", "neutral", "positive")
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,6 +16,8 @@ class Review:
     text: str
     rating: float | None
     """As given, on any scale; None if there is none."""
+    group: str | None = None
+    """The value of the column that a report is broken down by."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -91,3 +94,5 @@ class Example:
     """The aspect category to judge, as the data names it."""
     target: str | None = None
     """The entity that the category is about, such as SentiHood's LOCATION1."""
+    annotation: Annotation | None = None
+    """The knowledge of `text`, where the file brings its own."""

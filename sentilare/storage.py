@@ -1,7 +1,6 @@
 """Local paths and s3:// URIs behind one interface."""
 
 import os
-from pathlib import Path
 
 import pyarrow.fs
 
@@ -12,7 +11,9 @@ def locate(path_or_uri: str) -> tuple[pyarrow.fs.FileSystem, str]:
     """Return the file system that holds a path or URI, and the path within it."""
     scheme, is_uri, path = path_or_uri.partition("://")
     if not is_uri:
-        return pyarrow.fs.LocalFileSystem(), os.path.abspath(Path(path_or_uri).expanduser())  # noqa: PTH100
+        # Unlike pathlib, these leave links and a name such as ~draft.csv as they are.
+        local = os.path.abspath(os.path.expanduser(path_or_uri))  # noqa: PTH100, PTH111
+        return pyarrow.fs.LocalFileSystem(), local
     if scheme != "s3":
         raise SentilareError(f"{path_or_uri}: only local paths and s3:// URIs are supported")
     bucket = path.partition("/")[0]

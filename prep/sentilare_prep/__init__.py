@@ -1,0 +1,1 @@
+"""Raw reviews to an annotated Parquet corpus, on Ray."""

@@ -1,0 +1,44 @@
+"""The settings of prep."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from sentilare.errors import SentilareError
+from sentilare.knowledge.identity import Attention
+from sentilare.readers.options import ReadOptions
+
+
+@dataclass(frozen=True, kw_only=True)
+class PoolOptions:
+    workers: int | None = None
+    """How many CPU actors to run. By default one for each core, or none for a small input."""
+    address: str | None = None
+    """The Ray cluster to join, such as `auto`. Without it, Ray runs on this machine alone."""
+    shard_rows: int = 512
+    """The mean number of rows in a shard."""
+
+    def __post_init__(self) -> None:
+        for flag, value in (("--workers", self.workers), ("--shard-rows", self.shard_rows)):
+            if value is not None and value < 1:
+                raise SentilareError(f"{flag} must be at least 1, not {value}.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class KnowledgeOptions:
+    attention: Attention = "paper"
+    """How senses are weighted: as in the paper, as in its released code, or by rank alone."""
+    knowledge: Path | None = None
+    """A folder from `sentilare knowledge build`, in place of the built-in pack."""
+    fast: bool = False
+    """Encode only the sentences of words whose sign really varies, and give up the proof."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class PrepConfig(PoolOptions, KnowledgeOptions, ReadOptions):
+    inputs: tuple[str, ...]
+    """Files, archives, folders or globs of reviews, as paths or s3:// URIs."""
+    out: str
+    """The corpus folder, as a path or an s3:// URI. A rerun redoes only what has changed."""
+    max_rejected: str | None = None
+    """How many bad rows to allow: a number of rows, or a share such as 20%. By default the run
+    fails past both 10 rows and 5%."""

@@ -1,0 +1,118 @@
+"""The output folder, on a disk or in S3: whole files, reuse, and careful clean-up."""
+
+import json
+import logging
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict
+from io import BytesIO
+from pathlib import Path
+from typing import IO, Any
+
+from pyarrow import fs
+
+from sentilare.corpus import MANIFEST, REJECTED, ShardEntry
+from sentilare.errors import SentilareError
+from sentilare.files import digest, parse_header, staged
+from sentilare.storage import locate
+from sentilare_prep.job import is_whole_shard
+from sentilare_prep.lock import LOCK
+
+logger = logging.getLogger(__name__)
+
+_SHARD = r"[0-9a-f]{24}(-\d+)?\.parquet"
+_LEFTOVER = re.compile(rf"\.tmp-[0-9a-f]{{8}}-({_SHARD}|{MANIFEST}|{REJECTED})")
+
+
+class OutputFolder:
+    def __init__(self, location: str) -> None:
+        self.location = location.rstrip("/") or "/"
+        self.filesystem, self.path = locate(location)
+        self.is_local = isinstance(self.filesystem, fs.LocalFileSystem)
+        self._present: set[str] = set()
+        self._listed: dict[str, str] = {}
+        self._old_files: list[str] = []
+        if self.is_local:
+            with self._writing(""):
+                Path(self.path).mkdir(parents=True, exist_ok=True)
+
+    def survey(self, header: dict[str, Any]) -> None:
+        """Learn what earlier runs left. Call this once the folder is locked."""
+        selector = fs.FileSelector(self.path, allow_not_found=True)
+        self._present = {info.base_name for info in self.filesystem.get_file_info(selector)}
+        for name in filter(_LEFTOVER.fullmatch, list(self._present)):
+            self._delete(name)
+        if MANIFEST in self._present:
+            place = f"{self.location}/{MANIFEST}"
+            try:
+                old = parse_header(self.read(MANIFEST), place, header["format"], header["version"])
+            except SentilareError as error:
+                raise SentilareError(f"{error} Move it away, or choose another --out.") from error
+            self._listed = {shard["name"]: shard["digest"] for shard in old["shards"]}
+            self._old_files = old["files"]
+
+    def whole_shard_digest(self, name: str) -> str | None:
+        """The digest of a shard that an earlier run finished, even one that was interrupted."""
+        if name not in self._present:
+            return None
+        content = self.read(name)
+        found = digest(content)
+        whole = found == self._listed[name] if name in self._listed else is_whole_shard(content, name)
+        return found if whole else None
+
+    def read(self, name: str) -> bytes:
+        with self.filesystem.open_input_file(f"{self.path}/{name}") as file:
+            content: bytes = file.read()
+        return content
+
+    def write(self, name: str, content: bytes | IO[bytes], *, durable: bool = False) -> None:
+        """Readers see the whole file or none: by renaming on a disk, and by nature in S3."""
+        source = BytesIO(content) if isinstance(content, bytes) else content
+        with self._writing(name):
+            if not self.is_local:
+                with self.filesystem.open_output_stream(f"{self.path}/{name}", None) as stream:
+                    shutil.copyfileobj(source, stream)
+                return
+            with staged(Path(self.path, name)) as temporary, temporary.open("wb") as file:
+                shutil.copyfileobj(source, file)
+                if durable:
+                    file.flush()
+                    os.fsync(file.fileno())
+
+    def publish(self, manifest: dict[str, Any], shards: list[ShardEntry], files: list[str]) -> None:
+        """Write the manifest, and only then remove what it no longer lists."""
+        manifest = {**manifest, "files": files, "shards": [asdict(shard) for shard in shards]}
+        self.write(MANIFEST, json.dumps(manifest, indent=1).encode(), durable=True)
+        for name in sorted(self._present - {shard.name for shard in shards} - {LOCK}):
+            if name in self._listed or self._is_unlisted_shard(name):
+                self._delete(name)
+            elif not name.startswith(("_", ".")):
+                logger.warning(
+                    "%s/%s is not ours, and was left. Tools that read the whole folder will see it.",
+                    self.location,
+                    name,
+                )
+        for name in set(self._old_files) - set(files):
+            if name.startswith("_") and ".." not in name.split("/"):
+                self._delete(name)
+
+    def _is_unlisted_shard(self, name: str) -> bool:
+        return bool(re.fullmatch(_SHARD, name)) and is_whole_shard(self.read(name), name)
+
+    def _delete(self, name: str) -> None:
+        self._present.discard(name)
+        with suppress(FileNotFoundError):
+            self.filesystem.delete_file(f"{self.path}/{name}")
+
+    @contextmanager
+    def _writing(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise SentilareError(
+                f"Cannot write {self.location}/{name}: {error.strerror or error}. "
+                "Put that right and run the command again: finished shards are kept."
+            ) from error

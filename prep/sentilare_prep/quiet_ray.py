@@ -1,0 +1,51 @@
+"""The environment in which a local Ray contacts nothing but loopback.
+
+By default Ray reports usage, asks cloud metadata addresses which provider it runs on, and finds
+its own address by connecting to a public resolver.
+"""
+
+import os
+import site
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from sentilare.files import cache_root
+
+# Ray reads these as it is imported.
+SWITCHES = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_USAGE_STATS_REPORT_URL": "disabled",
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+}
+
+
+@contextmanager
+def environment(variables: dict[str, str]) -> Iterator[None]:
+    before = {name: os.environ.get(name) for name in variables}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value
+
+
+@contextmanager
+def private_home() -> Iterator[dict[str, str]]:
+    """Variables that give Ray's processes another home, with the user's caches left in place.
+
+    The metadata query has no switch. Ray skips it only if the home holds a launcher config.
+    """
+    kept = {
+        "XDG_CACHE_HOME": os.environ.get("XDG_CACHE_HOME") or str(Path.home() / ".cache"),
+        "PYTHONUSERBASE": site.getuserbase(),
+        "SENTILARE_CACHE": str(cache_root()),
+    }
+    with tempfile.TemporaryDirectory(prefix="sentilare-ray-") as home:
+        Path(home, "ray_bootstrap_config.yaml").write_text("{}\n")
+        yield {**kept, "HOME": home}

@@ -1,0 +1,89 @@
+"""Runs a job over the shards of a stream, skipping those that the output folder already holds."""
+
+import sys
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+from tqdm import tqdm
+
+from sentilare.corpus import ShardEntry
+from sentilare.files import digest, json_digest
+from sentilare.records import Rejected, Review
+from sentilare_prep.config import PoolOptions
+from sentilare_prep.job import Job, input_table
+from sentilare_prep.node import NodeWorker
+from sentilare_prep.output import OutputFolder
+from sentilare_prep.pool import Pool
+from sentilare_prep.sharding import Shard, cut_shards
+
+
+@dataclass(frozen=True, kw_only=True)
+class ShardRun:
+    shards: list[ShardEntry]
+    """In the order of the input."""
+    built: int
+    reused: int
+
+
+def run_shards(
+    rows: Iterable[Review | Rejected],
+    fraction_read: Callable[[], float],
+    job: Job,
+    output: OutputFolder,
+    options: PoolOptions,
+) -> ShardRun:
+    sizes: dict[str, int] = {}
+    digests: dict[str, str] = {}
+    bar = tqdm(unit=" rows", smoothing=0.05, mininterval=0.5 if sys.stderr.isatty() else 30)
+
+    def missing() -> Iterator[Shard[Any]]:
+        read = 0
+        for shard in cut_shards(rows, options.shard_rows, json_digest(job.header)):
+            sizes[shard.name] = len(shard.rows)
+            read += len(shard.rows)
+            bar.total = round(read / fraction_read()) if fraction_read() else None
+            if found := output.whole_shard_digest(shard.name):
+                digests[shard.name] = found
+                bar.update(len(shard.rows))
+            else:
+                yield shard
+        bar.total = read
+
+    built = 0
+    with bar, closing(_execute(missing(), job, options)) as results:
+        for name, content in results:
+            output.write(name, content)
+            digests[name] = digest(content)
+            built += 1
+            bar.update(sizes[name])
+    shards = [ShardEntry(name=name, rows=size, digest=digests[name]) for name, size in sizes.items()]
+    return ShardRun(shards=shards, built=built, reused=len(shards) - built)
+
+
+def _execute(
+    shards: Iterator[Shard[Any]], job: Job, options: PoolOptions
+) -> Generator[tuple[str, bytes], None, None]:
+    """Ray starts only once there is enough to do, so an unchanged rerun never waits for it."""
+    threshold = -1 if options.workers or options.address else job.worth_ray
+    ahead, characters = [], 0
+    for shard in shards:
+        ahead.append(shard)
+        characters += shard.characters
+        if characters > threshold:
+            break
+    if not ahead:
+        return
+    work = ((shard.name, input_table(shard.rows)) for shard in chain(ahead, shards))
+    if characters <= threshold:
+        worker = NodeWorker()
+        worker.load(job, job.folders)
+        yield from ((name, worker.whole(name, rows)) for name, rows in work)
+        return
+
+    from sentilare_prep.cluster import connect
+
+    with connect(job, options.address, options.workers) as cluster:
+        yield from Pool(cluster, workers=options.workers, use_gpus=job.uses_gpus).run(work)

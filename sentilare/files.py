@@ -1,0 +1,88 @@
+"""Local files: the cache folder, digests, and writes that are whole or absent."""
+
+import hashlib
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from sentilare.errors import SentilareError
+
+
+def cache_root() -> Path:
+    """Everything under it can be deleted, and is then computed again."""
+    user_cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    return Path(os.environ.get("SENTILARE_CACHE") or user_cache / "sentilare").absolute()
+
+
+def cache_folder(name: str) -> Path:
+    folder = cache_root() / name
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def digest(content: bytes | memoryview) -> str:
+    return hashlib.sha256(content).hexdigest()[:24]
+
+
+def json_digest(*values: object) -> str:
+    return digest(json.dumps(values, sort_keys=True).encode())
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:24]
+
+
+def folder_digests(folder: Path) -> dict[str, str]:
+    files = sorted(path for path in folder.rglob("*") if path.is_file())
+    return {path.relative_to(folder).as_posix(): file_digest(path) for path in files}
+
+
+def verify_digests(folder: Path, digests: dict[str, str], cure: str) -> None:
+    for name, expected in digests.items():
+        path = folder / name
+        if not path.is_file():
+            raise SentilareError(f"{path} is missing. {cure}")
+        if file_digest(path) != expected:
+            raise SentilareError(f"{path} is damaged or was edited. {cure}")
+
+
+@contextmanager
+def staged(path: Path) -> Iterator[Path]:
+    """Yield a temporary name for a file or a new folder, which becomes `path` on success."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(f".tmp-{uuid.uuid4().hex[:8]}-{path.name}")
+    try:
+        yield temporary
+        temporary.replace(path)
+    finally:
+        if temporary.is_dir():
+            shutil.rmtree(temporary)
+        temporary.unlink(missing_ok=True)
+
+
+def write_json(path: Path, content: object) -> None:
+    with staged(path) as temporary:
+        temporary.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
+
+
+def parse_header(content: bytes, place: object, kind: str, newest: int) -> dict[str, Any]:
+    """Parse the JSON file that heads one of our stored formats, and check its version."""
+    try:
+        header: dict[str, Any] = json.loads(content)
+        found, version = header["format"], int(header["version"])
+    except (ValueError, KeyError, TypeError) as error:
+        raise SentilareError(f"{place} is damaged, or is not from a {kind}.") from error
+    if found != kind:
+        raise SentilareError(f"{place} is from a {found}, not a {kind}.")
+    if version > newest:
+        raise SentilareError(
+            f"{place} has format version {version}, but this release reads up to {newest}. "
+            "Upgrade sentilare."
+        )
+    return header

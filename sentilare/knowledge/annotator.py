@@ -1,0 +1,125 @@
+"""Texts to words with tags and polarities. Prep and prediction both annotate through here."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+
+from sentilare.arrays import Array
+from sentilare.errors import SentilareError
+from sentilare.knowledge.bounds import OPEN
+from sentilare.knowledge.identity import Attention, Identity
+from sentilare.knowledge.pack import Pack
+from sentilare.knowledge.tagger import Tagger
+from sentilare.knowledge.words import Words, normalize, split_words
+from sentilare.records import POS_NAMES, Annotation, Word
+
+if TYPE_CHECKING:
+    from sentilare.knowledge.context import ContextScorer, OpenWords
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tagged:
+    """Several texts with the knowledge of their words."""
+
+    texts: Sequence[str]
+    words: Words
+    pos: Array
+    entry: Array
+    polarity: Array
+    """OPEN marks a word that still waits for the encoder."""
+
+    def annotations(self) -> Iterator[Annotation]:
+        columns = (self.words.start, self.words.end, self.pos, self.polarity)
+        starts = self.words.sentence_bounds
+        for text, (first, last) in zip(self.texts, pairwise(self.words.text_bounds), strict=True):
+            rows = zip(*(column[first:last].tolist() for column in columns), strict=True)
+            words = tuple(
+                Word(text=text[start:end], start=start, end=end, pos=POS_NAMES[pos], polarity=sign)
+                for start, end, pos, sign in rows
+            )
+            sentences = starts[slice(*np.searchsorted(starts, [first, last]))] - first
+            yield Annotation(text=text, words=words, sentence_start=tuple(sentences.tolist()))
+
+
+class Annotator:
+    def __init__(
+        self,
+        pack: Pack | None = None,
+        attention: Attention = "paper",
+        *,
+        fast: bool = False,
+        encoder: Path | None = None,
+    ) -> None:
+        self.pack = pack or Pack()
+        self.identity = self.pack.identity(attention, fast)
+        self.encoder_copy = encoder
+
+    @classmethod
+    def matching(
+        cls, identity: Identity, pack: Pack, owner: object, encoder: Path | None = None
+    ) -> Self:
+        """The annotator that `owner`, a corpus or a model, was made with."""
+        annotator = cls(pack, identity.attention, fast=identity.fast, encoder=encoder)
+        if annotator.identity != identity:
+            raise SentilareError(
+                f"{owner} was made with other knowledge than the pack in {pack.folder} gives: "
+                f"{identity.differences(annotator.identity)}."
+            )
+        return annotator
+
+    def annotate(self, texts: Sequence[str]) -> Tagged:
+        return self.resolve(self.tag(texts))
+
+    def tag(self, texts: Sequence[str]) -> Tagged:
+        """The part that needs no encoder: split, tag and look up."""
+        words = split_words(texts)
+        pos = self._tagger.pos(words)
+        entry = self.pack.lexicon.look_up(words, pos)
+        return Tagged(texts=texts, words=words, pos=pos, entry=entry, polarity=self._signs[entry])
+
+    def resolve(self, tagged: Tagged) -> Tagged:
+        """Give the open words their signs, in place."""
+        waiting = np.flatnonzero(tagged.polarity == OPEN)
+        if len(waiting):
+            tagged.polarity[waiting] = self.scorer.signs(open_words(tagged, waiting))
+        return tagged
+
+    @cached_property
+    def scorer(self) -> "ContextScorer":
+        # FAISS and the encoder are slow to load, and many texts need neither.
+        from sentilare.knowledge.context import ContextScorer
+
+        return ContextScorer(self.pack, self.identity.attention, self.encoder_copy)
+
+    @cached_property
+    def _tagger(self) -> Tagger:
+        return Tagger(self.pack.tagger_model())
+
+    @cached_property
+    def _signs(self) -> Array:
+        return self.pack.signs(self.identity.attention, self.identity.fast)
+
+
+def open_words(tagged: Tagged, indices: Array) -> "OpenWords":
+    from sentilare.knowledge.context import OpenWords
+
+    words = tagged.words
+    sentence = np.searchsorted(words.sentence_bounds, indices, "right") - 1
+    text = np.searchsorted(words.text_bounds, indices, "right") - 1
+    start = words.start[words.sentence_bounds[sentence]]
+    end = words.end[words.sentence_bounds[sentence + 1] - 1]
+    # By sentence, not by word: a megabyte without a full stop is one sentence of many open words.
+    _, first, inverse = np.unique(sentence, return_index=True, return_inverse=True)
+    numbers: dict[str, int] = {}
+    number = [
+        numbers.setdefault(normalize(tagged.texts[text[i]][start[i] : end[i]]), len(numbers))
+        for i in first
+    ]
+    return OpenWords(
+        sentences=list(numbers), sentence=np.array(number)[inverse], entry=tagged.entry[indices]
+    )

@@ -1,0 +1,115 @@
+"""`sentilare knowledge build`: compute a knowledge pack for one encoder."""
+
+import gzip
+import json
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from sentilare.arrays import Array
+from sentilare.errors import SentilareError
+from sentilare.files import folder_digests, staged, write_json
+from sentilare.knowledge import pack, sources
+from sentilare.knowledge.attention import prior_sign
+from sentilare.knowledge.bounds import OPEN, settled_sign, usual_sign
+from sentilare.knowledge.encoder import PROBE, SentenceEncoder
+from sentilare.knowledge.gloss_index import GlossIndex, write_gloss_index
+from sentilare.knowledge.identity import DEFAULT_ENCODER, Attention
+from sentilare.knowledge.lexicon import Lexicon
+from sentilare.knowledge.npz import save_fields
+from sentilare.knowledge.word_vectors import save_averaging_encoder
+
+_GLOSSES_A_STEP = 2048
+_CONTEXTUAL: tuple[Attention, ...] = ("paper", "released")
+
+
+def build_pack(
+    out: Path,
+    *,
+    encoder: str = DEFAULT_ENCODER,
+    sentiwordnet: Path | None = None,
+    all_senses: bool = False,
+    gloss_text: bool = True,
+) -> pack.Pack:
+    if out.exists() and (not out.is_dir() or any(out.iterdir())):
+        raise SentilareError(f"{out} is not an empty folder. Give --out a new one.")
+    synsets = sources.read_sentiwordnet(sentiwordnet)
+    lexicon = sources.make_lexicon(synsets)
+    glosses = [synset.gloss for synset in synsets]
+    one_sided, mixed = _split_by_signs(lexicon)
+    wanted = np.arange(len(synsets)) if all_senses else _synsets_of(lexicon, mixed)
+    if not len(mixed):
+        raise SentilareError(f"{sentiwordnet} has no word with senses of both signs to index.")
+
+    with staged(out.absolute()) as folder:
+        folder.mkdir()
+        model = _load_encoder(encoder, folder / pack.ENCODER)
+        save_fields(folder / pack.TAGGER, vars(sources.tagger_model()))
+        stored = {name: getattr(lexicon, name) for name in Lexicon.__dataclass_fields__}
+        save_fields(folder / pack.LEXICON, stored)
+        vectors = _encode_glosses(model, [glosses[synset] for synset in wanted])
+        write_gloss_index(folder / pack.GLOSS_INDEX, wanted, vectors)
+        # The proofs must hold for the vectors as they are stored, not as they were computed.
+        index = GlossIndex(folder / pack.GLOSS_INDEX)
+        save_fields(folder / pack.SIGNS, _signs(lexicon, index, one_sided, mixed))
+        if gloss_text:
+            content = gzip.compress(json.dumps(glosses).encode(), mtime=0)
+            (folder / pack.GLOSS_TEXT).write_bytes(content)
+        header = {
+            "format": pack.FORMAT,
+            "version": pack.VERSION,
+            "encoder": Path(encoder).resolve().name if Path(encoder).exists() else encoder,
+            "glosses": len(wanted),
+            "files": folder_digests(folder),
+            "probe": [round(value, 5) for value in model.encode([PROBE])[0].tolist()],
+        }
+        write_json(folder / pack.HEADER, header)
+    return pack.Pack(out)
+
+
+def _load_encoder(source: str, copy: Path) -> SentenceEncoder:
+    """An encoder from this machine's disk is copied, so that the pack works on any other."""
+    if Path(source).is_file():
+        save_averaging_encoder(Path(source), copy)
+        return SentenceEncoder(str(copy), half=False)
+    encoder = SentenceEncoder(source, half=False)
+    if Path(source).is_dir():
+        encoder.save(copy)
+    return encoder
+
+
+def _encode_glosses(encoder: SentenceEncoder, glosses: list[str]) -> Array:
+    starts = tqdm(range(0, len(glosses), _GLOSSES_A_STEP), "Encoding glosses", disable=None)
+    return np.concatenate([encoder.encode(glosses[i : i + _GLOSSES_A_STEP]) for i in starts])
+
+
+def _split_by_signs(lexicon: Lexicon) -> tuple[Array, Array]:
+    """Each entry's sign where its senses agree, and the entries where they do not."""
+    first = lexicon.sense_bounds[:-1]
+    positive = np.maximum.reduceat(lexicon.difference, first) > 0
+    negative = np.minimum.reduceat(lexicon.difference, first) < 0
+    return positive.astype(np.int8) - negative, np.flatnonzero(positive & negative)
+
+
+def _signs(lexicon: Lexicon, index: GlossIndex, one_sided: Array, mixed: Array) -> dict[str, Array]:
+    """For each attention, with and without `--fast`, every entry's sign or OPEN."""
+    tables: dict[str, Array] = defaultdict(lambda: np.append(one_sided, np.int8(0)))
+    # The glosses are sentences on every subject, so they serve as sample contexts for any encoder.
+    contexts = index.vectors(_synsets_of(lexicon, mixed))
+    for entry in mixed:
+        senses = lexicon.senses(entry)
+        difference, rank = lexicon.difference[senses], lexicon.rank[senses]
+        glosses = index.vectors(lexicon.synset[senses])
+        tables["prior"][entry] = prior_sign(difference, rank)
+        for attention in _CONTEXTUAL:
+            sign = tables[attention][entry] = settled_sign(attention, difference, rank, glosses)
+            if sign == OPEN:
+                sign = usual_sign(attention, difference, rank, contexts @ glosses.T)
+            tables[f"{attention}_fast"][entry] = sign
+    return tables
+
+
+def _synsets_of(lexicon: Lexicon, entries: Array) -> Array:
+    return np.unique(lexicon.synset[lexicon.senses_of(entries)[0]])

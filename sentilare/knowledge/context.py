@@ -1,0 +1,88 @@
+"""The signs of open words, from their sentences."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from filelock import FileLock
+
+from sentilare.arrays import Array, group_of
+from sentilare.files import cache_folder, json_digest, staged
+from sentilare.knowledge.attention import attention_weights, sum_by_word
+from sentilare.knowledge.encoder import Encoder, SentenceEncoder, check_probe
+from sentilare.knowledge.gloss_index import GlossIndex
+from sentilare.knowledge.identity import Attention
+from sentilare.knowledge.onnx_encoder import GRAPH, OnnxEncoder, export_encoder
+from sentilare.knowledge.pack import GLOSS_INDEX, Pack
+
+_WORDS_A_STEP = 1024
+
+
+@dataclass(frozen=True, kw_only=True)
+class OpenWords:
+    sentences: Sequence[str]
+    """The distinct sentences that hold an open word."""
+    sentence: Array
+    """Per open word, its index in `sentences`."""
+    entry: Array
+
+
+class ContextScorer:
+    def __init__(self, pack: Pack, attention: Attention, encoder: Path | None = None) -> None:
+        """`encoder` is a local copy of the pack's encoder, to use in place of the hub's."""
+        self._pack, self._attention = pack, attention
+        self._source = str(encoder or pack.encoder_source)
+        self._index = GlossIndex(pack.folder / GLOSS_INDEX)
+
+    def signs(self, words: OpenWords) -> Array:
+        contexts = self.encoder.encode(words.sentences)
+        signs = []
+        for first in range(0, len(words.entry), _WORDS_A_STEP):
+            part = slice(first, first + _WORDS_A_STEP)
+            senses, counts = self._pack.lexicon.senses_of(words.entry[part])
+            weights = self.weights(words.entry[part], contexts[words.sentence[part]])
+            signs.append(np.sign(sum_by_word(weights * self._pack.lexicon.difference[senses], counts)))
+        return np.concatenate(signs)
+
+    def weights(self, entries: Array, contexts: Array) -> Array:
+        """The attention on every sense of `entries`, joined, given a context vector for each."""
+        lexicon = self._pack.lexicon
+        senses, counts = lexicon.senses_of(entries)
+        glosses = self._index.vectors(lexicon.synset[senses])
+        cosine = np.einsum("sd,sd->s", glosses, contexts[group_of(counts)])
+        return attention_weights(self._attention, cosine, lexicon.rank[senses], counts)
+
+    @cached_property
+    def encoder(self) -> Encoder:
+        encoder = SentenceEncoder(self._source) if _has_gpu() else self._cpu_encoder()
+        check_probe(encoder, self._pack.probe, self._source)
+        return encoder
+
+    def _cpu_encoder(self) -> Encoder:
+        key = json_digest(self._pack.encoder_name, self._pack.probe)
+        folder = cache_folder("encoders") / key
+        with FileLock(folder.with_suffix(".lock")):
+            if not folder.exists():
+                encoder = SentenceEncoder(self._source, device="cpu")
+                check_probe(encoder, self._pack.probe, self._source)
+                with staged(folder) as export:
+                    export.mkdir()
+                    if not export_encoder(encoder, export):
+                        (export / GRAPH).unlink(missing_ok=True)
+        if (folder / GRAPH).exists():
+            return OnnxEncoder(folder)
+        return SentenceEncoder(self._source, device="cpu")
+
+
+def _has_gpu() -> bool:
+    """Asks torch only where a GPU is possible, since importing it takes seconds."""
+    if os.environ.get("CUDA_VISIBLE_DEVICES") == "":
+        return False
+    if not any(Path(device).exists() for device in ("/dev/nvidiactl", "/dev/dxg", "/dev/kfd")):
+        return False
+    import torch
+
+    return torch.cuda.is_available()

@@ -1,0 +1,22 @@
+"""Dataclasses of arrays and string lists, stored without pickles."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+
+def save_fields(path: Path, fields: dict[str, Any]) -> None:
+    arrays = {
+        name: np.array("\n".join(value).encode()) if isinstance(value, list) else value
+        for name, value in fields.items()
+    }
+    np.savez_compressed(path, allow_pickle=False, **arrays)
+
+
+def load_fields(path: Path) -> dict[str, Any]:
+    with np.load(path, allow_pickle=False) as arrays:
+        return {
+            name: array.item().decode().split("\n") if array.dtype.kind == "S" else array
+            for name, array in arrays.items()
+        }

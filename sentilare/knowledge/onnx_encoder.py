@@ -1,0 +1,89 @@
+"""The same sentence vectors through ONNX Runtime, which is how CPUs compute them.
+
+It starts without importing torch, and runs faster. Each machine exports an encoder once.
+"""
+
+import logging
+import os
+import warnings
+from collections.abc import Sequence
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+from tokenizers import Tokenizer
+
+from sentilare.arrays import Array
+from sentilare.knowledge.encoder import CPU_BATCH_TOKENS, PROBE, SentenceEncoder
+from sentilare.knowledge.gloss_index import unit
+
+logger = logging.getLogger(__name__)
+
+GRAPH, TOKENIZER = "encoder.onnx", "tokenizer.json"
+# Other lengths and batch sizes than the export sees, and a text that must be cut.
+_CHECKS = ["Good.", "Awful!", "Café au lait, NOT tea? 😀", PROBE, "far too long " * 200]
+
+
+class OnnxEncoder:
+    def __init__(self, folder: Path) -> None:
+        options = onnxruntime.SessionOptions()
+        # Ray and our launchers give each process its share of the cores through this variable.
+        options.intra_op_num_threads = int(os.environ.get("OMP_NUM_THREADS") or 0)
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        self._session = onnxruntime.InferenceSession(
+            folder / GRAPH, options, providers=["CPUExecutionProvider"]
+        )
+        self._tokenizer = Tokenizer.from_file(str(folder / TOKENIZER))
+
+    def encode(self, sentences: Sequence[str]) -> Array:
+        """A batch holds sentences of one token count, so that nothing is padded."""
+        ids = [encoding.ids for encoding in self._tokenizer.encode_batch_fast(sentences)]
+        order = sorted(range(len(ids)), key=lambda index: len(ids[index]))
+        parts = []
+        for length, equals in groupby((ids[index] for index in order), len):
+            rows, size = np.array(list(equals)), max(1, CPU_BATCH_TOKENS // length)
+            for first in range(0, len(rows), size):
+                parts += self._session.run(None, {"input_ids": rows[first : first + size]})
+        return unit(np.concatenate(parts)[np.argsort(order)])
+
+
+def export_encoder(encoder: SentenceEncoder, folder: Path) -> bool:
+    """Export into `folder`. Says whether the export gives the encoder's own vectors."""
+    expected = encoder.encode(_CHECKS)
+    try:
+        _export(encoder, folder)
+        return bool(np.abs(OnnxEncoder(folder).encode(_CHECKS) - expected).max() < 1e-5)
+    except Exception:  # An architecture can defeat tracing in any way, and torch still runs it.
+        logger.debug("The encoder cannot be exported to ONNX.", exc_info=True)
+        return False
+
+
+def _export(encoder: SentenceEncoder, folder: Path) -> None:
+    import torch
+
+    model = encoder.model
+    tokenizer = Tokenizer.from_str(model.tokenizer.backend_tokenizer.to_str())
+    tokenizer.no_padding()
+    tokenizer.enable_truncation(model.max_seq_length)
+    tokenizer.save(str(folder / TOKENIZER))
+
+    class Unpadded(torch.nn.Module):
+        def __init__(self) -> None:
+            super().__init__()
+            self.model = model
+
+        def forward(self, input_ids: torch.Tensor) -> torch.Tensor:
+            features = {"input_ids": input_ids, "attention_mask": torch.ones_like(input_ids)}
+            vectors: torch.Tensor = self.model(features)["sentence_embedding"]
+            return vectors
+
+    with warnings.catch_warnings(action="ignore"):
+        torch.onnx.export(
+            Unpadded().eval(),
+            (torch.tensor([tokenizer.encode(PROBE).ids] * 3),),
+            str(folder / GRAPH),
+            input_names=["input_ids"],
+            dynamic_axes={"input_ids": {0: "sentences", 1: "tokens"}},
+            dynamo=False,
+        )

@@ -1,0 +1,90 @@
+"""A knowledge pack: the tagger, the lexicon and one encoder's gloss vectors, in a folder."""
+
+import gzip
+import json
+import shutil
+from functools import cached_property
+from pathlib import Path
+
+from sentilare.arrays import Array
+from sentilare.errors import SentilareError
+from sentilare.files import parse_header, verify_digests
+from sentilare.knowledge.identity import Attention, Identity
+from sentilare.knowledge.lexicon import Lexicon
+from sentilare.knowledge.npz import load_fields
+from sentilare.knowledge.tagger import TaggerModel
+from sentilare.knowledge.words import TOKENIZER
+
+FORMAT, VERSION = "sentilare knowledge pack", 1
+BUILT_IN = Path(__file__).parent / "built_in"
+HEADER, TAGGER, LEXICON, SIGNS = "pack.json", "tagger.npz", "lexicon.npz", "signs.npz"
+GLOSS_INDEX, GLOSS_TEXT, ENCODER = "glosses.faiss", "glosses.json.gz", "encoder"
+
+
+class Pack:
+    def __init__(self, folder: Path | str | None = None) -> None:
+        self.folder = Path(folder or BUILT_IN).absolute()
+        path = self.folder / HEADER
+        if not path.is_file():
+            raise SentilareError(
+                f"{self.folder} is not a knowledge pack: it has no {HEADER}. "
+                "Make one with `sentilare knowledge build`."
+            )
+        header = parse_header(path.read_bytes(), path, FORMAT, VERSION)
+        self.encoder_name: str = header["encoder"]
+        self.probe: list[float] = header["probe"]
+        self.digests: dict[str, str] = header["files"]
+        verify_digests(self.folder, self.digests, "Copy or build the knowledge pack again.")
+
+    @property
+    def is_built_in(self) -> bool:
+        return self.folder == BUILT_IN.absolute()
+
+    @property
+    def has_encoder(self) -> bool:
+        """A pack carries its encoder unless that came from the model hub."""
+        return any(name.startswith(f"{ENCODER}/") for name in self.digests)
+
+    @property
+    def encoder_source(self) -> str:
+        return str(self.folder / ENCODER) if self.has_encoder else self.encoder_name
+
+    @property
+    def file_names(self) -> list[str]:
+        return [*self.digests, HEADER]
+
+    def identity(self, attention: Attention, fast: bool = False) -> Identity:
+        contextual = attention != "prior"
+        return Identity(
+            tokenizer=TOKENIZER,
+            tagger=self.digests[TAGGER],
+            lexicon=self.digests[LEXICON],
+            encoder=f"{self.encoder_name}@{self.digests[GLOSS_INDEX]}" if contextual else None,
+            attention=attention,
+            fast=fast and contextual,
+        )
+
+    def tagger_model(self) -> TaggerModel:
+        return TaggerModel(**load_fields(self.folder / TAGGER))
+
+    @cached_property
+    def lexicon(self) -> Lexicon:
+        return Lexicon(**load_fields(self.folder / LEXICON))
+
+    def signs(self, attention: Attention, fast: bool = False) -> Array:
+        """Per entry, its sign in every context or OPEN. A last zero serves NO_ENTRY."""
+        signs: Array = load_fields(self.folder / SIGNS)[f"{attention}_fast" if fast else attention]
+        return signs
+
+    @cached_property
+    def gloss_text(self) -> list[str] | None:
+        """Per synset. The built-in pack has none."""
+        if GLOSS_TEXT not in self.digests:
+            return None
+        glosses: list[str] = json.loads(gzip.decompress((self.folder / GLOSS_TEXT).read_bytes()))
+        return glosses
+
+    def copy_to(self, folder: Path) -> None:
+        for name in self.file_names:
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(self.folder / name, folder / name)

@@ -1,0 +1,85 @@
+"""Treebank conventions for one chunk, a run of text without white space.
+
+The tagger learnt from text split this way. Looking at one chunk alone lets the result be cached.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import regex
+
+_ABBREVIATIONS = frozenset(
+    "mr mrs ms dr prof st jr sr vs ave blvd rd mt ft inc ltd corp co bros dept approx "
+    "jan feb aug sept oct nov dec".split()
+)
+_INITIALS = regex.compile(r"(?!I)\p{L}|[\d:]*(?:\p{L}\.)+\p{L}")
+_CLOSERS = "\"')]}>”»」』"
+_STOPS = frozenset("!?。！？")
+_WORD = regex.compile(
+    r"""
+    \.{2,} | -- | `+ | ''
+    | (?: [\p{L}\p{M}\p{N}_/\\+=~^|] | -(?!-) | '(?!') | [,:](?=\d) | \.(?!\.) )++
+    | \X
+    """,
+    regex.VERBOSE,
+)
+_OPENING_QUOTE = regex.compile(r"'(?!(?:s|m|d|t|n|ll|re|ve)\b)(?=\w)", regex.IGNORECASE)
+_CLITIC = regex.compile(r"(?<=[^'])(?:n't|'(?:s|m|d|ll|re|ve))$", regex.IGNORECASE)
+_FUSED = frozenset({"cannot", "gimme", "gonna", "gotta", "lemme", "wanna"})
+_FORMS = {"“": "``", "”": "''", "…": "..."}
+
+
+class Chunk(NamedTuple):
+    forms: tuple[str, ...]
+    """Its words as the tagger expects them. They differ from the text in quotes and ellipses."""
+    lengths: tuple[int, ...]
+    """The characters that each word covers. Together they cover the chunk."""
+    ends_sentence: bool
+    trails_off: bool
+    """It ends in an ellipsis, and so ends its sentence if a capital follows."""
+    capitalised: bool
+
+
+def split_chunk(chunk: str) -> Chunk:
+    body = chunk.rstrip(_CLOSERS)
+    full_stop = _ends_in_full_stop(body)
+    parts = [body[:-1], ".", chunk[len(body) :]] if full_stop else [chunk]
+    words = [word for part in parts for found in _WORD.findall(part) for word in _pieces(found)]
+    forms = tuple(_form(word, words[i - 1] if i else "(") for i, word in enumerate(words))
+    return Chunk(
+        forms=forms,
+        lengths=tuple(map(len, words)),
+        ends_sentence=full_stop or body[-1:] in _STOPS,
+        trails_off=body.endswith(("..", "…")),
+        capitalised=chunk[0].isupper(),
+    )
+
+
+def _ends_in_full_stop(body: str) -> bool:
+    if not body.endswith(".") or body.endswith(".."):
+        return False
+    stem = body[:-1].lstrip("\"'([{“")
+    return stem.lower() not in _ABBREVIATIONS and not _INITIALS.fullmatch(stem)
+
+
+def _pieces(word: str) -> Iterator[str]:
+    """Take single quotes and contractions off a word."""
+    if word == "''":
+        yield word
+        return
+    if _OPENING_QUOTE.match(word):
+        yield "'"
+        word = word[1:]
+    closed = len(word) > 1 and word.endswith("'")
+    word = word[:-1] if closed else word
+    clitic = _CLITIC.search(word)
+    cut = clitic.start() if clitic else 3 if word.lower() in _FUSED else 0
+    yield from (word[:cut], word[cut:]) if cut else (word,)
+    if closed:
+        yield "'"
+
+
+def _form(word: str, previous: str) -> str:
+    if word == '"':
+        return "``" if previous in ("(", "[", "{", "<") else "''"
+    return _FORMS.get(word, word)
