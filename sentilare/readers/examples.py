@@ -123,7 +123,7 @@ def _labelled_sentences(path: str, task: str, options: ReadOptions) -> Iterator[
         splits.update(_SPLIT_NAME.findall(row.file.name.removeprefix(path).lower())[:1])
         if len(splits) > 1 and row.file.name.startswith(path):
             names = " and ".join(sorted(splits))
-            raise SentilareError(f"{path}: holds {names} data; name one, as in {path}/train...")
+            raise SentilareError(f"{path}: holds {names} data; add the name of one to the path")
         try:
             sentence = _labelled_sentence(row, task, options)
             _check_spelling(sentence, spellings)

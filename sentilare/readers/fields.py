@@ -46,6 +46,7 @@ class BadRow(Exception):
         return Rejected(file=file, line=line, cause=self.cause, detail=self.detail, id=row_id)
 
 
+@lru_cache(maxsize=1024)
 def plain(name: str) -> str:
     """A name without case, punctuation or a unit: `Star Rating (1-5)` is `starrating`."""
     return _NOT_OF_THE_NAME.sub("", name).casefold() or name.strip()

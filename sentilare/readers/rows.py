@@ -23,7 +23,7 @@ from sentilare.readers.lines import (
 from sentilare.readers.options import ReadOptions
 from sentilare.readers.parquet_rows import parquet_rows
 from sentilare.readers.semeval_rows import is_semeval, semeval_rows
-from sentilare.readers.sources import Source, Unpacker
+from sentilare.readers.sources import HEAD_BYTES, Source, Unpacker
 from sentilare.readers.table_layout import Layout, find_layout
 from sentilare.readers.table_rows import table_rows
 from sentilare.records import Rejected
@@ -31,7 +31,7 @@ from sentilare.records import Rejected
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _TABLE_SUFFIXES = (".csv", ".tsv", ".tab")
 _TEXT_SUFFIXES = (*_JSON_SUFFIXES, *_TABLE_SUFFIXES, ".txt")
-_PAPERWORK = re.compile(r"(.*[._-])?(readme|licen[cs]e|notice|changelog)([._-].*)?")
+_PAPERWORK = re.compile(r"(.*[._-])?(readme|licen[cs]e|notice|changelog)[\d.]*(txt|md|rst)?")
 _JSON_DOCUMENT = re.compile(r'\s*(\[\s*(\{\s*["}]|\]\s*$)|\{[ \t]*[\r\n]\s*")')
 _JSON_LINE = re.compile(r'\s*\{\s*"')
 _ROWS_TO_SAMPLE = 200
@@ -138,11 +138,7 @@ class RowFiles:
         first_line = next((line for line in head if not line.isspace()), "")
         if rows := corpus_rows(source, first_line, encoding):
             return _sampled(source, rows)
-        if (
-            all(line.isspace() for line in head)
-            and len(source.head) < 1024
-            and not self._keep_blank
-        ):
+        if not first_line and len(source.head) < HEAD_BYTES and not self._keep_blank:
             self.note(f"{source.name}: is empty")
             return _sampled(source, iter(()))
         if not _is_binary(head):
@@ -159,7 +155,8 @@ class RowFiles:
         sure = suffix in _TABLE_SUFFIXES
         if any(map(_JSON_LINE.match, head[:1] if sure else head[:5])):
             return _sampled(source, json_line_rows(source, encoding))
-        sure = sure or fields.plain(head[0]) == fields.plain(self._options.text_field or "\0")
+        if chosen := self._options.text_field:  # A lone column has no other sign of a header.
+            sure = sure or fields.plain(head[0]) == fields.plain(chosen)
         if layout := find_layout(head, self._is_known, sure=sure):
             return self._open_table(source, head, layout)
         if suffix in _JSON_SUFFIXES:
@@ -180,6 +177,8 @@ class RowFiles:
             self.note(
                 f"{source.name}: skipped what is above the header, on line {layout.title_lines + 1}"
             )
+        if layout.escaped:
+            self.note(f"{source.name}: has no header; read as {', '.join(layout.columns)}")
         rows = table_rows(source, self._options.encoding, layout)
         return RowFile(name=source.name, named=source.named, columns=layout.columns, rows=rows)
 

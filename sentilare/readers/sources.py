@@ -14,6 +14,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, Self
 
@@ -35,6 +36,7 @@ _DECOMPRESSORS: dict[bytes | tuple[bytes, ...], Callable[[IO[bytes]], Any]] = {
     tuple(b"BZh%d1AY&SY" % level for level in range(1, 10)): bz2.open,
     b"\xfd7zXZ\x00": lzma.open,
 }
+_ZIP_MAGIC = (b"PK\x03\x04", b"PK\x05\x06")
 _DAMAGE = (EOFError, OSError, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile, zlib.error)
 
 
@@ -49,7 +51,7 @@ class Source:
     named: bool
     """Whether the user named this very file, rather than a folder or archive that holds it."""
 
-    @property
+    @cached_property
     def path(self) -> PurePosixPath:
         """The name in lower case, less any compression suffix."""
         return PurePosixPath(_COMPRESSION_SUFFIX.sub("", self.name).lower())
@@ -63,13 +65,12 @@ class Unpacker:
 
     def sources(self, file: InputFile) -> Iterator[Source]:
         """Yield the file itself or, if it is an archive, each of its members."""
-        wanted, found = f"/{file.inside}/", False
+        found = False
         with _reporting_damage(file.name), _open(file) as stored:
             stream = io.BufferedReader(_Stream(file.name, stored, count=self._count))
-            for source in _unpack(file.name, stream, named=file.named, depth=0):
-                if not file.inside or wanted in source.name.removeprefix(file.name) + "/":
-                    found = True
-                    yield source
+            for source in _unpack(file.name, stream, named=file.named, inside=file.inside):
+                found = True
+                yield source
         if file.inside and not found:
             raise SentilareError(f"{file.name}: holds no file or folder named {file.inside}")
 
@@ -97,25 +98,31 @@ def _open(file: InputFile) -> AbstractContextManager[IO[bytes]]:
     return io.BufferedReader(file.filesystem.open_input_file(file.path), _REQUEST_BYTES)
 
 
-def _unpack(name: str, stream: IO[bytes], *, named: bool, depth: int) -> Iterator[Source]:
+def _unpack(
+    name: str, stream: IO[bytes], *, named: bool, inside: str = "", depth: int = 0
+) -> Iterator[Source]:
     if depth > _MAX_NESTING:
         raise SentilareError(f"{name}: archives are nested too deeply; unpack it first")
     head, stream = _peek(name, stream, rewind=depth == 0 and stream.seekable())
     for magic, decompress in _DECOMPRESSORS.items():
         if head.startswith(magic):
-            yield from _unpack(name, decompress(stream), named=named, depth=depth + 1)
+            yield from _unpack(
+                name, decompress(stream), named=named, inside=inside, depth=depth + 1
+            )
             return
-    if head.startswith(b"PK\x03\x04") and not name.lower().endswith((".xlsx", ".ods", ".docx")):
+    if head.startswith(_ZIP_MAGIC) and not name.lower().endswith((".xlsx", ".ods", ".docx")):
         members = _zip_members(name, stream)
     elif head[257:263] in (b"ustar\x00", b"ustar "):
         members = _tar_members(stream)
     else:
-        yield Source(name=name, head=head, stream=stream, named=named)
+        if not inside:
+            yield Source(name=name, head=head, stream=stream, named=named)
         return
     for member_name, member in members:
-        parts = PurePosixPath(member_name.lstrip("/")).parts
-        if not any(map(is_hidden, parts)):
-            yield from _unpack("/".join((name, *parts)), member, named=False, depth=depth + 1)
+        parts = [part for part in member_name.split("/") if part not in ("", ".")]
+        path = "/" + "/".join(parts)
+        if not any(map(is_hidden, parts)) and (not inside or f"/{inside}/" in f"{path}/"):
+            yield from _unpack(name + path, member, named=False, depth=depth + 1)
 
 
 def _peek(name: str, stream: IO[bytes], *, rewind: bool) -> tuple[bytes, IO[bytes]]:
@@ -133,9 +140,11 @@ def _zip_members(name: str, stream: IO[bytes]) -> Iterator[tuple[str, IO[bytes]]
             if info.is_dir():
                 continue
             try:
-                member = archive.open(info.filename if info.flag_bits & 1 else info)
-            except RuntimeError as error:  # A password, or a method that Python lacks.
-                raise SentilareError(f"{name}: {error}; unpack it first") from error
+                member = archive.open(info)
+            except RuntimeError as error:
+                raise SentilareError(
+                    f"{name}: has a password or an unusual compression; unpack it first"
+                ) from error
             with member:
                 yield info.filename, member
 

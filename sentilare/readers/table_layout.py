@@ -14,6 +14,7 @@ _ROWS_TO_SEARCH = 30
 _STS_ROW = re.compile(r"main-\w+\t[^\t]+\t[^\t]+\t\d+\t[\d.]+\t")
 _STS_COLUMNS = ("genre", "file", "year", "number", "score", "sentence1", "sentence2")
 _ZHANG_ROW = re.compile(r'"?[1-5]"?,"')
+_ZHANG_CLASSES = ("1", "2", "3", "4", "5")
 _ZHANG_COLUMNS = {2: ("rating", "text"), 3: ("rating", "title", "text")}
 
 
@@ -90,9 +91,11 @@ def _fits_next_row(layout: Layout, head: list[str]) -> bool:
 def _zhang_layout(head: list[str]) -> Layout | None:
     """Zhang et al.'s files have no header: a class from 1 to 5, perhaps a title, and the text."""
     rows = [cells for _, _, cells in _records(head, ",")]
+    if any(cells[0].isdigit() and cells[0] not in _ZHANG_CLASSES for cells in rows):
+        return None  # These count rows, not stars.
     fits = [
         len(cells) == len(rows[0])
-        and cells[0] in ("1", "2", "3", "4", "5")
+        and cells[0] in _ZHANG_CLASSES
         and all(to_number(cell) is None for cell in cells[1:])
         for cells in rows
     ]

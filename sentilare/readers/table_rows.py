@@ -23,8 +23,10 @@ from sentilare.readers.table_layout import Layout
 from sentilare.records import Rejected
 
 _BAD_QUOTE = "a quote is unclosed or misplaced"
+_RUNAWAY = "a quote is unclosed, or its text is over 1 MB"
 _SWALLOWED = "a quoted cell seems to hold other rows"
 _WRONG_WIDTH = "the row has too few or too many cells"
+_TOTALS = {"Total", "TOTAL", "Total:", "Totals", "Grand Total", "Subtotal", "Sum"}
 _ZHANG_ESCAPES = re.compile(r'(?:\\(?:[nrt"\\]|u[0-9a-fA-F]{4}))+')
 
 
@@ -38,7 +40,8 @@ def table_rows(source: Source, encoding: str, layout: Layout) -> Rows:
             return
         except BadRow as fault:
             line, detail = table.feed.first_line, fault.detail
-            if fault.cause in (_BAD_QUOTE, TOO_LONG) and (end := table.skip_broken_row()) > line:
+            may_run_on = fault.cause in (_BAD_QUOTE, _RUNAWAY, TOO_LONG)
+            if may_run_on and (end := table.skip_broken_row()) > line:
                 detail = f"it runs to line {end}"
             yield Rejected(file=source.name, line=line, cause=fault.cause, detail=detail)
             continue
@@ -83,7 +86,7 @@ class _Feed:
             rejected = undecodable_row(self._file, number, line, self._encoding)
             raise BadRow(rejected.cause, rejected.detail)
         if self._size > MAX_ROW_CHARS:
-            raise BadRow(TOO_LONG if len(line) > MAX_ROW_CHARS else _BAD_QUOTE)
+            raise BadRow(TOO_LONG if len(line) > MAX_ROW_CHARS else _RUNAWAY)
         return line
 
 
@@ -116,6 +119,8 @@ class _Table:
             raise BadRow(cause, f"{len(cells)} for {self._width} columns")
         if self._width > 1 and tuple(cells) == self._layout.columns:
             raise BadRow("the header is repeated")
+        if cells[0] in _TOTALS and self._width > 1 and all(map(_is_number_or_blank, cells[1:])):
+            raise BadRow("the row seems to be a spreadsheet's totals; delete it")
         return cells
 
     def skip_broken_row(self) -> int:
@@ -129,16 +134,18 @@ class _Table:
                 return end
             except BadRow:
                 continue
-            if cells and all(_may_be_a_rating(cells[i]) for i in self._ratings):
+            if cells and all(_is_number_or_blank(cells[i]) for i in self._ratings):
                 self.feed.keep_only(0)
                 return end
 
     def _parse(self) -> list[str]:
         try:
             cells = next(self._reader)
-        except (csv.Error, BadRow) as error:
-            if isinstance(error, BadRow) and error.cause != _BAD_QUOTE:
+        except BadRow as fault:
+            if fault.cause != _RUNAWAY:
                 raise
+            return self._without_quoting(fault)
+        except csv.Error as error:
             if len(self.feed.lines) == 1 and self._ends_short() and "end of data" in str(error):
                 raise BadRow(CUT_OFF) from error
             return self._without_quoting(BadRow(_BAD_QUOTE))
@@ -181,5 +188,5 @@ class _Table:
         return self.feed.lines[-1][-1] not in "\r\n"
 
 
-def _may_be_a_rating(cell: str) -> bool:
+def _is_number_or_blank(cell: str) -> bool:
     return is_blank(cell) or to_number(cell) is not None

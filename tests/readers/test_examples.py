@@ -76,7 +76,7 @@ def test_imdb_splits_in_a_folder_or_archive(write, tmp_path):
     for path in (f"{tmp_path}/aclImdb", f"{tmp_path}/imdb.tar.gz"):
         assert labelled(f"{path}/train") == [("Dull.\n\nVery\x85dull.", "negative")]
         assert labelled(f"{path}/test") == [("Superb.", "positive")]
-        with pytest.raises(SentilareError, match="holds test and train data; name one"):
+        with pytest.raises(SentilareError, match="holds test and train data; add the name"):
             labelled(path)
 
 
@@ -131,11 +131,12 @@ def test_choices(write, content):
         ("sentiment", "text,label\n,x\n", "line 2: the text is empty"),
         ("sentiment", "text,label\nA,Good\nB,good\n", "line 3: two labels differ only in case"),
         ("sentiment", "text,label\nA,b,c\n", "line 2: the row has too few or too many"),
+        ("sentiment", "text,label\nA,4\nTotal,4\n", "line 3: the row seems to be a spreadsheet's"),
         ("sentiment", "text,label\n", "holds no examples"),
         ("sentiment", '{"text":"A","label":1}\n{"text":"B","stars":5}', "line 2: the label is"),
         ("sentiment", "[['a'], [1], [1], 1]\n[['a'], [1], [1], exit()]", "line 2: not a literal"),
         ("sentiment", "[['a', 'b'], [1], [1], 1]", "not lists of one length"),
-        ("sentiment", "[['a'], [-1], [1], 1]\n", "line 1"),
+        ("sentiment", "[['a'], [5], [1], 1]\n", "line 1: a tag id is not 0 to 4"),
         ("pair-regression", "text,pair,label\nA,B,high\n", "not a number"),
         ("pair-classification", "text,label\nA,x\n", "the second text is missing"),
         ("multiple-choice", "text,choice1,choice2,label\nA,B,C,2\n", "counted from 0"),

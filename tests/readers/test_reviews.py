@@ -139,6 +139,13 @@ def test_a_huge_text_is_rejected_without_being_held(write, name, start, end, siz
     assert peak < 25_000_000
 
 
+def test_a_huge_cell_of_many_lines_is_one_rejection(write):
+    path = write(
+        "r.csv", 'stars,text\n5,"' + ("Well, " + "so " * 300 + "\n") * 5000 + '"\n4,Next\n'
+    )
+    assert read(path) == [(2, "a quote is unclosed, or its text is over 1 MB"), ("Next", 4)]
+
+
 def test_faults_in_a_json_array(write):
     deep = '{"text": ' + "[" * 5000 + "]" * 5000 + "}"
     assert read(write("r.json", f'[{{"text": "A"}},\n{deep},\n7,\n{{"text": "B"}},\n{{"te')) == [
@@ -200,6 +207,7 @@ def test_columns_can_be_chosen(write):
     ("content", "options", "words"),
     [
         ("when,blurb\n1 May,Fine\n", {}, "no text column among 'when', 'blurb'.*--text-field"),
+        ("".join(f'{n},"A"\n' for n in range(1, 8)), {}, "no text column among '1', 'A'"),
         ("body,comment\nA,B\n", {}, "choose one with --text-field"),
         ("text,stars,rating\nA,1,2\n", {}, "choose one with --rating-field"),
         ("text,text\nA,B\n", {}, "two columns are named 'text'"),

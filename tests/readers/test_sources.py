@@ -139,6 +139,11 @@ def test_an_archive_with_no_reviews_says_why(write):
         texts(write("a.zip", zip_of({"r.csv": "stars,blurb\n5,Fine\n"})))
 
 
+def test_an_empty_archive_is_an_error(write):
+    with pytest.raises(SentilareError, match="nothing to read"):
+        texts(write("a.zip", zip_of({})))
+
+
 def test_a_workbook_is_refused(write):
     with pytest.raises(SentilareError, match="save it as"):
         texts(write("r.xlsx", zip_of({"xl/workbook.xml": "<workbook/>"})))
