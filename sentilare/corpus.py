@@ -15,6 +15,7 @@ from sentilare.files import cache_folder, digest, json_digest, parse_header, sta
 from sentilare.knowledge.annotator import Annotator, Tagged
 from sentilare.knowledge.identity import Identity
 from sentilare.knowledge.pack import Pack
+from sentilare.knowledge.words import normalize
 from sentilare.storage import locate
 
 FORMAT, VERSION = "sentilare corpus", 1
@@ -134,9 +135,9 @@ def knowledge_columns(tagged: Tagged) -> dict[str, pa.Array]:
 
 
 def knowledge_table(annotator: Annotator, texts: Sequence[str]) -> pa.Table:
-    """The texts with the corpus's columns of knowledge."""
-    tagged = annotator.annotate(texts)
-    return pa.table({"text": pa.array(texts, pa.string()), **knowledge_columns(tagged)})
+    """The normalised texts with the corpus's columns of knowledge."""
+    storable = pa.array(map(normalize, texts), pa.string())
+    return pa.table({"text": storable, **knowledge_columns(annotator.annotate(texts))})
 
 
 def flat(table: pa.Table, column: str) -> Array:

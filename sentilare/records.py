@@ -1,6 +1,6 @@
 """The records that pass between readers, the annotator and models."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 POS_NAMES = ("verb", "adjective", "adverb", "noun", "other")
 VERB, ADJECTIVE, ADVERB, NOUN, OTHER = range(5)
@@ -96,3 +96,57 @@ class Example:
     """The entity that the category is about, such as SentiHood's LOCATION1."""
     annotation: Annotation | None = None
     """The knowledge of `text`, where the file brings its own."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Aspect:
+    """An aspect term in a text."""
+
+    term: str
+    start: int
+    end: int
+    polarity: str | None = None
+    """None where no polarity model has judged it."""
+    confidence: float
+    """In the polarity where there is one, else in the term."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Prediction:
+    """A model's answer for one example."""
+
+    label: Label
+    confidence: float | None = None
+    """The probability of `label`, where that is one class or one choice."""
+    probabilities: dict[str, float] = field(default_factory=dict)
+    """By class name, or by the index of the choice."""
+    aspects: tuple[Aspect, ...] = ()
+    """The terms of `label`, for aspect extraction."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Category:
+    """An aspect category that a text speaks of."""
+
+    category: str
+    polarity: str | None = None
+    """None where no polarity model has judged it."""
+    confidence: float
+    """In the polarity where there is one, else in the category."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Analysis:
+    """Everything that the models say of one review."""
+
+    id: str | None
+    text: str
+    rating: float | None = None
+    group: str | None = None
+    sentiment: str | None = None
+    """None without a sentiment model."""
+    confidence: float | None = None
+    aspects: tuple[Aspect, ...] = ()
+    categories: tuple[Category, ...] = ()
+    error: str | None = None
+    """Why the row could not be read. Such a result holds nothing else."""

@@ -45,7 +45,7 @@ def split_chunk(chunk: str) -> Chunk:
     full_stop = _ends_in_full_stop(body)
     parts = [body[:-1], ".", chunk[len(body) :]] if full_stop else [chunk]
     words = [word for part in parts for found in _WORD.findall(part) for word in _pieces(found)]
-    forms = tuple(_form(word, words[i - 1] if i else "(") for i, word in enumerate(words))
+    forms = tuple(quote_form(word, words[i - 1] if i else "") for i, word in enumerate(words))
     return Chunk(
         forms=forms,
         lengths=tuple(map(len, words)),
@@ -79,7 +79,8 @@ def _pieces(word: str) -> Iterator[str]:
         yield "'"
 
 
-def _form(word: str, previous: str) -> str:
+def quote_form(word: str, previous: str) -> str:
+    """The Treebank's spelling of a quote or an ellipsis, given what stands right before it."""
     if word == '"':
-        return "``" if previous in ("(", "[", "{", "<") else "''"
+        return "``" if previous.strip() in ("", "(", "[", "{", "<") else "''"
     return _FORMS.get(word, word)

@@ -1,0 +1,1 @@
+"""Label-aware pretraining and fine-tuning, through one DeepSpeed loop."""

@@ -1,0 +1,1 @@
+"""SentiLARE and BERT-IL on stock transformers encoders, and the model folder."""

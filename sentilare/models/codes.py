@@ -1,0 +1,33 @@
+"""A token with its knowledge in one 32-bit code, so that a sequence is a single array."""
+
+import numpy as np
+
+from sentilare.arrays import Array
+from sentilare.records import OTHER
+
+# From the lowest bit: the tag (3), the polarity plus one (2), three flags, and the token's id.
+BEGINS_WORD, BEGINS_SENTENCE, SECOND_SEGMENT = np.uint32(32), np.uint32(64), np.uint32(128)
+NEUTRAL = 1
+
+
+def pack(ids: Array, pos: Array | int = OTHER, polarity_row: Array | int = NEUTRAL) -> Array:
+    codes = np.asarray(ids, np.int64) << 8 | np.asarray(polarity_row, np.int64) << 3 | pos
+    return np.asarray(codes, np.uint32)
+
+
+def ids(codes: Array) -> Array:
+    return codes >> 8
+
+
+def pos(codes: Array) -> Array:
+    return codes & 7
+
+
+def polarity_row(codes: Array) -> Array:
+    """0 negative, 1 neutral, 2 positive."""
+    return codes >> 3 & 3
+
+
+def has(codes: Array, flag: np.uint32) -> Array:
+    flagged: Array = codes & flag != 0
+    return flagged

@@ -1,0 +1,43 @@
+"""A stock encoder whose input also holds each token's tag, polarity and rating."""
+
+from typing import Any, NamedTuple
+
+from torch import Tensor, nn
+from transformers import PreTrainedModel
+
+from sentilare.models.backbone import encoder_inputs
+from sentilare.models.packing import Batch
+from sentilare.models.spec import ModelSpec
+from sentilare.records import POLARITY_NAMES, POS_NAMES
+
+
+class Output(NamedTuple):
+    loss: Tensor
+    """This micro-batch's share of the global batch's loss: shares add up to the whole."""
+    parts: dict[str, Tensor]
+    """Further figures to log, which add up in the same way."""
+
+
+class KnowledgeModel(nn.Module):
+    def __init__(self, transformer: PreTrainedModel, spec: ModelSpec) -> None:
+        super().__init__()
+        self.transformer, self.spec = transformer, spec
+        sizes = {
+            "pos": spec.pos * len(POS_NAMES),
+            "polarity": spec.polarity * len(POLARITY_NAMES),
+            "rating": len(spec.ratings) + 1 if spec.ratings else 0,
+        }
+        self.width: int = transformer.get_input_embeddings().embedding_dim
+        self.tables = nn.ModuleDict(
+            {name: nn.Embedding(size, self.width) for name, size in sizes.items() if size}
+        )
+        for table in self.tables.parameters():
+            nn.init.zeros_(table)  # So that step 0 is the base model.
+
+    def encoder_inputs(self, batch: Batch) -> dict[str, Any]:
+        """Only early fusion puts `rating` in a batch. Everywhere else it is the unknown row."""
+        unknown = batch["ids"].new_full((1,), len(self.spec.ratings))
+        embeddings = self.transformer.get_input_embeddings()(batch["ids"])
+        for name, table in self.tables.items():
+            embeddings = embeddings + table(batch.get(name, unknown))
+        return encoder_inputs(self.transformer, embeddings, batch)

@@ -1,0 +1,72 @@
+"""The label-aware masked language model (SentiLARE, section 3.3)."""
+
+from collections.abc import Collection
+
+import torch
+from torch import Tensor, nn
+from transformers import PreTrainedModel
+
+from sentilare.models.backbone import WORD_HEADS
+from sentilare.models.knowledge_model import KnowledgeModel, Output
+from sentilare.models.packing import keep_wanted_states
+from sentilare.models.spec import ModelSpec
+
+
+class TiedHead(nn.Module):
+    def __init__(self, hidden_size: int, table: nn.Embedding) -> None:
+        super().__init__()
+        self.dense = nn.Linear(hidden_size, table.embedding_dim)
+        self.layer_norm = nn.LayerNorm(table.embedding_dim)
+        self.decoder = nn.Linear(table.embedding_dim, table.num_embeddings)
+        self.decoder.weight = table.weight
+        nn.init.normal_(self.dense.weight, std=0.02)
+        nn.init.zeros_(self.dense.bias)
+        nn.init.zeros_(self.decoder.bias)
+
+    def forward(self, states: Tensor) -> Tensor:
+        logits: Tensor = self.decoder(self.layer_norm(nn.functional.gelu(self.dense(states))))
+        return logits
+
+
+class LabelAwareMLM(KnowledgeModel):
+    def __init__(
+        self, transformer: PreTrainedModel, spec: ModelSpec, targets: Collection[str]
+    ) -> None:
+        """`transformer` brings the head for words. `targets` names the tables that get one too."""
+        super().__init__(transformer, spec)
+        keep_wanted_states(transformer)
+        self.heads = nn.ModuleDict(
+            {
+                name: TiedHead(transformer.config.hidden_size, table)
+                for name, table in self.tables.items()
+                if name in targets and isinstance(table, nn.Embedding)
+            }
+        )
+
+    def logits(self, **batch: Tensor) -> dict[str, Tensor]:
+        """`keep` lists the masked tokens, then the first token of each late-supervision example.
+
+        Every head runs even on nothing: ZeRO fails if one rank skips a parameter.
+        """
+        states = self.transformer.base_model(**self.encoder_inputs(batch))[0][0]
+        masked, first = states.split([len(batch["word_target"]), len(batch["rating_target"])])
+        logits = {"word": masked}
+        for name in WORD_HEADS[self.transformer.config.model_type]:
+            logits["word"] = getattr(self.transformer, name)(logits["word"])
+        for name, head in self.heads.items():
+            # "Unknown" is an input only.
+            logits[name] = head(first)[:, :-1] if name == "rating" else head(masked)
+        return logits
+
+    def forward(self, **batch: Tensor) -> Output:
+        """Each loss is a sum here, weighted by one over its count in the whole global batch."""
+        losses, accuracies = {}, {}
+        for name, logits in self.logits(**batch).items():
+            target = batch[f"{name}_target"]
+            weight = batch["rating_weight" if name == "rating" else "word_weight"]
+            total = nn.functional.cross_entropy(logits.float(), target, reduction="sum")
+            losses[f"{name}_loss"] = total * weight
+            if not self.training:
+                accuracies[f"{name}_accuracy"] = (logits.argmax(1) == target).sum() * weight
+        parts = {name: loss.detach() for name, loss in losses.items()}
+        return Output(torch.stack(list(losses.values())).sum(), parts | accuracies)

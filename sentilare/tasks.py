@@ -1,0 +1,44 @@
+"""The downstream tasks, as rows of data."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+TaskName = Literal[
+    "sentiment",
+    "aspect-extraction",
+    "aspect-polarity",
+    "category-detection",
+    "category-polarity",
+    "pair-classification",
+    "pair-regression",
+    "multiple-choice",
+]
+InputKind = Literal["text", "term", "category", "pair", "choices"]
+OutputKind = Literal["label", "labels", "number", "tags", "choice"]
+
+TAGS = ("O", "B", "I")
+
+
+@dataclass(frozen=True)
+class Task:
+    name: str
+    input: InputKind
+    """What an example holds besides its text."""
+    output: OutputKind
+    criterion: str
+    """The metric by which checkpoints are chosen on dev."""
+
+
+TASKS = {
+    task.name: task
+    for task in (
+        Task("sentiment", "text", "label", "accuracy"),
+        Task("aspect-extraction", "text", "tags", "f1"),
+        Task("aspect-polarity", "term", "label", "accuracy"),
+        Task("category-detection", "text", "labels", "f1"),
+        Task("category-polarity", "category", "label", "accuracy"),
+        Task("pair-classification", "pair", "label", "accuracy"),
+        Task("pair-regression", "pair", "number", "pearson"),
+        Task("multiple-choice", "choices", "choice", "accuracy"),
+    )
+}

@@ -1,0 +1,135 @@
+"""The settings of pretraining and fine-tuning.
+
+A setting left at None comes from the DeepSpeed config if that has it, and else from the paper.
+"""
+
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Literal
+
+from sentilare.errors import SentilareError
+from sentilare.models.spec import InteractionMode
+from sentilare.readers.options import ReadOptions
+from sentilare.tasks import TaskName
+
+VariantName = Literal[
+    "full", "no-ef", "no-ls", "no-ef-ls", "no-pos", "no-pol", "no-pos-pol", "plain"
+]
+
+_POSITIVE = {
+    *("batch_size", "micro_batch_size", "epochs", "max_steps", "max_length", "learning_rate"),
+    *("save_every", "eval_every", "log_every", "keep", "train_size"),
+}
+_NOT_NEGATIVE = {"seed", "warmup_steps", "weight_decay", "max_grad_norm", "held_out"}
+_SHARES = {"early_fusion", "mask_polar", "mask_other"}
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainingConfig:
+    base: str = "FacebookAI/roberta-base"
+    """The model to start from: a name on the model hub, or a folder."""
+    out: Path
+    """The model folder. Running the same command again continues from its last checkpoint."""
+    epochs: int | None = None
+    """Passes over the data. 1 in pretraining, and the task's preset in fine-tuning."""
+    max_steps: int | None = None
+    """Train for exactly this many steps, in place of --epochs."""
+    batch_size: int | None = None
+    """Examples in a step, over all ranks. 400 in pretraining, and the preset's in fine-tuning."""
+    micro_batch_size: int | None = None
+    """The most examples that a rank runs at once. The default is meant for an 11 GB GPU."""
+    learning_rate: float | None = None
+    """At its peak. 5e-5 in pretraining, and the preset's in fine-tuning."""
+    warmup_steps: int | None = None
+    """A tenth of the steps in pretraining, and the preset's in fine-tuning."""
+    weight_decay: float | None = None
+    """0.01 by default, and never on biases and norms."""
+    max_grad_norm: float | None = None
+    """1 by default. 0 turns clipping off."""
+    max_length: int | None = None
+    """Tokens in a sequence. 128 in pretraining, and the preset's in fine-tuning."""
+    seed: int = 42
+    """Decides the data's order, the masks, dropout and new weights."""
+    ds_config: str | None = None
+    """A JSON file, or zero1-fp16, zero2-fp16, zero3-fp16, zero2-bf16, zero2-offload or cpu. By
+    default zero2-fp16 on GPUs, and cpu otherwise."""
+    save_every: int = 1000
+    """Steps between checkpoints."""
+    keep: int = 2
+    """How many checkpoints to keep."""
+    eval_every: int | None = None
+    """Steps between evaluations. 1000 in pretraining, and an epoch in fine-tuning."""
+    log_every: int = 10
+    """Steps between lines of the log."""
+    compile: bool = False
+    """Run the encoder's layers through torch.compile."""
+    activation_checkpointing: bool = False
+    """Recompute activations in the backward pass, to save memory."""
+    restart: bool = False
+    """Discard the run and the model in --out, and begin again."""
+
+    def __post_init__(self) -> None:
+        for name in (field.name for field in fields(self)):
+            value = getattr(self, name)
+            if value is None:
+                continue
+            if name in _POSITIVE and not value > 0:
+                raise SentilareError(f"{flag(name)} must be above 0, not {value}.")
+            if name in _NOT_NEGATIVE and not value >= 0:
+                raise SentilareError(f"{flag(name)} must be 0 or more, not {value}.")
+            if name in _SHARES and not 0 <= value <= 1:
+                raise SentilareError(f"{flag(name)} must be between 0 and 1, not {value}.")
+        if self.epochs and self.max_steps:
+            raise SentilareError("Give --epochs or --max-steps, not both.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class PretrainConfig(TrainingConfig):
+    data: str
+    """A corpus from `sentilare prep`, as a path or an s3:// URI."""
+    variant: VariantName = "full"
+    """An ablation from the paper's Table 6, or plain masked-LM training with no knowledge."""
+    early_fusion: float | None = None
+    """The share of examples that see their rating. The rest predict it. 0.8 by default."""
+    mask_polar: float | None = None
+    """The share of positive and negative words to mask. 0.3 by default."""
+    mask_other: float = 0.15
+    """The share of other words to mask."""
+    long: Literal["cut", "windows"] = "cut"
+    """Cut a long review at --max-length as the paper does, or train on all of it in windows."""
+    held_out: int | None = None
+    """About how many reviews to evaluate on and never train on. By default 5%, at most 2,000."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class FinetuneConfig(TrainingConfig, ReadOptions):
+    task: TaskName | Literal["aspects"]
+    """`aspects` trains every task that the file has labels for, each into a subfolder of --out."""
+    train: str
+    """A benchmark's own file, or your CSV or JSON lines."""
+    dev: str | None = None
+    """The best epoch is chosen on it. By default it is split off the training data."""
+    test: str | None = None
+    """Scored once, by the chosen model."""
+    preset: str | None = None
+    """The data set whose settings to take from the paper, such as imdb or lap14."""
+    train_size: int | None = None
+    """Train on a seeded sample of this many examples."""
+    none_class: bool = False
+    """For category-polarity: judge every category of every sentence, as `none` if it is absent."""
+    only_with_terms: bool = False
+    """For aspect-extraction: train only on sentences that have a term, as the paper does."""
+    mark_mention: bool = True
+    """For aspect-polarity: mark the term's place in its sentence. The paper does not."""
+    model: Literal["sentilare", "bert-il"] = "sentilare"
+    """`sentilare` fine-tunes all of --base, with the knowledge that it has, if any."""
+    il_layers: Literal["frozen", "top-five"] = "frozen"
+    """For BERT-IL: which encoder layers train."""
+    il_mode: InteractionMode = "faithful"
+    """For BERT-IL: as written, with a real comparison, without GloVe, or the paper's baseline."""
+    glove: str | None = None
+    """For BERT-IL: a GloVe file (text, gzip or zip), or a name on the model hub."""

@@ -1,0 +1,94 @@
+"""The papers' settings: SentiLARE's Tables 6, 12 and 14, and BERT-IL's section 4.2."""
+
+from dataclasses import dataclass, replace
+
+from sentilare.errors import SentilareError
+from sentilare_training.config import FinetuneConfig, PretrainConfig
+
+
+@dataclass(frozen=True)
+class Preset:
+    learning_rate: float
+    epochs: int
+    warmup_steps: int | None
+    """None is a tenth of the steps."""
+    batch_size: int
+    max_length: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Variant:
+    pos: bool = True
+    """Whether tags are an input."""
+    polarity: bool = True
+    rating: bool = True
+    """Whether ratings are used at all. Without them the only target is the word."""
+    early_fusion: float = 0.8
+    mask_polar: float | None = 0.3
+    """None masks polar words like any other."""
+
+
+PRETRAINING = Preset(5e-5, 1, None, 400, 128)
+
+VARIANTS = {
+    "full": Variant(),
+    "no-ef": Variant(early_fusion=0.0),
+    "no-ls": Variant(early_fusion=1.0),
+    "no-ef-ls": Variant(rating=False, mask_polar=None),
+    "no-pos": Variant(pos=False),
+    "no-pol": Variant(polarity=False),
+    "no-pos-pol": Variant(pos=False, polarity=False, mask_polar=None),
+    "plain": Variant(pos=False, polarity=False, rating=False, mask_polar=None),
+}
+
+# The paper gives no settings for text matching, so these are ours.
+_MATCHING = Preset(2e-5, 4, None, 16, 128)
+
+# Each task's first data set is its default.
+FINETUNING = {
+    "sentiment": {
+        "sst": Preset(2e-5, 3, 100, 12, 256),
+        "mr": Preset(3e-5, 4, 20, 24, 256),
+        "imdb": Preset(2e-5, 3, 100, 24, 512),
+        "yelp2": Preset(2e-5, 3, 12_600, 12, 512),
+        "yelp5": Preset(2e-5, 3, 8_500, 12, 512),
+    },
+    "aspect-extraction": {"res14": Preset(3e-5, 4, 0, 12, 128), "lap14": Preset(3e-5, 4, 0, 12, 128)},
+    "aspect-polarity": {"res14": Preset(3e-5, 8, 150, 16, 128), "lap14": Preset(3e-5, 8, 0, 16, 128)},
+    "category-detection": {
+        "res14": Preset(3e-5, 4, 100, 16, 128),
+        "res16": Preset(3e-5, 6, 0, 16, 128),
+    },
+    "category-polarity": {
+        "res14": Preset(3e-5, 8, 0, 16, 128),
+        "res16": Preset(3e-5, 8, 60, 32, 128),
+    },
+    "pair-classification": {"sick": _MATCHING},
+    "pair-regression": {"stsb": _MATCHING, "sick": _MATCHING},
+    "multiple-choice": {"storycloze": _MATCHING},
+}
+
+# BERT-IL's paper gives the rate and the batch. The epochs and the rest are ours.
+BERT_IL = {"frozen": Preset(1e-5, 20, 0, 8, 128), "top-five": Preset(1e-5, 4, 0, 8, 128)}
+
+
+def finetuning_preset(config: FinetuneConfig) -> Preset:
+    presets = FINETUNING[config.task]
+    if config.preset and config.preset not in presets:
+        raise SentilareError(
+            f"{config.task} has no preset {config.preset!r}. It has: {', '.join(presets)}."
+        )
+    if config.model == "bert-il":
+        return BERT_IL[config.il_layers]
+    return presets[config.preset or next(iter(presets))]
+
+
+def pretraining_variant(config: PretrainConfig) -> Variant:
+    variant = VARIANTS[config.variant]
+    if config.early_fusion is not None:
+        if config.variant in ("no-ef", "no-ls") or not variant.rating:
+            raise SentilareError(f"--early-fusion conflicts with --variant {config.variant}.")
+        variant = replace(variant, early_fusion=config.early_fusion)
+    if config.mask_polar is not None:
+        variant = replace(variant, mask_polar=config.mask_polar)
+    return variant
