@@ -1,0 +1,1 @@
+"""Metrics, statistics over seeds, plots and reports."""

@@ -1,0 +1,29 @@
+"""One metric over several seeds: its mean and spread, and whether two settings differ."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean, stdev
+
+from scipy import stats
+
+from sentilare_eval.metrics import defined
+
+
+@dataclass(frozen=True)
+class Summary:
+    runs: int
+    mean: float
+    deviation: float | None
+    """The sample standard deviation. None for a single run."""
+
+
+def summarize(values: Sequence[float]) -> Summary:
+    return Summary(len(values), fmean(values), stdev(values) if len(values) > 1 else None)
+
+
+def p_value(values: Sequence[float], baseline: Sequence[float]) -> float | None:
+    """Welch's two-sided t-test. None unless each side has two runs and some run differs."""
+    if min(len(values), len(baseline)) < 2 or not (stdev(values) or stdev(baseline)):
+        return None
+    sides = [(fmean(side), stdev(side), len(side)) for side in (values, baseline)]
+    return defined(stats.ttest_ind_from_stats(*sides[0], *sides[1], equal_var=False).pvalue)
