@@ -1,7 +1,7 @@
 """A task's examples and a model's predictions to that task's metrics, ready for JSON."""
 
 from collections.abc import Sequence, Set
-from typing import Any, cast
+from typing import Any
 
 from sentilare.errors import SentilareError
 from sentilare.records import Example, Prediction
@@ -23,8 +23,8 @@ def score(task: str, examples: Sequence[Example], predictions: Sequence[Predicti
     if len(examples) != len(predictions):
         raise ValueError(f"{len(predictions)} predictions for {len(examples)} examples")
     kind = TASKS[task]
-    gold = cast(list[Any], [example.label for example in examples])
-    predicted = cast(list[Any], [prediction.label for prediction in predictions])
+    gold: list[Any] = [example.label for example in examples]
+    predicted: list[Any] = [prediction.label for prediction in predictions]
     if kind.output == "number":
         scores = metrics.regression(gold, predicted)
     elif kind.output == "tags":

@@ -1,0 +1,1 @@
+"""`sentilare reproduce`: the papers' tables, run over several seeds."""

@@ -1,0 +1,48 @@
+"""A column's train, dev and test sets under its paper's protocol, and their hash."""
+
+import hashlib
+from dataclasses import replace
+from pathlib import Path
+
+from sentilare.readers.benchmarks import Splits, paper_splits
+from sentilare.records import Example
+from sentilare_training.reproduce.layout import Column
+
+
+def read_splits(column: Column, folder: Path) -> Splits:
+    none_class = column.settings.get("none_class", False)
+    # BERT-IL's Table 1 counts the first release of Res14's training file.
+    train_v1 = none_class and column.dataset == "res14"
+    splits = paper_splits(
+        column.dataset, column.task, folder, none_class=none_class, train_v1=train_v1
+    )
+    if not column.settings.get("only_with_terms"):
+        return splits
+    # The test set stays whole: the scorer gives the paper's subset beside all sentences.
+    subset = paper_splits(column.dataset, column.task, folder, only_with_terms=True)
+    return subset._replace(test=splits.test)
+
+
+def splits_digest(splits: Splits) -> str:
+    """Of the examples, not the files, so that an archive and its unpacked folder agree."""
+    content = hashlib.sha256()
+    for examples in splits:
+        content.update(repr(sorted(_fingerprint(example) for example in examples)).encode())
+    return content.hexdigest()[:24]
+
+
+def with_default_knowledge(examples: list[Example]) -> list[Example]:
+    # The annotator is slow to import, and a dry run has no use for it.
+    from sentilare.knowledge.annotator import Annotator
+
+    annotations = Annotator().annotate([example.text for example in examples]).annotations()
+    return [replace(e, annotation=found) for e, found in zip(examples, annotations, strict=True)]
+
+
+def _fingerprint(example: Example) -> bytes:
+    label = example.label
+    # A set's order changes from one process to the next.
+    answer = sorted(map(repr, label)) if isinstance(label, frozenset) else label
+    aspect = (example.span, example.category, example.target)
+    content = (example.text, example.pair, example.choices, aspect, answer)
+    return hashlib.sha256(repr(content).encode()).digest()[:12]

@@ -1,0 +1,82 @@
+"""What a table is made of: rows of models, columns of benchmarks, and the paper's figures."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True, kw_only=True)
+class Start:
+    """The model that a row fine-tunes, and what must be true of it."""
+
+    name: str
+    """Its name for --base."""
+    backbone: str
+    """The hub name of the plain model that the paper began with."""
+    recipe: tuple[str, ...] = ()
+    """The commands that make it. Empty where the backbone itself is fine-tuned."""
+    variant: str | None = None
+    """How it was pretrained. None if it was not."""
+    task: str | None = None
+    """The task that it was already fine-tuned for."""
+    knowledge: str | None = None
+    """Where its polarities came from, as named in sentilare_rows.py. None allows any."""
+    any_model: bool = False
+    """Whether the row is about the head, and so takes any encoder."""
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    title: str
+    start: Start | None = None
+    """None for other people's systems, whose figures are only quoted."""
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    """Fields of FinetuneConfig."""
+    needs_glove: bool = False
+    on_request: bool = False
+    """Not in the paper, so run only when --rows names it."""
+
+
+@dataclass(frozen=True)
+class Measure:
+    key: str
+    """Its name in the scores."""
+    title: str
+    in_paper: bool = True
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    title: str
+    dataset: str
+    task: str
+    measures: tuple[Measure, ...]
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    """Fields of FinetuneConfig."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Table:
+    title: str
+    columns: tuple[Column, ...]
+    lines: tuple[tuple[Row, str], ...]
+    """Each row with its figures as the paper prints them. A dash is a figure that it lacks."""
+    baselines: Mapping[str, str]
+    """By row name, the row that it is tested against."""
+    notes: tuple[str, ...] = ()
+
+    @property
+    def rows(self) -> tuple[Row, ...]:
+        return tuple(row for row, _ in self.lines)
+
+    def figures(self) -> dict[tuple[str, str, str], str]:
+        """By the row's name, the column's name and the measure's key."""
+        places = [(c.name, m.key) for c in self.columns for m in c.measures if m.in_paper]
+        return {
+            (row.name, *place): figure
+            for row, line in self.lines
+            for place, figure in zip(places, line.split(), strict=True)
+            if figure != "-"
+        }

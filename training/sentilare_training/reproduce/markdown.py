@@ -1,0 +1,150 @@
+"""A plan as Markdown: its list of runs, or its results beside the paper's."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from sentilare_eval.metrics import Scores
+from sentilare_eval.statistics import p_value, summarize
+from sentilare_training.config import flag
+from sentilare_training.reproduce.bases import departure, read_spec
+from sentilare_training.reproduce.config import ReproduceConfig
+from sentilare_training.reproduce.layout import Column, Measure, Row
+from sentilare_training.reproduce.plan import Plan, overrides
+from sentilare_training.reproduce.records import read_scores
+
+
+def runs_markdown(plan: Plan, config: ReproduceConfig) -> str:
+    statuses = ["finished" if run.record.exists() else "to run" for run in plan.runs]
+    lines = [
+        [run.column.name, run.row.name, run.config.base, str(run.config.seed), status]
+        for run, status in zip(plan.runs, statuses, strict=True)
+    ]
+    waiting = statuses.count("to run")
+    blocks = [f"# {plan.table.title}", f"{waiting} of {len(plan.runs)} runs are still to do."]
+    if lines:
+        blocks.append(_grid(["Column", "Row", "Base", "Seed", "Status"], lines))
+    if others := [row.name for row in plan.table.rows if row.on_request and row not in plan.rows]:
+        blocks.append(f"Further rows, run when --rows names them: {', '.join(others)}.")
+    return "\n\n".join([*blocks, *_notes(plan, config), *_not_run(plan)]) + "\n"
+
+
+def results_markdown(plan: Plan, config: ReproduceConfig) -> str:
+    scores: dict[str, dict[str, list[Scores]]] = defaultdict(lambda: defaultdict(list))
+    for run in plan.runs:
+        if run.record.exists():
+            scores[run.column.name][run.row.name].append(read_scores(run.record, config.split))
+    blocks = [
+        f"# {plan.table.title}",
+        f"Scores on {config.split} in percent: mean ± sample standard deviation over seeds. "
+        "p is from Welch's two-sided t-test against the row's baseline.",
+    ]
+    for column in plan.columns:
+        blocks += [
+            f"## {column.title} (`{column.name}`)",
+            _column_grid(plan, config, column, scores[column.name]),
+        ]
+    return "\n\n".join([*blocks, *_notes(plan, config), *_not_run(plan)]) + "\n"
+
+
+def _column_grid(
+    plan: Plan, config: ReproduceConfig, column: Column, scores: dict[str, list[Scores]]
+) -> str:
+    figures = plan.table.figures()
+    # The papers' figures are for test sets.
+    quoted = [m for m in column.measures if m.in_paper and config.split == "test"]
+    header, lines = ["Model", "Seeds"], []
+    for measure in column.measures:
+        header += [measure.title, "Paper"] if measure in quoted else [measure.title]
+    for row in plan.rows:
+        if not (row.start or quoted):
+            continue
+        runs, baseline = scores[row.name], _baseline(plan, config, row)
+        seeds = str(len(runs) or "not run") if row.start else "quoted"
+        line = [row.title + (" †" if _departure(plan, row) else ""), seeds]
+        for measure in column.measures:
+            line.append(_cell(measure, runs, scores[baseline] if baseline else []))
+            if measure in quoted:
+                line.append(figures.get((row.name, column.name, measure.key), "-"))
+        lines.append(line)
+    return _grid(header, lines)
+
+
+def _cell(measure: Measure, runs: list[Scores], baseline: list[Scores]) -> str:
+    values, theirs = (
+        [run[measure.key] for run in side if run.get(measure.key) is not None]
+        for side in (runs, baseline)
+    )
+    if not values:
+        return "-"
+    summary = summarize(values)
+    # Counts and majorities are facts of the data, which no seed changes.
+    if measure.key.startswith("examples"):
+        return f"{summary.mean:.0f}"
+    cell = f"{100 * summary.mean:.2f}"
+    if summary.deviation is not None and not measure.key.startswith("majority"):
+        cell += f" ± {100 * summary.deviation:.2f}"
+    if (p := p_value(values, theirs)) is not None:
+        cell += " (p < 0.001)" if p < 0.001 else f" (p = {p:.3f})"
+    return cell if len(values) == len(runs) else f"{cell}, defined in {len(values)}"
+
+
+def _baseline(plan: Plan, config: ReproduceConfig, row: Row) -> str | None:
+    name = config.baseline or plan.table.baselines.get(row.name)
+    return name if name != row.name and name in plan.bases else None
+
+
+def _departure(plan: Plan, row: Row) -> str | None:
+    base = plan.bases.get(row.name)
+    return departure(row.start, base) if row.start and base else None
+
+
+def _notes(plan: Plan, config: ReproduceConfig) -> list[str]:
+    notes = [_model_note(plan, config, row) for row in plan.rows if row.name in plan.bases]
+    if any(row.start and row.start.recipe and row.name in plan.bases for row in plan.rows):
+        notes.append(
+            "The paper pretrains for an epoch on 6,685,900 Yelp reviews. What the models here "
+            "were pretrained on, and for how long, is not checked."
+        )
+    if changed := overrides(config):
+        flags = " ".join(f"{flag(name)} {value}" for name, value in changed.items())
+        notes.append(f"**Not the paper's setting:** `{flags}`.")
+    if glove := next((run.inputs["glove"] for run in plan.runs if "glove" in run.inputs), None):
+        notes.append(f"GloVe is `{glove.name}`. The paper's is the 300-wide one of Wikipedia 2014.")
+    notes += plan.table.notes
+    return ["## Notes", _bullets(notes)] if notes else []
+
+
+def _model_note(plan: Plan, config: ReproduceConfig, row: Row) -> str:
+    base = plan.bases[row.name]
+    note = f"{row.title} (`{row.name}`) starts from `{base.name}`"
+    if (spec := read_spec(base)) and spec.polarity:
+        encoder = (spec.annotator.encoder or "no encoder@").rpartition("@")[0]
+        note += f", with `{spec.annotator.attention}` attention and {encoder}"
+    note += "."
+    if difference := _departure(plan, row):
+        note += f" † **Not the paper's setting:** {difference}."
+    if baseline := _baseline(plan, config, row):
+        note += f" Its baseline is `{baseline}`."
+    return note
+
+
+def _not_run(plan: Plan) -> list[str]:
+    blocks = [f"The column `{name}`: {cause}" for name, cause in plan.unread.items()]
+    for row in plan.rows:
+        if row.start and row.name in plan.lacking:
+            need = f"{row.title} (`{row.name}`) needs `{plan.lacking[row.name]}`."
+            commands = "\n".join(row.start.recipe)
+            blocks.append(f"{need} To make it:\n\n```sh\n{commands}\n```" if commands else need)
+    return ["## Not run", *blocks] if blocks else []
+
+
+def _grid(header: Sequence[str], lines: Iterable[Sequence[str]]) -> str:
+    """Padded, so that it reads in a terminal as well."""
+    cells = [header, *lines]
+    widths = [max(3, *map(len, column)) for column in zip(*cells, strict=True)]
+    cells.insert(1, ["-" * width for width in widths])
+    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in cells)
+
+
+def _bullets(items: Iterable[str]) -> str:
+    return "\n".join(f"- {item}" for item in items)

@@ -1,0 +1,148 @@
+"""The chosen part of a table as a list of runs, each named by all that decides its result."""
+
+import logging
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, cast
+
+from sentilare.errors import SentilareError
+from sentilare.files import json_digest
+from sentilare.tasks import TaskName
+from sentilare_training.config import FinetuneConfig
+from sentilare_training.presets import finetuning_preset
+from sentilare_training.reproduce.bases import Input, find_base
+from sentilare_training.reproduce.config import ReproduceConfig
+from sentilare_training.reproduce.data import read_splits, splits_digest
+from sentilare_training.reproduce.layout import Column, Row, Table
+from sentilare_training.reproduce.tables import chosen_part
+
+logger = logging.getLogger(__name__)
+
+FIRST_SEED = 42
+_OVERRIDES = (
+    *("epochs", "max_steps", "train_size", "learning_rate"),
+    *("warmup_steps", "batch_size", "max_length"),
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    row: Row
+    column: Column
+    inputs: dict[str, Input]
+    """The base, and GloVe and the DeepSpeed config where there are any, by their setting's name."""
+    identity: dict[str, Any]
+    """All that decides the result. No table is named, so that tables share their common runs."""
+    config: FinetuneConfig
+    record: Path
+
+
+@dataclass(kw_only=True)
+class Plan:
+    table: Table
+    rows: list[Row]
+    columns: list[Column]
+    bases: dict[str, Input] = field(default_factory=dict)
+    """By name, for the rows that can run."""
+    lacking: dict[str, str] = field(default_factory=dict)
+    """By name, the flag that each other row waits for. Quoted rows wait for none."""
+    unread: dict[str, str] = field(default_factory=dict)
+    """By column name, why its data could not be read."""
+    runs: list[Run] = field(default_factory=list)
+
+
+def overrides(config: ReproduceConfig) -> dict[str, Any]:
+    """The settings that replace the presets'."""
+    return {name: value for name in _OVERRIDES if (value := getattr(config, name)) is not None}
+
+
+def make_plan(config: ReproduceConfig) -> Plan:
+    """Reads and checks every input, so that a mistake shows before hours of training."""
+    table, rows, columns = chosen_part(config)
+    plan = Plan(table=table, rows=rows, columns=columns)
+    _find_models(plan, config)
+    runnable = [row for row in rows if row.name in plan.bases]
+    if not runnable:
+        return plan
+    given = {name: getattr(config, name) for name in ("glove", "ds_config")}
+    shared = {name: Input.of(source) for name, source in given.items() if source}
+    for column, data in _read_data(plan, config):
+        # Seed by seed, so that a table that is cut short still compares every row.
+        for seed in range(FIRST_SEED, FIRST_SEED + config.seeds):
+            for row in runnable:
+                inputs = {k: v for k, v in shared.items() if k != "glove" or row.needs_glove}
+                inputs["base"] = plan.bases[row.name]
+                plan.runs.append(_run(config, row, column, seed, inputs, data))
+    return plan
+
+
+def _find_models(plan: Plan, config: ReproduceConfig) -> None:
+    for row in plan.rows:
+        if row.start is None:
+            continue
+        base = find_base(row, config.bases())
+        if base is None:
+            plan.lacking[row.name] = f"--base {row.name}=models/{row.name}"
+        elif row.needs_glove and not config.glove:
+            plan.lacking[row.name] = "--glove GLOVE_FILE"
+        else:
+            plan.bases[row.name] = base
+
+
+def _read_data(plan: Plan, config: ReproduceConfig) -> list[tuple[Column, str]]:
+    """Few people have every benchmark, so a whole table runs on those that are there."""
+    if not config.data.exists():
+        raise SentilareError(f"{config.data} does not exist. Give --data the benchmarks' folder.")
+    found = []
+    for column in plan.columns:
+        try:
+            found.append((column, splits_digest(read_splits(column, config.data))))
+        except SentilareError as error:
+            if config.columns:
+                raise
+            plan.unread[column.name] = str(error)
+    if not found:
+        raise SentilareError(next(iter(plan.unread.values())))
+    for name, cause in plan.unread.items():
+        logger.warning("Leaving out the column %s: %s", name, cause)
+    return found
+
+
+def _run(
+    config: ReproduceConfig,
+    row: Row,
+    column: Column,
+    seed: int,
+    inputs: dict[str, Input],
+    data: str,
+) -> Run:
+    settings = {**column.settings, **row.settings, **overrides(config), "seed": seed}
+    sources: dict[str, Any] = {name: given.source for name, given in inputs.items()}
+
+    def finetuning(out: Path) -> FinetuneConfig:
+        return FinetuneConfig(
+            task=cast(TaskName, column.task),
+            train=column.dataset,  # Only a name: the splits are handed over already read.
+            out=out,
+            micro_batch_size=config.micro_batch_size,
+            **settings,
+            **sources,
+        )
+
+    identity = {
+        "task": column.task,
+        "dataset": column.dataset,
+        "data": data,
+        **{name: given.identity for name, given in inputs.items()},
+        **asdict(finetuning_preset(finetuning(config.out))),
+        **settings,
+    }
+    name = f"{column.name}_{row.name}_seed{seed}_{json_digest(identity)[:10]}"
+    return Run(
+        row=row,
+        column=column,
+        inputs=inputs,
+        identity=identity,
+        config=finetuning(config.out / "models" / name),
+        record=config.out / f"{name}.json",
+    )

@@ -1,0 +1,57 @@
+"""The JSON record of a finished run. Its presence is what marks the run as finished."""
+
+import platform
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from sentilare.errors import SentilareError
+from sentilare.files import parse_header, write_json
+from sentilare_training.reproduce.plan import Run
+
+if TYPE_CHECKING:
+    from sentilare_training.finetune import FinetuneResult
+
+FORMAT, VERSION = "sentilare run record", 1
+_PACKAGES = ("sentilare", "torch", "transformers", "deepspeed", "scikit-learn", "scipy")
+_LOCAL_PATHS = ("out", "train", "dev", "test")
+
+
+def write_record(run: Run, result: "FinetuneResult") -> None:
+    settings = {name: value for name, value in result.settings.items() if name not in _LOCAL_PATHS}
+    record = {
+        "format": FORMAT,
+        "version": VERSION,
+        "row": run.row.name,
+        "column": run.column.name,
+        "identity": run.identity,
+        "settings": settings | {name: given.name for name, given in run.inputs.items()},
+        "versions": {"python": platform.python_version(), **{p: version(p) for p in _PACKAGES}},
+        "hardware": _hardware(),
+        "data_digest": result.data_digest,
+        "steps": result.steps,
+        "resumed_from_step": result.resumed_from_step,
+        "seconds": result.seconds,
+        "dev": result.dev,
+        "test": result.test,
+    }
+    write_json(run.record, record)
+
+
+def read_scores(path: Path, split: str) -> dict[str, Any]:
+    cure = "Delete it to repeat that run."
+    try:
+        scores = parse_header(path.read_bytes(), path, FORMAT, VERSION).get(split)
+    except SentilareError as error:
+        raise SentilareError(f"{error} {cure}") from error
+    if not isinstance(scores, dict):
+        raise SentilareError(f"{path} has no {split} scores. {cure}")
+    return scores
+
+
+def _hardware() -> str:
+    import torch
+
+    if torch.cuda.is_available():
+        return torch.cuda.get_device_name()
+    return f"{platform.machine()} CPU, {torch.get_num_threads()} threads"

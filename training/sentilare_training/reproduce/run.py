@@ -1,0 +1,47 @@
+"""sentilare reproduce sentilare-5 --data DIR --rows roberta sentilare --base sentilare=MODEL"""
+
+import logging
+import shutil
+from itertools import groupby
+
+from sentilare.readers.benchmarks import Splits
+from sentilare_training.reproduce.bases import read_spec
+from sentilare_training.reproduce.config import ReproduceConfig
+from sentilare_training.reproduce.data import read_splits, with_default_knowledge
+from sentilare_training.reproduce.markdown import results_markdown, runs_markdown
+from sentilare_training.reproduce.plan import Run, make_plan
+from sentilare_training.reproduce.records import write_record
+
+logger = logging.getLogger(__name__)
+
+
+def reproduce(config: ReproduceConfig) -> str:
+    """Do the runs that have no record yet, and return the table as Markdown."""
+    plan = make_plan(config)
+    if config.dry_run:
+        return runs_markdown(plan, config)
+    if not config.finished_only:
+        _do_runs([run for run in plan.runs if not run.record.exists()], config)
+    return results_markdown(plan, config)
+
+
+def _do_runs(runs: list[Run], config: ReproduceConfig) -> None:
+    for column, numbered in groupby(enumerate(runs, 1), lambda pair: pair[1].column):
+        # Read again, not kept from planning: a table's benchmarks need not fit in memory together.
+        splits = read_splits(column, config.data)
+        for number, run in numbered:
+            logger.info("Run %d of %d: %s.", number, len(runs), run.record.stem)
+            _do_run(run, splits)
+            if not config.keep_models:
+                shutil.rmtree(run.config.out, ignore_errors=True)
+
+
+def _do_run(run: Run, splits: Splits) -> None:
+    # torch and DeepSpeed take seconds to import, and a finished table needs neither.
+    from sentilare_training.finetune import finetune
+
+    if run.column.dataset == "sst" and read_spec(run.inputs["base"]) is None:
+        # A plain backbone ignores polarities, but they divide Table 8's sentences, and must
+        # divide them as they do for SentiLARE.
+        splits = splits._replace(test=with_default_knowledge(splits.test))
+    write_record(run, finetune(run.config, splits))

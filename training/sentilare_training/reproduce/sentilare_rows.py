@@ -1,0 +1,79 @@
+"""The models of SentiLARE's tables, each with the commands that make it."""
+
+from sentilare_training.reproduce.layout import Row, Start
+
+ROBERTA_BASE = "FacebookAI/roberta-base"
+BERT_BASE = "google-bert/bert-base-uncased"
+ALBERT_BASE = "albert/albert-base-v2"
+
+SENTENCE_ENCODER, WORD_VECTORS, PRIOR = "a sentence encoder", "word vectors", "the prior"
+
+_CORPORA = {
+    SENTENCE_ENCODER: ("corpus", ("sentilare prep REVIEWS --out corpus",)),
+    PRIOR: ("corpus-prior", ("sentilare prep REVIEWS --out corpus-prior --attention prior",)),
+    WORD_VECTORS: (
+        "corpus-glove",
+        (
+            "sentilare knowledge build --encoder GLOVE_FILE --out knowledge-glove",
+            "sentilare prep REVIEWS --out corpus-glove --knowledge knowledge-glove",
+        ),
+    ),
+}
+
+
+def _plain(name: str, title: str, backbone: str) -> Row:
+    return Row(name, title, Start(name=name, backbone=backbone))
+
+
+def _pretrained(
+    name: str,
+    title: str,
+    variant: str = "full",
+    *,
+    backbone: str = ROBERTA_BASE,
+    knowledge: str | None = SENTENCE_ENCODER,
+) -> Row:
+    corpus, preparation = _CORPORA[knowledge or SENTENCE_ENCODER]
+    pretraining = (
+        f"sentilare pretrain --data {corpus} --base {backbone} --variant {variant} "
+        f"--out models/{name}"
+    )
+    recipe = (*preparation, pretraining)
+    start = Start(name=name, backbone=backbone, recipe=recipe, variant=variant, knowledge=knowledge)
+    return Row(name, title, start)
+
+
+ROBERTA = _plain("roberta", "RoBERTa", ROBERTA_BASE)
+BERT = _plain("bert", "BERT", BERT_BASE)
+ALBERT = _plain("albert", "ALBERT", ALBERT_BASE)
+
+SENTILARE = _pretrained("sentilare", "SentiLARE")
+NO_EF = _pretrained("no-ef", "SentiLARE -EF", "no-ef")
+NO_LS = _pretrained("no-ls", "SentiLARE -LS", "no-ls")
+NO_EF_LS = _pretrained("no-ef-ls", "SentiLARE -EF -LS", "no-ef-ls")
+NO_POS = _pretrained("no-pos", "SentiLARE -POS", "no-pos")
+NO_POL = _pretrained("no-pol", "SentiLARE -POL", "no-pol")
+NO_POS_POL = _pretrained("no-pos-pol", "SentiLARE -POS -POL", "no-pos-pol", knowledge=None)
+WITH_PRIOR = _pretrained("prior", "SentiLARE with prior polarity", knowledge=PRIOR)
+WITH_GLOVE = _pretrained("glove", "SentiLARE with word vectors", knowledge=WORD_VECTORS)
+ON_BERT = _pretrained("sentilare-bert", "SentiLARE on BERT", backbone=BERT_BASE)
+ON_ALBERT = _pretrained("sentilare-albert", "SentiLARE on ALBERT", backbone=ALBERT_BASE)
+
+BERT_PT = _pretrained("bert-pt", "BERT-PT-like", "plain", backbone=BERT_BASE, knowledge=None)
+TRANSBERT = Row(
+    "transbert",
+    "TransBERT",
+    Start(
+        name="transbert",
+        backbone=BERT_BASE,
+        task="sentiment",
+        recipe=(
+            "sentilare finetune --task sentiment --train REVIEWS_LABELLED_BY_STARS "
+            f"--base {BERT_BASE} --out models/transbert",
+        ),
+    ),
+)
+
+SOTA_NPT = Row("sota-npt", "Best without pretraining")
+XLNET = Row("xlnet", "XLNet")
+SENTIBERT = Row("sentibert", "SentiBERT")
