@@ -35,8 +35,10 @@ def score(task: str, examples: Sequence[Example], predictions: Sequence[Predicti
         scores = _label_scores(list(map(str, gold)), list(map(str, predicted)))
     if kind.input in ("term", "category"):
         scores |= polarity_scores(examples, predictions)
-    if task == "sentiment" and all(example.annotation for example in examples):
-        scores |= _by_polar_words(examples, predictions)
+    annotations = [example.annotation for example in examples if example.annotation]
+    if task == "sentiment" and len(annotations) == len(examples):
+        counts = [sum(word.polarity != 0 for word in one.words) for one in annotations]
+        scores |= by_polar_words(examples, predictions, counts)
     return {"examples": len(examples), **scores, kind.criterion: scores[kind.criterion] or 0.0}
 
 
@@ -44,6 +46,20 @@ def joint_f1(gold: Sequence[Set[JudgedSpan]], predicted: Sequence[Set[JudgedSpan
     """Extraction and polarity together, a set for each sentence: both must be right to count."""
     scores = metrics.overlap(gold, predicted)
     return {**scores, "f1": scores["f1"] or 0.0}
+
+
+def by_polar_words(
+    examples: Sequence[Example], predictions: Sequence[Prediction], counts: Sequence[int]
+) -> Scores:
+    """SST-Less and SST-More, from each example's count of positive and negative words."""
+    right: dict[str, list[bool]] = {"less": [], "more": []}
+    for example, prediction, count in zip(examples, predictions, counts, strict=True):
+        subset = "less" if count <= FEW_POLAR_WORDS else "more"
+        right[subset].append(str(example.label) == str(prediction.label))
+    scores: Scores = {}
+    for subset, marks in right.items():
+        scores |= {f"accuracy_{subset}": metrics.mean(marks), f"examples_{subset}": len(marks)}
+    return scores
 
 
 def _require_labels(examples: Sequence[Example]) -> None:
@@ -89,16 +105,3 @@ def _term_scores(gold: list[Set[Any]], predicted: list[Set[Any]]) -> Scores:
         "f1_with_terms": subset["f1"],
         "examples_with_terms": len(with_terms),
     }
-
-
-def _by_polar_words(examples: Sequence[Example], predictions: Sequence[Prediction]) -> Scores:
-    right: dict[str, list[bool]] = {"less": [], "more": []}
-    for example, prediction in zip(examples, predictions, strict=True):
-        assert example.annotation
-        polar = sum(word.polarity != 0 for word in example.annotation.words)
-        subset = "less" if polar <= FEW_POLAR_WORDS else "more"
-        right[subset].append(str(example.label) == str(prediction.label))
-    scores: Scores = {}
-    for subset, marks in right.items():
-        scores |= {f"accuracy_{subset}": metrics.mean(marks), f"examples_{subset}": len(marks)}
-    return scores

@@ -10,7 +10,6 @@ from scipy import stats
 from sentilare.errors import SentilareError
 from sentilare.knowledge.identity import Identity
 from sentilare.models.spec import HEADER, ModelSpec
-from sentilare_training.reproduce import run as run_module
 from sentilare_training.reproduce.config import ReproduceConfig
 from sentilare_training.reproduce.data import read_splits
 from sentilare_training.reproduce.plan import make_plan
@@ -77,7 +76,6 @@ def trained(monkeypatch):
 
     stand_in = SimpleNamespace(finetune=finetune)
     monkeypatch.setitem(sys.modules, "sentilare_training.finetune", stand_in)
-    monkeypatch.setattr(run_module, "with_default_knowledge", list)
     return calls
 
 

@@ -1,7 +1,6 @@
 """A column's train, dev and test sets under its paper's protocol, and their hash."""
 
 import hashlib
-from dataclasses import replace
 from pathlib import Path
 
 from sentilare.readers.benchmarks import Splits, paper_splits
@@ -29,14 +28,6 @@ def splits_digest(splits: Splits) -> str:
     for examples in splits:
         content.update(repr(sorted(_fingerprint(example) for example in examples)).encode())
     return content.hexdigest()[:24]
-
-
-def with_default_knowledge(examples: list[Example]) -> list[Example]:
-    # The annotator is slow to import, and a dry run has no use for it.
-    from sentilare.knowledge.annotator import Annotator
-
-    annotations = Annotator().annotate([example.text for example in examples]).annotations()
-    return [replace(e, annotation=found) for e, found in zip(examples, annotations, strict=True)]
 
 
 def _fingerprint(example: Example) -> bytes:

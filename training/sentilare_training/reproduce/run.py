@@ -5,9 +5,8 @@ import shutil
 from itertools import groupby
 
 from sentilare.readers.benchmarks import Splits
-from sentilare_training.reproduce.bases import read_spec
 from sentilare_training.reproduce.config import ReproduceConfig
-from sentilare_training.reproduce.data import read_splits, with_default_knowledge
+from sentilare_training.reproduce.data import read_splits
 from sentilare_training.reproduce.markdown import results_markdown, runs_markdown
 from sentilare_training.reproduce.plan import Run, make_plan
 from sentilare_training.reproduce.records import write_record
@@ -40,8 +39,4 @@ def _do_run(run: Run, splits: Splits) -> None:
     # torch and DeepSpeed take seconds to import, and a finished table needs neither.
     from sentilare_training.finetune import finetune
 
-    if run.column.dataset == "sst" and read_spec(run.inputs["base"]) is None:
-        # A plain backbone ignores polarities, but they divide Table 8's sentences, and must
-        # divide them as they do for SentiLARE.
-        splits = splits._replace(test=with_default_knowledge(splits.test))
     write_record(run, finetune(run.config, splits))

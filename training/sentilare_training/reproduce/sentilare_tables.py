@@ -127,10 +127,7 @@ TABLE_8 = Table(
         (rows.SENTILARE, "59.72 56.45"),
     ),
     baselines=_against(rows.ROBERTA, rows.NO_EF_LS, rows.SENTILARE),
-    notes=(
-        "A pretrained model's own knowledge divides the sentences, and the default knowledge does "
-        "for a plain backbone. Where the counts differ, so do the subsets.",
-    ),
+    notes=("The default knowledge divides the sentences, the same way for every row.",),
 )
 
 TABLE_9 = Table(
