@@ -1,0 +1,105 @@
+"""Sentiment-aware language models: annotate text, load a model, and analyse reviews.
+
+The names in `__all__` are the whole public Python interface. Heavy imports wait until first use.
+"""
+
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from sentilare.errors import SentilareError
+from sentilare.knowledge.identity import Attention
+from sentilare.readers.options import ReadOptions
+from sentilare.records import (
+    Analysis,
+    Annotation,
+    Aspect,
+    Category,
+    Example,
+    Prediction,
+    Rejected,
+    Review,
+    Span,
+    Word,
+)
+
+if TYPE_CHECKING:
+    from sentilare.knowledge.annotator import Annotator
+    from sentilare.predictor import Predictor
+
+__all__ = [
+    "Analysis",
+    "Annotation",
+    "Aspect",
+    "Category",
+    "Example",
+    "Prediction",
+    "Rejected",
+    "Review",
+    "SentilareError",
+    "Span",
+    "Word",
+    "analyze",
+    "annotate",
+    "load",
+    "read_reviews",
+]
+
+_Place = str | PathLike[str]
+
+
+def annotate(
+    text: str,
+    *,
+    attention: Attention = "paper",
+    knowledge: _Place | None = None,
+    fast: bool = False,
+) -> Annotation:
+    """The words of a text, each with its offsets, part of speech and polarity."""
+    pack = None if knowledge is None else Path(knowledge).absolute()
+    return next(_annotator(pack, attention, fast).annotate([text]).annotations())
+
+
+def load(folder: _Place, *, device: str | None = None, int8: bool = False) -> "Predictor":
+    """Load a fine-tuned model, on a GPU if there is one. `int8` is a faster path for CPUs."""
+    from sentilare.predictor import Predictor
+
+    return Predictor(Path(folder), device=device, int8=int8)
+
+
+def read_reviews(
+    *inputs: _Place,
+    text_field: str | None = None,
+    rating_field: str | None = None,
+    encoding: str = "utf-8",
+    group_by: str | None = None,
+) -> Iterator[Review | Rejected]:
+    """Stream the rows of any files that `sentilare prep` reads, to pass to `analyze`."""
+    from sentilare.readers.reviews import ReviewStream
+
+    options = ReadOptions(text_field=text_field, rating_field=rating_field, encoding=encoding)
+    return iter(ReviewStream(list(map(str, inputs)), options, keep_empty=True, keep_field=group_by))
+
+
+def analyze(
+    reviews: Iterable[str | Review | Rejected],
+    models: _Place | Iterable[_Place],
+    *,
+    device: str | None = None,
+    int8: bool = False,
+) -> Iterator[Analysis]:
+    """Stream one analysis for each review, in order."""
+    from sentilare.analyzer import Analyzer, find_models
+
+    places = [models] if isinstance(models, str | PathLike) else models
+    return Analyzer(find_models(map(Path, places)), device=device, int8=int8).analyze(reviews)
+
+
+@lru_cache(maxsize=4)
+def _annotator(knowledge: Path | None, attention: Attention, fast: bool) -> "Annotator":
+    from sentilare.knowledge.annotator import Annotator
+    from sentilare.knowledge.pack import Pack
+
+    return Annotator(Pack(knowledge), attention, fast=fast)

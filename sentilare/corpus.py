@@ -16,6 +16,7 @@ from sentilare.knowledge.annotator import Annotator, Tagged
 from sentilare.knowledge.identity import Identity
 from sentilare.knowledge.pack import Pack
 from sentilare.knowledge.words import normalize
+from sentilare.records import POS_NAMES, Annotation
 from sentilare.storage import locate
 
 FORMAT, VERSION = "sentilare corpus", 1
@@ -135,9 +136,25 @@ def knowledge_columns(tagged: Tagged) -> dict[str, pa.Array]:
 
 
 def knowledge_table(annotator: Annotator, texts: Sequence[str]) -> pa.Table:
+    return tagged_table(annotator.annotate(texts))
+
+
+def tagged_table(tagged: Tagged) -> pa.Table:
     """The normalised texts with the corpus's columns of knowledge."""
-    storable = pa.array(map(normalize, texts), pa.string())
-    return pa.table({"text": storable, **knowledge_columns(annotator.annotate(texts))})
+    storable = pa.array(map(normalize, tagged.texts), pa.string())
+    return pa.table({"text": storable, **knowledge_columns(tagged)})
+
+
+def annotations_table(annotations: Sequence[Annotation]) -> pa.Table:
+    columns = {
+        "text": [normalize(one.text) for one in annotations],
+        "word_start": [[word.start for word in one.words] for one in annotations],
+        "word_end": [[word.end for word in one.words] for one in annotations],
+        "sentence_start": [one.sentence_start for one in annotations],
+        "pos": [[POS_NAMES.index(word.pos) for word in one.words] for one in annotations],
+        "polarity": [[word.polarity for word in one.words] for one in annotations],
+    }
+    return pa.table(columns, schema=pa.schema([SCHEMA.field(name) for name in columns]))
 
 
 def flat(table: pa.Table, column: str) -> Array:

@@ -66,6 +66,16 @@ def staged(path: Path) -> Iterator[Path]:
         temporary.unlink(missing_ok=True)
 
 
+@contextmanager
+def new_folder(path: Path) -> Iterator[Path]:
+    """Like `staged`, for the --out of a command that never overwrites anything."""
+    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+        raise SentilareError(f"{path} is not an empty folder. Give --out a new one.")
+    with staged(path.resolve()) as folder:
+        folder.mkdir()
+        yield folder
+
+
 def write_json(path: Path, content: object) -> None:
     with staged(path) as temporary:
         temporary.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")

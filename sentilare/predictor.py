@@ -1,7 +1,6 @@
 """A fine-tuned model, ready to answer."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import TypeVar
@@ -16,8 +15,9 @@ from sentilare.errors import SentilareError
 from sentilare.knowledge.encoder import GPU_BATCH_TOKENS, batches_by_length
 from sentilare.models import backbone
 from sentilare.models.decoding import decode, merged_logits
-from sentilare.models.encoding import Encoded, ExampleEncoder, Input
+from sentilare.models.encoding import Annotate, Encoded, ExampleEncoder, Input, UnusableExample
 from sentilare.models.folder import Source, task_model
+from sentilare.models.folding import stock_inputs
 from sentilare.models.int8 import quantize_encoder
 from sentilare.models.task_model import TaskModel
 from sentilare.records import Example, Prediction
@@ -25,28 +25,32 @@ from sentilare.records import Example, Prediction
 Item = TypeVar("Item")
 
 _CPU_BATCH_TOKENS = 1024
-_EXAMPLES_AT_ONCE = 1024
+EXAMPLES_AT_ONCE = 1024
 
 
 class Predictor:
-    """Made by `sentilare.load`."""
+    """Made by `sentilare.load`. Its public part is `task`, `labels`, `predict`, `stock_inputs`."""
 
     def __init__(self, folder: Path, *, device: str | None = None, int8: bool = False) -> None:
         source = Source.open(folder)
-        self._spec = source.spec
-        if self._spec.task is None:
+        self.spec = source.spec
+        if self.spec.task is None:
             raise SentilareError(
                 f"{folder} is pretrained, but has no task yet. "
                 f"Give it one with `sentilare finetune --base {folder}`."
             )
-        self.task: str = self._spec.task
-        self.labels: tuple[str, ...] = self._spec.labels
-        self._annotator = source.annotator
-        subwords = backbone.subwords_of(backbone.load_tokenizer(source.name), self._spec.spaced_words)
-        self._encoder = ExampleEncoder(self._spec, subwords, source.vectors())
+        self.task: str = self.spec.task
+        self.labels: tuple[str, ...] = self.spec.labels
+        self.annotator = source.annotator
+        subwords = backbone.subwords_of(
+            backbone.load_tokenizer(source.name), self.spec.spaced_words
+        )
+        self._encoder = ExampleEncoder(self.spec, subwords, source.vectors())
         gpu = torch.cuda.is_available() and not int8
         self._device = torch.device(device or ("cuda" if gpu else "cpu"))
-        self._model = task_model(source, self._spec, trained=True).eval().to(self._device)
+        if int8 and self._device.type != "cpu":
+            raise SentilareError(f"int8 runs on the CPU only, not on {device}.")
+        self._model = task_model(source, self.spec, trained=True).eval().to(self._device)
         if int8:
             quantize_encoder(self._model.transformer)
 
@@ -55,20 +59,43 @@ class Predictor:
 
         A task that needs more than a text takes `sentilare.Example`s.
         """
-        if isinstance(inputs, str):
-            raise SentilareError("`predict` takes a list of texts. Write `predict([text])`.")
-        examples = (Example(text=one) if isinstance(one, str) else one for one in inputs)
-        annotate = partial(knowledge_table, self._annotator)
-        return [
-            prediction
-            for chunk in chunks(examples, _EXAMPLES_AT_ONCE)
-            for prediction in self._predict(chunk, annotate)[0]
-        ]
+        return self.predict_and_count_long(_examples(inputs))[0]
 
-    def _predict(
-        self, examples: Sequence[Example], annotate: Callable[[list[str]], pa.Table]
-    ) -> tuple[list[Prediction], list[Encoded]]:
-        encoded = self._encoder.encode(examples, annotate)
+    def stock_inputs(self, inputs: Iterable[str | Example]) -> dict[str, Array]:
+        """Padded arrays for this model as `sentilare export` writes it. Long texts are cut."""
+        encoded = self._encoder.encode(list(_examples(inputs)), self._annotate, windows=False)
+        sequences = [one.codes for example in encoded for one in example.inputs]
+        config = self._model.transformer.config
+        arrays = stock_inputs(sequences, config.pad_token_id, bool(self._model.tables))
+        if not hasattr(config, "type_vocab_size"):
+            del arrays["token_type_ids"]
+        return arrays
+
+    def predict_and_count_long(self, examples: Iterable[Example]) -> tuple[list[Prediction], int]:
+        predictions, too_long = [], 0
+        for chunk in chunks(examples, EXAMPLES_AT_ONCE):
+            encoded = self._encoder.encode(chunk, self._annotate)
+            predictions += self._predict(chunk, encoded)
+            too_long += sum(one.too_long for one in encoded)
+        return predictions, too_long
+
+    def answers(
+        self, examples: Sequence[Example], annotate: Annotate | None = None
+    ) -> Sequence[Prediction | UnusableExample]:
+        """Like `predict`, but an example that the model cannot take costs only its own answer."""
+        try:
+            encoded = self._encoder.encode(examples, annotate or self._annotate)
+        except UnusableExample as fault:
+            if len(examples) == 1:
+                return [fault]
+            halves = examples[: len(examples) // 2], examples[len(examples) // 2 :]
+            return [answer for half in halves for answer in self.answers(half, annotate)]
+        return self._predict(examples, encoded)
+
+    def _annotate(self, texts: list[str]) -> pa.Table:
+        return knowledge_table(self.annotator, texts)
+
+    def _predict(self, examples: Sequence[Example], encoded: list[Encoded]) -> list[Prediction]:
         inputs = [one for example in encoded for one in example.inputs]
         budget = _CPU_BATCH_TOKENS if self._device.type == "cpu" else GPU_BATCH_TOKENS
         logits: dict[int, Array] = {}
@@ -77,16 +104,24 @@ class Predictor:
             rows = logits_by_input(self._model, self._model, batch, self._device)
             logits.update(zip(indices, rows, strict=True))
         merged = logits_by_example(self._model, encoded, logits)
-        predictions = [
-            decode(self._spec, example.text, one, rows)
+        return [
+            decode(self.spec, example.text, one, rows)
             for example, one, rows in zip(examples, encoded, merged, strict=True)
         ]
-        return predictions, encoded
+
+
+def _examples(inputs: Iterable[str | Example]) -> Iterator[Example]:
+    if isinstance(inputs, str):
+        raise SentilareError("A model takes a list of texts, not one text. Write `[text]`.")
+    return (Example(text=one) if isinstance(one, str) else one for one in inputs)
 
 
 @torch.no_grad()
 def logits_by_input(
-    model: TaskModel, forward: Callable[..., torch.Tensor], inputs: list[Input], device: torch.device
+    model: TaskModel,
+    forward: Callable[..., torch.Tensor],
+    inputs: list[Input],
+    device: torch.device,
 ) -> list[Array]:
     """`forward` is the model, or the engine that wraps it."""
     batch = {name: tensor.to(device) for name, tensor in model.collate(inputs).items()}

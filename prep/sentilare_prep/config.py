@@ -1,4 +1,4 @@
-"""The settings of prep."""
+"""The settings of prep, and of the analysis that runs on its machinery."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -42,3 +42,24 @@ class PrepConfig(PoolOptions, KnowledgeOptions, ReadOptions):
     max_rejected: str | None = None
     """How many bad rows to allow: a number of rows, or a share such as 20%. By default the run
     fails past both 10 rows and 5%."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class AnalyzeConfig(PoolOptions, ReadOptions):
+    inputs: tuple[str, ...]
+    """Reviews, in any form that prep reads. `-` is standard input."""
+    model: tuple[Path, ...]
+    """Fine-tuned models, or a folder from `finetune --task aspects`."""
+    out: str | None = None
+    """A folder for Parquet results and an HTML report. Without it, JSON lines go to stdout."""
+    group_by: str | None = None
+    """An input column to keep with each result, and to break the report down by."""
+    title: str = "What the reviews say"
+    """The report's heading."""
+    int8: bool = False
+    """Run the models in 8 bits on the CPU, which is faster and nearly as accurate."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if (self.workers or self.address) and not self.out:
+            raise SentilareError("--workers and --address write Parquet, so they need --out.")

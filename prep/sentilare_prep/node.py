@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 from filelock import FileLock
 
-from sentilare.files import cache_folder, folder_digests, json_digest, staged
+from sentilare.files import cache_folder, digest, json_digest, staged
+from sentilare.models.spec import CHECKPOINTS, LOGS
 from sentilare_prep.job import Job, shard_bytes
 
 
@@ -19,8 +20,14 @@ class Bundle(NamedTuple):
 
 
 def bundle(folder: Path) -> Bundle:
-    digests = folder_digests(folder)
-    return Bundle(json_digest(digests), {name: (folder / name).read_bytes() for name in digests})
+    """Without a model's training run, which is several times its size."""
+    paths = {path.relative_to(folder): path for path in sorted(folder.rglob("*")) if path.is_file()}
+    files = {
+        name.as_posix(): path.read_bytes()
+        for name, path in paths.items()
+        if name.parts[0] not in (CHECKPOINTS, LOGS)
+    }
+    return Bundle(json_digest({name: digest(content) for name, content in files.items()}), files)
 
 
 def _unpack(source: Path | Bundle) -> Path:

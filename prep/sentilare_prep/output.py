@@ -60,7 +60,9 @@ class OutputFolder:
             return None
         content = self.read(name)
         found = digest(content)
-        whole = found == self._listed[name] if name in self._listed else is_whole_shard(content, name)
+        whole = (
+            found == self._listed[name] if name in self._listed else is_whole_shard(content, name)
+        )
         return found if whole else None
 
     def read(self, name: str) -> bytes:

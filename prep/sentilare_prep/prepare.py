@@ -1,6 +1,5 @@
 """`sentilare prep`: raw reviews to an annotated corpus."""
 
-import logging
 import tempfile
 from dataclasses import dataclass
 
@@ -15,8 +14,6 @@ from sentilare_prep.output import OutputFolder
 from sentilare_prep.rejections import Rejections
 from sentilare_prep.shard_run import run_shards
 from sentilare_prep.worker import annotation_job
-
-logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,8 +35,7 @@ def prepare(config: PrepConfig) -> PrepResult:
             output.survey(job.header)
             reviews = (row for row in rejections.watch(stream) if isinstance(row, Review))
             run = run_shards(reviews, lambda: stream.fraction_read, job, output, config)
-            for note in stream.notes:
-                logger.info(note)
+            stream.log_notes()
             log.seek(0)
             output.write(REJECTED, log)
             rejections.check(f"{output.location}/{REJECTED}")

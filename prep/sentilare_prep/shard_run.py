@@ -59,7 +59,9 @@ def run_shards(
             digests[name] = digest(content)
             built += 1
             bar.update(sizes[name])
-    shards = [ShardEntry(name=name, rows=size, digest=digests[name]) for name, size in sizes.items()]
+    shards = [
+        ShardEntry(name=name, rows=size, digest=digests[name]) for name, size in sizes.items()
+    ]
     return ShardRun(shards=shards, built=built, reused=len(shards) - built)
 
 

@@ -1,7 +1,7 @@
 """Texts to words with tags and polarities. Prep and prediction both annotate through here."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
@@ -15,7 +15,7 @@ from sentilare.knowledge.bounds import OPEN
 from sentilare.knowledge.identity import Attention, Identity
 from sentilare.knowledge.pack import Pack
 from sentilare.knowledge.tagger import Tagger
-from sentilare.knowledge.words import Words, normalize, split_words
+from sentilare.knowledge.words import Words, normalize, sentence_spans, split_words
 from sentilare.records import POS_NAMES, Annotation, Word
 
 if TYPE_CHECKING:
@@ -32,6 +32,20 @@ class Tagged:
     entry: Array
     polarity: Array
     """OPEN marks a word that still waits for the encoder."""
+
+    def by_sentence(self) -> "Tagged":
+        """The same words, with each sentence as a text of its own."""
+        words, spans = self.words, sentence_spans(self.words)
+        shift = np.repeat(spans[:, 1], np.diff(words.sentence_bounds)).astype(np.int32)
+        words = replace(
+            words,
+            start=words.start - shift,
+            end=words.end - shift,
+            text_bounds=words.sentence_bounds,
+        )
+        return replace(
+            self, texts=[self.texts[i][start:end] for i, start, end in spans], words=words
+        )
 
     def annotations(self) -> Iterator[Annotation]:
         columns = (self.words.start, self.words.end, self.pos, self.polarity)
@@ -108,17 +122,13 @@ class Annotator:
 def open_words(tagged: Tagged, indices: Array) -> "OpenWords":
     from sentilare.knowledge.context import OpenWords
 
-    words = tagged.words
-    sentence = np.searchsorted(words.sentence_bounds, indices, "right") - 1
-    text = np.searchsorted(words.text_bounds, indices, "right") - 1
-    start = words.start[words.sentence_bounds[sentence]]
-    end = words.end[words.sentence_bounds[sentence + 1] - 1]
+    sentence = np.searchsorted(tagged.words.sentence_bounds, indices, "right") - 1
     # By sentence, not by word: a megabyte without a full stop is one sentence of many open words.
-    _, first, inverse = np.unique(sentence, return_index=True, return_inverse=True)
+    wanted, inverse = np.unique(sentence, return_inverse=True)
     numbers: dict[str, int] = {}
     number = [
-        numbers.setdefault(normalize(tagged.texts[text[i]][start[i] : end[i]]), len(numbers))
-        for i in first
+        numbers.setdefault(normalize(tagged.texts[text][start:end]), len(numbers))
+        for text, start, end in sentence_spans(tagged.words)[wanted]
     ]
     return OpenWords(
         sentences=list(numbers), sentence=np.array(number)[inverse], entry=tagged.entry[indices]

@@ -10,7 +10,7 @@ from tqdm import tqdm
 
 from sentilare.arrays import Array
 from sentilare.errors import SentilareError
-from sentilare.files import folder_digests, staged, write_json
+from sentilare.files import folder_digests, new_folder, write_json
 from sentilare.knowledge import pack, sources
 from sentilare.knowledge.attention import prior_sign
 from sentilare.knowledge.bounds import OPEN, settled_sign, usual_sign
@@ -33,8 +33,6 @@ def build_pack(
     all_senses: bool = False,
     gloss_text: bool = True,
 ) -> pack.Pack:
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise SentilareError(f"{out} is not an empty folder. Give --out a new one.")
     synsets = sources.read_sentiwordnet(sentiwordnet)
     lexicon = sources.make_lexicon(synsets)
     glosses = [synset.gloss for synset in synsets]
@@ -43,8 +41,7 @@ def build_pack(
     if not len(mixed):
         raise SentilareError(f"{sentiwordnet} has no word with senses of both signs to index.")
 
-    with staged(out.absolute()) as folder:
-        folder.mkdir()
+    with new_folder(out) as folder:
         model = _load_encoder(encoder, folder / pack.ENCODER)
         save_fields(folder / pack.TAGGER, vars(sources.tagger_model()))
         stored = {name: getattr(lexicon, name) for name in Lexicon.__dataclass_fields__}

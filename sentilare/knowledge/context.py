@@ -44,7 +44,9 @@ class ContextScorer:
             part = slice(first, first + _WORDS_A_STEP)
             senses, counts = self._pack.lexicon.senses_of(words.entry[part])
             weights = self.weights(words.entry[part], contexts[words.sentence[part]])
-            signs.append(np.sign(sum_by_word(weights * self._pack.lexicon.difference[senses], counts)))
+            signs.append(
+                np.sign(sum_by_word(weights * self._pack.lexicon.difference[senses], counts))
+            )
         return np.concatenate(signs)
 
     def weights(self, entries: Array, contexts: Array) -> Array:

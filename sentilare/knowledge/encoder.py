@@ -12,7 +12,7 @@ from sentilare.hub import quiet_loading, quiet_transformers
 from sentilare.knowledge.gloss_index import unit
 
 if TYPE_CHECKING:
-    from sentence_transformers import SentenceTransformer
+    pass
 
 # A pack stores this sentence's vector, which tells its encoder from any other of the same name.
 PROBE = "The soup was cold, but the waiter could not have been kinder."

@@ -65,4 +65,6 @@ def _explain(
             zip(lexicon.rank[listed], lexicon.synset[listed], strict=True)
         )
     )
-    return Explanation(word=word, lemma=lexicon.entries[entry][1:], fixed=not weights, senses=senses)
+    return Explanation(
+        word=word, lemma=lexicon.entries[entry][1:], fixed=not weights, senses=senses
+    )

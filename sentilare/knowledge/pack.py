@@ -5,6 +5,7 @@ import json
 import shutil
 from functools import cached_property
 from pathlib import Path
+from typing import get_args
 
 from sentilare.arrays import Array
 from sentilare.errors import SentilareError
@@ -32,6 +33,7 @@ class Pack:
             )
         header = parse_header(path.read_bytes(), path, FORMAT, VERSION)
         self.encoder_name: str = header["encoder"]
+        self.glosses: int = header["glosses"]
         self.probe: list[float] = header["probe"]
         self.digests: dict[str, str] = header["files"]
         verify_digests(self.folder, self.digests, "Copy or build the knowledge pack again.")
@@ -54,6 +56,10 @@ class Pack:
         return [*self.digests, HEADER]
 
     def identity(self, attention: Attention, fast: bool = False) -> Identity:
+        if attention not in get_args(Attention):
+            raise SentilareError(
+                f"The attention is one of {get_args(Attention)}, not {attention!r}."
+            )
         contextual = attention != "prior"
         return Identity(
             tokenizer=TOKENIZER,

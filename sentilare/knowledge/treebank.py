@@ -9,8 +9,7 @@ from typing import NamedTuple
 import regex
 
 _ABBREVIATIONS = frozenset(
-    "mr mrs ms dr prof st jr sr vs ave blvd rd mt ft inc ltd corp co bros dept approx "
-    "jan feb aug sept oct nov dec".split()
+    ["mr", "mrs", "ms", "dr", "prof", "st", "jr", "sr", "vs", "ave", "blvd", "rd", "mt", "ft", "inc", "ltd", "corp", "co", "bros", "dept", "approx", "jan", "feb", "aug", "sept", "oct", "nov", "dec"]
 )
 _INITIALS = regex.compile(r"(?!I)\p{L}|[\d:]*(?:\p{L}\.)+\p{L}")
 _CLOSERS = "\"')]}>”»」』"

@@ -68,9 +68,18 @@ def split_words(texts: Sequence[str]) -> Words:
         form=form_by_kind[slots],
         start=start.astype(np.int32),
         end=(start + lengths).astype(np.int32),
-        sentence_bounds=np.union1d(text_bounds, np.cumsum(sizes)[_sentence_ends(chunks, chunk_kind)]),
+        sentence_bounds=np.union1d(
+            text_bounds, np.cumsum(sizes)[_sentence_ends(chunks, chunk_kind)]
+        ),
         text_bounds=text_bounds,
     )
+
+
+def sentence_spans(words: Words) -> Array:
+    """For each sentence, its text's index, and its start and end there."""
+    first, last = words.sentence_bounds[:-1], words.sentence_bounds[1:] - 1
+    text = np.searchsorted(words.text_bounds, first, "right") - 1
+    return np.stack([text, words.start[first], words.end[last]], axis=1)
 
 
 def _sentence_ends(chunks: list[Chunk], kind: Array) -> Array:

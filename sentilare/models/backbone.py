@@ -78,10 +78,14 @@ def encoder_layers(transformer: PreTrainedModel) -> list[nn.Module]:
     base: Any = transformer.base_model
     if transformer.config.model_type == "albert":
         return list(base.encoder.albert_layer_groups)
-    return list(base.layers if transformer.config.model_type == "modernbert" else base.encoder.layer)
+    return list(
+        base.layers if transformer.config.model_type == "modernbert" else base.encoder.layer
+    )
 
 
-def encoder_inputs(transformer: PreTrainedModel, embeddings: Tensor, batch: Batch) -> dict[str, Any]:
+def encoder_inputs(
+    transformer: PreTrainedModel, embeddings: Tensor, batch: Batch
+) -> dict[str, Any]:
     config = transformer.config
     inputs = {
         "inputs_embeds": embeddings[None],

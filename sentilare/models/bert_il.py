@@ -11,13 +11,15 @@ from transformers import PreTrainedModel
 
 from sentilare.arrays import bounds_of
 from sentilare.errors import SentilareError
+from sentilare.knowledge.encoder import batches_by_length
 from sentilare.models.backbone import encoder_layers
-from sentilare.models.encoding import Input
+from sentilare.models.encoding import Encoded, Input
 from sentilare.models.packing import Batch, join, pack_tokens, tensors
 from sentilare.models.spec import BertIlSpec, ModelSpec
 from sentilare.models.task_model import TaskModel
 
 FIELDS, HEADS, PROJECTED, DROPOUT = 5, 8, 512, 0.1
+_FROZEN_BATCH_TOKENS = 2048
 
 
 class Interaction(nn.Module):
@@ -50,7 +52,9 @@ class ComparingHead(nn.Module):
         if spec.glove_width:
             self.general = nn.Linear(spec.glove_width, PROJECTED)
         parts = {"faithful": 2, "compare": 4, "no-glove": 1}
-        self.classifier = nn.Linear(parts[spec.mode] * PROJECTED if spec.mode in parts else width, classes)
+        self.classifier = nn.Linear(
+            parts[spec.mode] * PROJECTED if spec.mode in parts else width, classes
+        )
 
     def forward(self, fields: Tensor, vectors: Tensor | None) -> Tensor:
         if self.mode == "baseline":
@@ -96,13 +100,17 @@ class BertIl(TaskModel):
             extras["frozen"] = np.concatenate(frozen)
         return pack_tokens(tokens, lengths, starts) | tensors(**extras)
 
-    def with_frozen_states(self, inputs: Sequence[Input], device: torch.device) -> list[Input]:
-        """Run the frozen layers now, so that no epoch has to."""
-        batch = {name: tensor.to(device) for name, tensor in self.collate(inputs).items()}
-        states = self._frozen_states(batch).float().cpu().numpy()
-        sizes = [len(one.codes) if self._top else 1 for one in inputs]
-        parts = np.split(states, np.cumsum(sizes)[:-1])
-        return [replace(one, frozen=part) for one, part in zip(inputs, parts, strict=True)]
+    def run_frozen_layers(self, encoded: Sequence[Encoded], device: torch.device) -> None:
+        """Give every input its `frozen` states now, so that no epoch has to compute them."""
+        places = [(one.inputs, index) for one in encoded for index in range(len(one.inputs))]
+        lengths = [len(inputs[index].codes) for inputs, index in places]
+        for numbers in batches_by_length(lengths, _FROZEN_BATCH_TOKENS):
+            chosen = [places[number] for number in numbers]
+            batch = self.collate([inputs[index] for inputs, index in chosen])
+            states = self._frozen_states({name: value.to(device) for name, value in batch.items()})
+            parts = states.cpu().split([lengths[number] for number in numbers] if self._top else 1)
+            for (inputs, index), part in zip(chosen, parts, strict=True):
+                inputs[index] = replace(inputs[index], frozen=part.numpy())
 
     def logits(self, batch: Batch) -> Tensor:
         frozen = batch["frozen"] if "frozen" in batch else self._frozen_states(batch)

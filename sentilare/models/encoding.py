@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from sentilare.arrays import Array
+from sentilare.corpus import annotations_table
 from sentilare.errors import SentilareError
 from sentilare.models import codes
 from sentilare.models.aspect_vectors import AspectVectors, aspect_words
@@ -14,6 +15,13 @@ from sentilare.models.spec import ModelSpec
 from sentilare.models.subwords import Pieces, Subwords
 from sentilare.records import Example, Span
 from sentilare.tasks import TASKS
+
+Annotate = Callable[[list[str]], pa.Table]
+"""Gives texts the corpus's columns of knowledge."""
+
+
+class UnusableExample(SentilareError):
+    """A fault of one example, which need not stop the others."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +58,7 @@ def texts_of(example: Example, task: str) -> list[str]:
     }[kind]
     if not isinstance(others, list):
         needed = "span" if kind == "term" else kind
-        raise SentilareError(f"{task} needs an example's `{needed}` as well as its text.")
+        raise UnusableExample(f"{task} needs an example's `{needed}` as well as its text.")
     return [example.text, *([" ".join(aspect_words(others[0]))] if kind == "category" else others)]
 
 
@@ -66,15 +74,18 @@ class ExampleEncoder:
     def encode(
         self,
         examples: Sequence[Example],
-        annotate: Callable[[list[str]], pa.Table],
+        annotate: Annotate,
         *,
         windows: bool = True,
     ) -> list[Encoded]:
         """Without `windows`, a text with one label is cut at the limit, as in training."""
         needed = [texts_of(example, self._task.name) for example in examples]
-        distinct = list(dict.fromkeys(text for texts in needed for text in texts))
-        split = self.subwords.split_each(annotate(distinct)) if distinct else []
-        pieces = dict(zip(distinct, split, strict=True))
+        # The knowledge in the authors' files suits their weights, and no others.
+        given = {e.text: e.annotation for e in examples if e.annotation and self._spec.spaced_words}
+        new = list(dict.fromkeys(text for texts in needed for text in texts if text not in given))
+        split = self.subwords.split_each(annotate(new)) if new else []
+        split += self.subwords.split_each(annotations_table([*given.values()])) if given else []
+        pieces = dict(zip([*new, *given], split, strict=True))
         return [
             self._encode(example, [pieces[text] for text in texts], windows)
             for example, texts in zip(examples, needed, strict=True)
@@ -112,7 +123,7 @@ class ExampleEncoder:
 
     def _term(self, text: str, span: Span, pieces: Pieces) -> Encoded:
         if not 0 <= span.start < span.end <= len(text):
-            raise SentilareError(f"The span {span.start}:{span.end} is not within {text[:60]!r}.")
+            raise UnusableExample(f"The span {span.start}:{span.end} is not within {text[:60]!r}.")
         starts, ends = pieces.spans.T
         inside = np.flatnonzero((ends > span.start) & (starts < span.end))
         # A tokenizer can drop every character of a term.
@@ -140,7 +151,9 @@ class ExampleEncoder:
             return Input(self._template.join(category, sentence))
         tokens = self._template.join(sentence, category)
         focus = len(tokens) - len(self._template.closing) - 1 - np.arange(max(1, len(category)))
-        return Input(tokens, focus, vector=self._vectors and self._vectors.of(example.category or ""))
+        return Input(
+            tokens, focus, vector=self._vectors and self._vectors.of(example.category or "")
+        )
 
     def _tagging(self, text: str, pieces: Pieces, window: slice) -> Input:
         """A tag for each word, and for each part of one such as "food/service"."""
@@ -175,8 +188,8 @@ def _windows(tokens: Array, room: int) -> Iterator[slice]:
     yield slice(start, len(tokens))
 
 
-def _aspect_too_long(aspect: str | None, limit: int) -> SentilareError:
-    return SentilareError(
+def _aspect_too_long(aspect: str | None, limit: int) -> UnusableExample:
+    return UnusableExample(
         f"The aspect {(aspect or '')[:60]!r} does not fit in {limit} tokens, and is never cut. "
         "Shorten it, or train with a larger --max-length."
     )

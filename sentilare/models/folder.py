@@ -6,7 +6,6 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Self
 
-import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 from transformers import (
@@ -18,7 +17,14 @@ from transformers import (
 )
 
 from sentilare.errors import SentilareError
-from sentilare.files import folder_digests, parse_header, verify_digests, write_json
+from sentilare.files import (
+    file_digest,
+    folder_digests,
+    json_digest,
+    parse_header,
+    verify_digests,
+    write_json,
+)
 from sentilare.knowledge.annotator import Annotator
 from sentilare.knowledge.encoder import SentenceEncoder, check_probe
 from sentilare.knowledge.pack import Pack
@@ -35,6 +41,22 @@ FORMAT, VERSION = "sentilare model", 1
 STOCK_WEIGHTS, OWN_WEIGHTS = "model.safetensors", "sentilare.safetensors"
 KNOWLEDGE, ENCODER, GLOVE = "knowledge", "encoder", "glove.npz"
 _STOCK = "transformer."
+_SHORTEST_SEQUENCE = 8
+
+
+def read_header(folder: Path) -> tuple[ModelSpec, dict[str, str]]:
+    """What the model is, and the digests of its files."""
+    path = folder / HEADER
+    if not path.is_file():
+        raise SentilareError(
+            f"{folder} is not a model folder: it has no {HEADER}. "
+            "Give the --out of a training run that has finished."
+        )
+    header = parse_header(path.read_bytes(), path, FORMAT, VERSION)
+    try:
+        return ModelSpec.from_json(header["model"]), dict(header["files"])
+    except (KeyError, TypeError, ValueError) as error:
+        raise SentilareError(f"{path} is damaged. Copy the model again.") from error
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,17 +71,7 @@ class Source:
 
     @classmethod
     def open(cls, folder: Path) -> Self:
-        path = folder / HEADER
-        if not path.is_file():
-            raise SentilareError(
-                f"{folder} is not a model folder: it has no {HEADER}. "
-                "Give the --out of a training run that has finished."
-            )
-        header = parse_header(path.read_bytes(), path, FORMAT, VERSION)
-        try:
-            spec, digests = ModelSpec.from_json(header["model"]), dict(header["files"])
-        except (KeyError, TypeError, ValueError) as error:
-            raise SentilareError(f"{path} is damaged. Copy the model again.") from error
+        spec, digests = read_header(folder)
         verify_digests(folder, digests, "Copy the model again.")
         parts = {name.partition("/")[0] for name in digests}
         pack = Pack(folder / KNOWLEDGE if KNOWLEDGE in parts else None)
@@ -74,6 +86,23 @@ class Source:
         annotator = Annotator(attention="prior")
         spec = ModelSpec(annotator=annotator.identity)
         return cls(name=name, spec=spec, annotator=annotator, digests={})
+
+    def fingerprint(self) -> str:
+        """A folder's content, wherever it lies, or else the name on the hub."""
+        folder = Path(self.name)
+        if self.digests or not folder.is_dir():
+            return json_digest(self.digests) if self.digests else self.name
+        return json_digest(
+            {path.name: file_digest(path) for path in folder.iterdir() if path.is_file()}
+        )
+
+    def checked_length(self, asked: int | None, preset: int) -> int:
+        longest = backbone.longest_sequence(backbone.load_config(self.name))
+        if asked and not _SHORTEST_SEQUENCE <= asked <= longest:
+            raise SentilareError(
+                f"--max-length must be from {_SHORTEST_SEQUENCE} to {longest} for {self.name}."
+            )
+        return asked or min(preset, longest)
 
     def own_weights(self) -> dict[str, Tensor]:
         """All but the stock transformer's."""
@@ -96,19 +125,21 @@ def task_model(source: Source, spec: ModelSpec, *, trained: bool) -> TaskModel:
         if not trained:
             _reset(transformer.get_submodule("classifier"))
     weights = source.own_weights()
-    _copy_into(model, {k: v for k, v in weights.items() if trained or k.startswith("tables.")})
+    model.load_weights({k: v for k, v in weights.items() if trained or k.startswith("tables.")})
     return model
 
 
 def pretraining_model(source: Source, spec: ModelSpec, targets: set[str]) -> LabelAwareMLM:
-    model = LabelAwareMLM(backbone.load_transformer(AutoModelForMaskedLM, source.name), spec, targets)
+    model = LabelAwareMLM(
+        backbone.load_transformer(AutoModelForMaskedLM, source.name), spec, targets
+    )
     weights = {k: v for k, v in source.own_weights().items() if k.startswith(("tables.", "heads."))}
     if "tables.rating.weight" in weights and source.spec.ratings != spec.ratings:
         # On another scale only "unknown" keeps its meaning, so every row starts from that one.
         unknown = weights["tables.rating.weight"][-1:]
         weights = {name: value for name, value in weights.items() if ".rating." not in name}
         weights["tables.rating.weight"] = unknown.expand(len(spec.ratings) + 1, -1)
-    _copy_into(model, weights)
+    model.load_weights(weights)
     return model
 
 
@@ -130,7 +161,9 @@ def save_model(
         stage = Path(temporary)
         stock = {k.removeprefix(_STOCK): v for k, v in weights.items() if k.startswith(_STOCK)}
         save_file(stock, stage / STOCK_WEIGHTS, {"format": "pt"})
-        save_file({k: v for k, v in weights.items() if not k.startswith(_STOCK)}, stage / OWN_WEIGHTS)
+        save_file(
+            {k: v for k, v in weights.items() if not k.startswith(_STOCK)}, stage / OWN_WEIGHTS
+        )
         model.transformer.config.architectures = [type(model.transformer).__name__]
         model.transformer.config.save_pretrained(stage)
         tokenizer.save_pretrained(stage)
@@ -157,13 +190,6 @@ def _save_knowledge(folder: Path, annotator: Annotator) -> None:
         encoder = SentenceEncoder(source, device="cpu")
         check_probe(encoder, pack.probe, source)
         encoder.save(folder / ENCODER)
-
-
-@torch.no_grad()
-def _copy_into(model: nn.Module, weights: Mapping[str, Tensor]) -> None:
-    for name, parameter in model.named_parameters():
-        if name in weights:
-            parameter.copy_(weights[name])
 
 
 def _reset(head: nn.Module) -> None:

@@ -1,7 +1,9 @@
 """A stock encoder whose input also holds each token's tag, polarity and rating."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+import torch
 from torch import Tensor, nn
 from transformers import PreTrainedModel
 
@@ -33,6 +35,13 @@ class KnowledgeModel(nn.Module):
         )
         for table in self.tables.parameters():
             nn.init.zeros_(table)  # So that step 0 is the base model.
+
+    @torch.no_grad()
+    def load_weights(self, weights: Mapping[str, Tensor]) -> None:
+        """Parameters that `weights` does not name stay as they are."""
+        for name, parameter in self.named_parameters():
+            if name in weights:
+                parameter.copy_(weights[name])
 
     def encoder_inputs(self, batch: Batch) -> dict[str, Any]:
         """Only early fusion puts `rating` in a batch. Everywhere else it is the unknown row."""

@@ -6,6 +6,8 @@ from typing import Any, Literal, Self
 from sentilare.knowledge.identity import Identity
 
 HEADER = "sentilare.json"
+# The subfolders of its training run, which a model does not need.
+CHECKPOINTS, LOGS = "checkpoints", "logs"
 
 InteractionMode = Literal["faithful", "compare", "no-glove", "baseline"]
 
@@ -35,6 +37,9 @@ class ModelSpec:
     task: str | None = None
     """None for a model that is only pretrained."""
     labels: tuple[str, ...] = ()
+    categories: tuple[str, ...] = ()
+    """Those that a category-polarity model was trained to judge."""
+    none_class: bool = False
     mark_mention: bool = True
     bert_il: BertIlSpec | None = None
     temperature: float = 1.0
@@ -48,6 +53,7 @@ class ModelSpec:
                 "annotator": Identity(**fields["annotator"]),
                 "ratings": tuple(fields["ratings"]),
                 "labels": tuple(fields["labels"]),
+                "categories": tuple(fields["categories"]),
                 "bert_il": fields["bert_il"] and BertIlSpec(**fields["bert_il"]),
             }
         )

@@ -153,7 +153,7 @@ def paper_splits(
     total, held_out = len(train), []
     for source in (benchmark.dev, benchmark.test):
         if source == "last":
-            train, part = _split_off_last(train, whole_sentences=none_class)
+            train, part = split_off_last(train, whole_sentences=none_class)
         elif isinstance(source, float):
             train, part = _draw(train, max(1, round(source * total)))
         else:
@@ -201,7 +201,7 @@ def _only_match(files: list[InputFile], name: str) -> str | None:
     return next(iter(sizes), None)
 
 
-def _split_off_last(
+def split_off_last(
     examples: list[Example], *, whole_sentences: bool
 ) -> tuple[list[Example], list[Example]]:
     starts = [

@@ -1,6 +1,7 @@
 """Raw reviews, as one stream over any number of files."""
 
 import hashlib
+import logging
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -71,6 +72,10 @@ class ReviewStream:
         """A line about each thing that was skipped or mended so far."""
         mended = f"replaced lone surrogates with U+FFFD in {self._mended} of the texts"
         return self._files.notes + ([mended] if self._mended else [])
+
+    def log_notes(self) -> None:
+        for note in self.notes:
+            logging.getLogger(__name__).warning("%s", note)
 
     def __iter__(self) -> Iterator[Review | Rejected]:
         self._mended = 0

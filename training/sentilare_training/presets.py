@@ -53,8 +53,14 @@ FINETUNING = {
         "yelp2": Preset(2e-5, 3, 12_600, 12, 512),
         "yelp5": Preset(2e-5, 3, 8_500, 12, 512),
     },
-    "aspect-extraction": {"res14": Preset(3e-5, 4, 0, 12, 128), "lap14": Preset(3e-5, 4, 0, 12, 128)},
-    "aspect-polarity": {"res14": Preset(3e-5, 8, 150, 16, 128), "lap14": Preset(3e-5, 8, 0, 16, 128)},
+    "aspect-extraction": {
+        "res14": Preset(3e-5, 4, 0, 12, 128),
+        "lap14": Preset(3e-5, 4, 0, 12, 128),
+    },
+    "aspect-polarity": {
+        "res14": Preset(3e-5, 8, 150, 16, 128),
+        "lap14": Preset(3e-5, 8, 0, 16, 128),
+    },
     "category-detection": {
         "res14": Preset(3e-5, 4, 100, 16, 128),
         "res16": Preset(3e-5, 6, 0, 16, 128),

@@ -1,0 +1,53 @@
+"""`pretrain`, `finetune` and `reproduce`."""
+
+import os
+from dataclasses import asdict, dataclass
+
+import tyro
+
+from sentilare_cli.results import Reporting
+from sentilare_training.config import FinetuneConfig, PretrainConfig
+from sentilare_training.reproduce.config import ReproduceConfig
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pretrain(Reporting, PretrainConfig):
+    """Train a backbone on a corpus with the label-aware masked LM."""
+
+    def run(self) -> None:
+        from sentilare_training.pretrain import pretrain
+
+        self.report(asdict(pretrain(self)))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finetune(Reporting, FinetuneConfig):
+    """Train a model for a task, from raw labelled files."""
+
+    def run(self) -> None:
+        from sentilare_training.finetune import finetune, finetune_aspects
+
+        if self.task != "aspects":
+            self.report(asdict(finetune(self)))
+            return
+        tasks = {task: asdict(result) for task, result in finetune_aspects(self).items()}
+        totals = {
+            name: sum(result[name] for result in tasks.values())
+            for name in ("steps", "resumed_from_step")
+        }
+        self.report({**totals, "tasks": tasks})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reproduce(ReproduceConfig):
+    """Run a table of either paper over several seeds."""
+
+    table: tyro.conf.Positional[str]
+    """Such as sentilare-3 or bert-il-2."""
+
+    def run(self) -> None:
+        from sentilare_training.reproduce.run import reproduce
+
+        markdown = reproduce(self)
+        if os.environ.get("RANK", "0") == "0":
+            print(markdown)

@@ -1,0 +1,134 @@
+"""`sentilare analyze --out`: prep's machinery with models as its workers, and then the report."""
+
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass
+from functools import partial
+from pathlib import Path
+
+import pyarrow as pa
+
+from sentilare.analyzer import SENTIMENT, Analyzer, find_models
+from sentilare.corpus import ShardedFolder
+from sentilare.files import file_digest
+from sentilare.models.folder import read_header
+from sentilare.models.spec import HEADER
+from sentilare.readers.reviews import ReviewStream
+from sentilare.records import Analysis, Aspect, Category
+from sentilare_eval.report import write_report
+from sentilare_prep.config import AnalyzeConfig
+from sentilare_prep.job import Job
+from sentilare_prep.lock import locked
+from sentilare_prep.output import OutputFolder
+from sentilare_prep.shard_run import run_shards
+
+FORMAT, VERSION = "sentilare analysis", 1
+RESULTS = "results"
+_VERDICT = {"polarity": pa.string(), "confidence": pa.float64()}
+SCHEMA = pa.schema(
+    {
+        "id": pa.string(),
+        "text": pa.string(),
+        "rating": pa.float64(),
+        "group": pa.string(),
+        "sentiment": pa.string(),
+        "confidence": pa.float64(),
+        "aspects": pa.list_(
+            pa.struct({"term": pa.string(), "start": pa.int32(), "end": pa.int32(), **_VERDICT})
+        ),
+        "categories": pa.list_(pa.struct({"category": pa.string(), **_VERDICT})),
+        "error": pa.string(),
+    }
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class AnalyzeResult:
+    rows: int
+    unreadable: int
+    shards_built: int
+    shards_reused: int
+    results: str
+    report: str
+
+
+class AnalyzingWorker:
+    def __init__(self, int8: bool, folders: Mapping[str, Path]) -> None:
+        self._load = partial(Analyzer, folders, int8=int8)
+        self._analyzer: Analyzer | None = None
+
+    def draft(self, rows: pa.Table) -> pa.Table:
+        return rows
+
+    def finish(self, draft: pa.Table) -> pa.Table:
+        self._analyzer = self._analyzer or self._load()  # Beside GPUs, CPU actors never need it.
+        analyses = self._analyzer.complete([Analysis(**row) for row in draft.to_pylist()])
+        return pa.Table.from_pylist(list(map(asdict, analyses)), SCHEMA)
+
+
+def open_stream(config: AnalyzeConfig) -> ReviewStream:
+    return ReviewStream(
+        config.inputs, config, keep_empty=True, keep_field=config.group_by, exclude=config.out
+    )
+
+
+def analyze_into(out: str, config: AnalyzeConfig) -> AnalyzeResult:
+    models, stream = find_models(config.model), open_stream(config)
+    job = Job(
+        header={
+            "format": FORMAT,
+            "version": VERSION,
+            "models": {task: file_digest(folder / HEADER) for task, folder in models.items()},
+            "int8": config.int8,
+        },
+        make_worker=partial(AnalyzingWorker, config.int8),
+        folders={task: folder.absolute() for task, folder in models.items()},
+        uses_gpus=not config.int8,
+        worth_ray=sys.maxsize,  # One process already uses all the cores, or the GPU.
+    )
+    top = OutputFolder(out)
+    results = OutputFolder(f"{top.location}/{RESULTS}")
+    with locked(results.filesystem, results.path, top.location):
+        results.survey(job.header)
+        run = run_shards(stream, lambda: stream.fraction_read, job, results, config)
+        results.publish(job.header, run.shards, [])
+        labels = read_header(models[SENTIMENT])[0].labels if SENTIMENT in models else ()
+        unreadable = _report(results.location, top, config, labels)
+    stream.log_notes()
+    return AnalyzeResult(
+        rows=sum(shard.rows for shard in run.shards),
+        unreadable=unreadable,
+        shards_built=run.built,
+        shards_reused=run.reused,
+        results=results.location,
+        report=f"{top.location}/report.html",
+    )
+
+
+def read_analyses(location: str) -> Iterator[Analysis]:
+    for table in ShardedFolder(location, FORMAT, VERSION).tables():
+        for row in table.to_pylist():
+            row["aspects"] = tuple(Aspect(**aspect) for aspect in row["aspects"])
+            row["categories"] = tuple(Category(**category) for category in row["categories"])
+            yield Analysis(**row)
+
+
+def _report(results: str, top: OutputFolder, config: AnalyzeConfig, labels: tuple[str, ...]) -> int:
+    """Returns the number of unreadable rows."""
+    unreadable = 0
+
+    def counted() -> Iterator[Analysis]:
+        nonlocal unreadable
+        for analysis in read_analyses(results):
+            unreadable += analysis.error is not None
+            yield analysis
+
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        write_report(
+            counted(), folder, title=config.title, group_by=config.group_by, sentiment_labels=labels
+        )
+        for path in folder.iterdir():
+            top.write(path.name, path.read_bytes())
+    return unreadable

@@ -1,0 +1,179 @@
+"""Everything that touches DeepSpeed."""
+
+import logging
+import sys
+from collections.abc import Iterator
+from contextlib import redirect_stdout
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from sentilare.errors import SentilareError
+from sentilare.models.packing import Batch
+from sentilare_training.ranks import Ranks
+from sentilare_training.settings import Plan, Settings
+
+with redirect_stdout(sys.stderr):  # DeepSpeed binds its log to stdout, where results belong.
+    import deepspeed
+    from deepspeed import utils as zero
+
+deepspeed.utils.logger.setLevel(logging.ERROR)
+# It would spend a minute compiling this, and hang for good on the lock of an interrupted build.
+deepspeed.ops.__compatible_ops__["deepspeed_shm_comm"] = False
+
+_MOMENTS = ("exp_avg", "exp_avg_sq")
+_SCALER = ("cur_scale", "cur_iter", "last_overflow_iter", "cur_hysteresis")
+
+
+@dataclass(frozen=True, kw_only=True)
+class EngineState:
+    """Whole float32 tensors by parameter name, so that any ranks and any ZeRO stage can load it."""
+
+    weights: dict[str, Tensor]
+    moments: dict[str, Tensor]
+    counters: dict[str, float]
+
+
+class Engine:
+    def __init__(self, model: nn.Module, plan: Plan, ranks: Ranks) -> None:
+        settings = self._settings = plan.settings
+        self.ranks, self._accumulation = ranks, plan.accumulation
+        accelerator = deepspeed.get_accelerator()
+        if settings.precision == "fp16" and not accelerator.is_fp16_supported():
+            raise SentilareError("This machine cannot train in fp16. Use --ds-config cpu.")
+        self._trained = {name: p for name, p in model.named_parameters() if p.requires_grad}
+        self._frozen = {
+            name: p.detach().cpu().clone()
+            for name, p in model.named_parameters()
+            if not p.requires_grad
+        }
+        groups = _parameter_groups(model.to(ranks.device), settings.weight_decay)
+        self._adam = torch.optim.AdamW(
+            groups, settings.learning_rate, settings.betas, settings.epsilon, fused=True
+        )
+        grouped = [parameter for group in groups for parameter in group["params"]]
+        try:
+            with redirect_stdout(sys.stderr):
+                self.model, *_ = deepspeed.initialize(
+                    model=model, optimizer=self._adam, config=plan.deepspeed
+                )
+        except (ValueError, AssertionError) as error:
+            raise SentilareError(f"DeepSpeed refuses its config: {error}") from error
+        # Without ZeRO, Adam holds each parameter whole, or a float32 copy of it.
+        held = (parameter for group in self._adam.param_groups for parameter in group["params"])
+        partitioned = hasattr(grouped[0], "ds_id") or hasattr(grouped[0], "_hp_mapping")
+        self._masters = {} if partitioned else dict(zip(grouped, held, strict=True))
+
+    def begin_step(self, step: int) -> None:
+        """The rate and the dropout follow from the step alone, so resuming restores neither."""
+        seed = np.random.SeedSequence([self._settings.seed, step, self.ranks.index])
+        torch.manual_seed(int(seed.generate_state(1)[0]))
+        if self.model.lr_scheduler:
+            self.model.lr_scheduler.step(step)
+        else:
+            self._set_rate(linear_rate(step, self._settings))
+        self.learning_rate = float(self._adam.param_groups[0]["lr"])
+
+    def learn(self, loss: Tensor) -> None:
+        """`loss` is a share of the global loss, so DeepSpeed's two averages are undone."""
+        self.model.backward(loss * (self.ranks.count * self._accumulation))
+        try:
+            self.model.step()
+        except Exception as error:
+            if "loss scale already at minimum" not in str(error):  # It has no class of its own.
+                raise
+            raise FloatingPointError("gradients overflow even at the lowest loss scale") from error
+
+    @property
+    def loss_scale(self) -> float | None:
+        return float(self.model.optimizer.cur_scale) if self._settings.precision == "fp16" else None
+
+    def to_device(self, batch: Batch) -> Batch:
+        return {
+            name: value.to(self.ranks.device, non_blocking=True) for name, value in batch.items()
+        }
+
+    def weights(self) -> dict[str, Tensor]:
+        """Every rank must call this, and the first gets the result. Tied weights come once."""
+        return self._frozen | dict(self._gathered(None))
+
+    def state(self) -> EngineState:
+        steps = [float(state["step"]) for state in self._adam.state.values() if "step" in state]
+        scaler = getattr(self.model.optimizer, "loss_scaler", None)
+        counters = {name: getattr(scaler, name) for name in _SCALER if hasattr(scaler, name)}
+        moments = {
+            f"{moment}/{name}": value
+            for moment in (_MOMENTS if steps else ())  # None, while every step has overflowed.
+            for name, value in self._gathered(moment)
+        }
+        counters["adam_steps"] = max(steps, default=0)
+        return EngineState(weights=self.weights(), moments=moments, counters=counters)
+
+    def restore(self, state: EngineState, batch: Batch) -> None:
+        """The model must have been given the state's weights before this engine was made."""
+        if state.moments:
+            # Adam's state comes into being at its first step, so take one that changes nothing.
+            self._set_rate(0.0)
+            for _ in range(self._accumulation):
+                self.learn(self.model(**self.to_device(batch)).loss * 0)
+            for adam_state in self._adam.state.values():
+                adam_state["step"].fill_(state.counters["adam_steps"])
+        for name, parameter in self._trained.items():
+            self._set(parameter, None, state.weights[name])
+            for moment in _MOMENTS if state.moments else ():
+                self._set(parameter, moment, state.moments[f"{moment}/{name}"])
+        if self._settings.precision == "fp16":
+            for name in set(_SCALER) & set(state.counters):
+                setattr(self.model.optimizer.loss_scaler, name, state.counters[name])
+
+    def close(self) -> None:
+        self.model.destroy()
+
+    def _set_rate(self, rate: float) -> None:
+        for group in self._adam.param_groups:
+            group["lr"] = rate
+
+    def _gathered(self, moment: str | None) -> Iterator[tuple[str, Tensor]]:
+        for name, parameter in self._trained.items():
+            if self._masters:
+                value = self._whole(parameter, moment)
+            elif moment:
+                value = zero.safe_get_full_optimizer_state(parameter, moment)
+            else:
+                value = zero.safe_get_full_fp32_param(parameter)
+            if self.ranks.is_first:
+                yield name, value.detach().to("cpu", torch.float32, copy=True).contiguous()
+
+    @torch.no_grad()
+    def _set(self, parameter: nn.Parameter, moment: str | None, value: Tensor) -> None:
+        if self._masters:
+            self._whole(parameter, moment).copy_(value)
+        elif moment:
+            zero.safe_set_full_optimizer_state(parameter, value, moment)
+        else:
+            zero.safe_set_full_fp32_param(parameter, value)
+
+    def _whole(self, parameter: nn.Parameter, moment: str | None) -> Tensor:
+        master: Tensor = self._masters[parameter]
+        return self._adam.state[master][moment] if moment else master
+
+
+def linear_rate(step: int, settings: Settings) -> float:
+    """For the step that follows `step` finished ones. Neither the first nor the last is wasted."""
+    if step < settings.warmup_steps:
+        return settings.learning_rate * (step + 1) / settings.warmup_steps
+    return (
+        settings.learning_rate * (settings.steps - step) / (settings.steps - settings.warmup_steps)
+    )
+
+
+def _parameter_groups(model: nn.Module, weight_decay: float) -> list[dict[str, Any]]:
+    """Biases and norms, which are all the vectors, do not decay."""
+    trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
+    return [
+        {"params": [p for p in trained if p.ndim > 1], "weight_decay": weight_decay},
+        {"params": [p for p in trained if p.ndim <= 1], "weight_decay": 0.0},
+    ]

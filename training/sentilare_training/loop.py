@@ -1,0 +1,186 @@
+"""The one training loop. Of a model it needs only `model(**batch).loss`."""
+
+import logging
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from sentilare.errors import SentilareError
+from sentilare.models.backbone import encoder_layers
+from sentilare.models.knowledge_model import KnowledgeModel
+from sentilare.models.packing import Batch
+from sentilare.models.spec import LOGS
+from sentilare_training.batches import prefetched
+from sentilare_training.checkpoints import Best, Checkpoint, Checkpoints
+from sentilare_training.config import TrainingConfig
+from sentilare_training.engine import Engine
+from sentilare_training.meter import Meter
+from sentilare_training.ranks import Ranks
+from sentilare_training.run_folder import claimed
+from sentilare_training.run_log import RunLog
+from sentilare_training.settings import Plan
+from sentilare_training.stopping import Stopped, stop_requests
+
+logger = logging.getLogger(__name__)
+
+MAX_BAD_STEPS = 10
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    """A run in progress."""
+
+    config: TrainingConfig
+    steps: int
+    resumed_from: int
+    engine: Engine
+    log: RunLog
+    checkpoints: Checkpoints
+    best: Best
+
+
+@dataclass(frozen=True, kw_only=True)
+class Course:
+    """What pretraining or fine-tuning gives the loop."""
+
+    model: KnowledgeModel
+    plan: Plan
+    identity: dict[str, Any]
+    """The data and settings, beyond the plan's, that a resumed run must share."""
+    batches: Callable[[int], list[Batch]]
+    """This rank's micro-batches for a step."""
+    evaluate: Callable[[Run, int], None]
+    eval_every: int
+    export: Callable[[Run], None]
+
+
+def train(course: Course, config: TrainingConfig, ranks: Ranks) -> Run:
+    settings = course.plan.settings
+    with claimed(config, {**course.identity, **vars(settings)}, ranks) as (checkpoints, checkpoint):
+        _describe(course.plan, ranks, checkpoint)
+        engine = _start_engine(course, config, ranks, checkpoint)
+        first = checkpoint.step if checkpoint else 0
+        log = RunLog(config.out / LOGS if ranks.is_first else None, first, settings.steps)
+        run = Run(
+            config=config,
+            steps=settings.steps,
+            resumed_from=first,
+            engine=engine,
+            log=log,
+            checkpoints=checkpoints,
+            best=checkpoint.best if checkpoint else Best(),
+        )
+        with closing(engine), closing(log):
+            try:
+                _take_steps(run, course)
+            except FloatingPointError as error:
+                raise SentilareError(
+                    f"Training diverged: {error}. Checkpoints from before are kept in "
+                    f"{checkpoints.folder}.\nTry a lower --learning-rate, or --ds-config zero2-bf16."
+                ) from error
+            course.export(run)
+            log.draw()
+    return run
+
+
+def _take_steps(run: Run, course: Course) -> None:
+    engine, config, ranks = run.engine, run.config, run.engine.ranks
+    todo = prefetched(
+        course.batches, range(run.resumed_from, run.steps), pin=ranks.device.type == "cuda"
+    )
+    with stop_requests() as asked_to_stop:
+        if not run.resumed_from:
+            _evaluate(run, course, 0)
+        meter = Meter(ranks)
+        for step, batches in todo:
+            engine.begin_step(step)
+            for batch in batches:
+                output = engine.model(**engine.to_device(batch))
+                engine.learn(output.loss)
+                meter.add(step, batch, output)
+
+            done = step + 1
+            stop = ranks.any(asked_to_stop()) and done < run.steps
+            evaluate = done % course.eval_every == 0 or done == run.steps
+            save = done % config.save_every == 0 or done == run.steps or stop
+            if not (evaluate or save or done % config.log_every == 0):
+                continue
+            _report(run, meter, done)
+            if evaluate:
+                _evaluate(run, course, done)
+            if save and (not meter.bad_steps or done == run.steps):
+                _save(run, done)
+            if stop:
+                logger.info("Stopped at step %d. Run the same command to continue.", done)
+                raise Stopped
+            meter.restart()
+
+
+def _report(run: Run, meter: Meter, done: int) -> None:
+    figures = {**meter.read(), "learning_rate": run.engine.learning_rate}
+    if scale := run.engine.loss_scale:
+        figures["loss_scale"] = scale
+    run.log.add(done, "train", figures, f"  ({meter.time_for(run.steps - done)} left)")
+    # At the end there are no further steps in which it could recover.
+    if meter.bad_steps >= (MAX_BAD_STEPS if done < run.steps else min(2, run.steps)):
+        raise FloatingPointError(
+            f"the loss has not been finite since step {done - meter.bad_steps}"
+        )
+
+
+def _evaluate(run: Run, course: Course, done: int) -> None:
+    run.engine.model.eval()
+    with torch.no_grad():
+        course.evaluate(run, done)
+    run.engine.model.train()
+
+
+def _save(run: Run, done: int) -> None:
+    ranks, state = run.engine.ranks, run.engine.state()
+    tensors = (*state.weights.values(), *state.moments.values())
+    if ranks.any(not all(tensor.isfinite().all() for tensor in tensors)):
+        raise FloatingPointError(f"the weights are not finite at step {done}")
+    if ranks.is_first:
+        run.checkpoints.save(Checkpoint(step=done, engine=state, best=run.best))
+    ranks.any(False)  # The launcher kills every rank once one has ended, so all wait for the save.
+
+
+def _start_engine(
+    course: Course, config: TrainingConfig, ranks: Ranks, checkpoint: Checkpoint | None
+) -> Engine:
+    model = course.model.train()
+    if config.activation_checkpointing:
+        if not model.transformer.supports_gradient_checkpointing:
+            raise SentilareError(f"{config.base} does not support --activation-checkpointing.")
+        model.transformer.gradient_checkpointing_enable({"use_reentrant": False})
+    if config.compile:
+        for layer in encoder_layers(model.transformer):
+            layer.compile(dynamic=True)  # Every batch has another number of tokens.
+    if checkpoint:
+        model.load_weights(checkpoint.engine.weights)
+    engine = Engine(model, course.plan, ranks)
+    if checkpoint:
+        engine.restore(checkpoint.engine, course.batches(0)[0])
+        checkpoint.engine.weights.clear()
+        checkpoint.engine.moments.clear()
+    return engine
+
+
+def _describe(plan: Plan, ranks: Ranks, checkpoint: Checkpoint | None) -> None:
+    settings = plan.settings
+    logger.info(
+        "Training in %s on %d %s rank(s) with ZeRO stage %d: %d steps of %d examples, "
+        "in %d micro-batch(es) a rank.",
+        settings.precision,
+        ranks.count,
+        "GPU" if ranks.device.type == "cuda" else "CPU",
+        plan.deepspeed.get("zero_optimization", {}).get("stage", 0),
+        settings.steps,
+        settings.batch_size,
+        plan.accumulation,
+    )
+    if checkpoint:
+        logger.info("Continuing from step %d.", checkpoint.step)

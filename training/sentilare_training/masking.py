@@ -1,0 +1,110 @@
+"""LA-MLM's collator. It masks the whole global batch, so ranks and micro-batches change nothing."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sentilare.arrays import Array, bounds_of, group_of, ranges
+from sentilare.models import codes
+from sentilare.models.packing import Batch, pack_tokens, tensors
+from sentilare.models.subwords import Template
+
+_MASKED, _REPLACED = 0.8, 0.1
+
+
+@dataclass(frozen=True, kw_only=True)
+class MaskedBatch:
+    original: Array
+    tokens: Array
+    lengths: Array
+    is_target: Array
+    """Per token."""
+    rating_input: Array
+    """Per token, its row of the rating table."""
+    rating_target: Array
+    """Per example. -1 unless it has late supervision."""
+
+    def micro_batch(self, examples: Array) -> Batch:
+        """An empty share runs one example at no weight, since every rank must run every time."""
+        weight = float(len(examples) > 0)
+        examples = examples if len(examples) else np.array([self.lengths.argmin()])
+        lengths, rating_target = self.lengths[examples], self.rating_target[examples]
+        places = ranges(bounds_of(self.lengths)[examples], lengths)
+        targets, late = np.flatnonzero(self.is_target[places]), rating_target >= 0
+        keep = np.concatenate([targets, bounds_of(lengths)[:-1][late]])
+        answers = self.original[places[targets]]
+        return pack_tokens(self.tokens[places], lengths, keep[None]) | tensors(
+            rating=self.rating_input[places],
+            word_target=codes.ids(answers),
+            pos_target=codes.pos(answers),
+            polarity_target=codes.polarity_row(answers),
+            rating_target=rating_target[late],
+            word_weight=np.array(weight / max(1, self.is_target.sum()), np.float32),
+            rating_weight=np.array(weight / max(1, (self.rating_target >= 0).sum()), np.float32),
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Masker:
+    template: Template
+    mask_id: int
+    ordinary_ids: Array
+    """Those that a word can be replaced by."""
+    ratings: tuple[float, ...]
+    early_fusion: float
+    mask_polar: float
+    mask_other: float
+
+    def mask(self, store: Array, passages: Array, random: np.random.Generator) -> MaskedBatch:
+        counts = passages["length"]
+        content = store[ranges(passages["start"], counts)]
+        shown, is_target = self._mask_words(content, counts, random)
+        early, late = self._rating_rows(passages["rating"], random)
+
+        opening, closing = self.template.opening, self.template.closing
+        lengths = counts + len(opening) + len(closing)
+        places = ranges(bounds_of(lengths)[:-1] + len(opening), counts)
+        is_special = np.ones(lengths.sum(), bool)
+        is_special[places] = False
+        specials = np.tile(np.concatenate([opening, closing]), len(counts))
+
+        def framed(values: Array, frame: Array | int) -> Array:
+            whole = np.empty(len(is_special), values.dtype)
+            whole[places], whole[is_special] = values, frame
+            return whole
+
+        return MaskedBatch(
+            original=framed(content, specials),
+            tokens=framed(shown, specials),
+            lengths=lengths,
+            is_target=framed(is_target, False),
+            rating_input=framed(early[group_of(counts)], len(self.ratings)),
+            rating_target=late,
+        )
+
+    def _mask_words(
+        self, content: Array, counts: Array, random: np.random.Generator
+    ) -> tuple[Array, Array]:
+        begins = codes.has(content, codes.BEGINS_WORD)
+        begins[bounds_of(counts)[:-1]] = True  # A window can begin inside a word.
+        word = np.cumsum(begins) - 1
+        polar = codes.polarity_row(content[begins]) != codes.NEUTRAL
+        chosen = (random.random(len(polar)) < np.where(polar, self.mask_polar, self.mask_other))[
+            word
+        ]
+        fate = random.random(len(polar))[word]
+
+        # A hidden word enters as other and neutral, or its knowledge would give the answer away.
+        shown = content.copy()
+        shown[chosen & (fate < _MASKED)] = codes.pack(np.array(self.mask_id))
+        replaced = chosen & (fate >= _MASKED) & (fate < _MASKED + _REPLACED)
+        shown[replaced] = codes.pack(random.choice(self.ordinary_ids, replaced.sum()))
+        return shown, chosen
+
+    def _rating_rows(self, rating: Array, random: np.random.Generator) -> tuple[Array, Array]:
+        """Each example's rating as an input (else unknown), and as a target (else -1)."""
+        levels = np.array(self.ratings)
+        row = np.searchsorted((levels[1:] + levels[:-1]) / 2, rating)
+        rated = ~np.isnan(rating) & bool(self.ratings)
+        early = random.random(len(rating)) < self.early_fusion
+        return np.where(rated & early, row, len(levels)), np.where(rated & ~early, row, -1)

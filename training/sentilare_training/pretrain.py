@@ -1,0 +1,197 @@
+"""`sentilare pretrain`: label-aware masked-LM training on a corpus."""
+
+import logging
+from collections import Counter
+from dataclasses import asdict, dataclass, replace
+from math import ceil
+
+import numpy as np
+import torch
+from transformers import PreTrainedTokenizerBase
+
+from sentilare.corpus import Corpus
+from sentilare.errors import SentilareError
+from sentilare.knowledge.annotator import Annotator
+from sentilare.models import backbone
+from sentilare.models.folder import Source, pretraining_model, save_model
+from sentilare.models.packing import Batch
+from sentilare.models.spec import ModelSpec
+from sentilare.models.subwords import Template
+from sentilare_training.batches import global_batch, rank_shares
+from sentilare_training.config import PretrainConfig
+from sentilare_training.loop import Course, Run, train
+from sentilare_training.masking import Masker
+from sentilare_training.passages import Passages, find_passages
+from sentilare_training.presets import PRETRAINING, Variant, pretraining_variant
+from sentilare_training.ranks import Ranks, join_ranks
+from sentilare_training.settings import DeepSpeedConfig
+from sentilare_training.token_store import TokenStore
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PretrainResult:
+    steps: int
+    resumed_from_step: int
+    share_of_text_cut: float
+    held_out_before: dict[str, float]
+    held_out: dict[str, float]
+
+
+def pretrain(config: PretrainConfig) -> PretrainResult:
+    ranks = join_ranks()
+    job = Pretraining(config, ranks)
+    run = train(job.course(), config, ranks)
+    held_out = run.log.figures("held_out") or [{}]
+    return PretrainResult(
+        steps=run.steps,
+        resumed_from_step=run.resumed_from,
+        share_of_text_cut=job.passages.tokens_cut / job.passages.tokens,
+        held_out_before=held_out[0],
+        held_out=held_out[-1],
+    )
+
+
+class Pretraining:
+    def __init__(self, config: PretrainConfig, ranks: Ranks) -> None:
+        self.config, self.ranks = config, ranks
+        deepspeed = DeepSpeedConfig(config.ds_config, ranks.device.type == "cuda")
+        variant = pretraining_variant(config)
+        self.corpus, self.source = Corpus(config.data), Source.of_base(config.base)
+        self.annotator = _annotator(self.corpus, self.source, variant)
+        length = self.source.checked_length(config.max_length, PRETRAINING.max_length)
+        self.tokenizer = backbone.load_tokenizer(config.base)
+        subwords = backbone.subwords_of(self.tokenizer, self.source.spec.spaced_words)
+
+        self.store = TokenStore(self.corpus, subwords)
+        rows = self.corpus.rows
+        held_out = min(2000, rows // 20) if config.held_out is None else config.held_out
+        room = length - subwords.template.overhead(pair=False)
+        self.passages = find_passages(self.store, room, config.long == "windows", held_out / rows)
+        _report_passages(self.passages, config, rows, length)
+
+        ratings = self.passages.ratings if variant.rating else ()
+        self.spec = ModelSpec(
+            annotator=self.annotator.identity,
+            variant=config.variant,
+            pos=variant.pos,
+            polarity=variant.polarity,
+            ratings=self.source.spec.ratings if _within(ratings, self.source) else ratings,
+            spaced_words=self.source.spec.spaced_words,
+            max_length=length,
+        )
+        self.masker = _masker(self.tokenizer, subwords.template, self.spec, variant, config)
+        self.plan = deepspeed.plan(config, PRETRAINING, len(self.passages.train), ranks.count)
+        torch.manual_seed(config.seed)
+        self.model = pretraining_model(self.source, self.spec, _targets(variant))
+
+    def course(self) -> Course:
+        masker = self.masker
+        identity = {
+            "data": self.corpus.digest,
+            "base": self.source.fingerprint(),
+            "annotator": asdict(self.corpus.identity),
+            "variant": self.config.variant,
+            "max_length": self.spec.max_length,
+            "long": self.config.long,
+            "held_out": len(self.passages.held_out),
+            **{name: vars(masker)[name] for name in ("early_fusion", "mask_polar", "mask_other")},
+        }
+        return Course(
+            model=self.model,
+            plan=self.plan,
+            identity=identity,
+            batches=self.batches,
+            evaluate=self.evaluate,
+            eval_every=self.config.eval_every or 1000,
+            export=self.export,
+        )
+
+    def batches(self, step: int) -> list[Batch]:
+        settings, passages = self.plan.settings, self.passages.train
+        chosen = passages[global_batch(step, len(passages), settings.batch_size, settings.seed)]
+        random = np.random.default_rng([settings.seed, 1, step])
+        masked = self.masker.mask(self.store.codes, chosen, random)
+        shares = rank_shares(
+            masked.lengths, self.ranks.index, self.ranks.count, self.plan.accumulation
+        )
+        return [masked.micro_batch(share) for share in shares]
+
+    def evaluate(self, run: Run, step: int) -> None:
+        """Always the same masks, and late supervision for all, so that all four losses are seen."""
+        if not len(self.passages.held_out):
+            return
+        masker = replace(self.masker, early_fusion=float("rating" not in self.model.heads))
+        masked = masker.mask(self.store.codes, self.passages.held_out, np.random.default_rng(0))
+        at_once = self.plan.deepspeed["train_micro_batch_size_per_gpu"] * self.ranks.count
+        parts = ceil(len(masked.lengths) / at_once)
+        totals: Counter[str] = Counter()
+        for share in rank_shares(masked.lengths, self.ranks.index, self.ranks.count, parts):
+            totals.update(run.engine.model(**run.engine.to_device(masked.micro_batch(share))).parts)
+        means = self.ranks.sum(torch.tensor([float(total) for total in totals.values()]))
+        run.log.add(step, "held_out", dict(zip(totals, means.tolist(), strict=True)))
+
+    def export(self, run: Run) -> None:
+        weights = run.engine.weights()
+        if self.ranks.is_first:
+            out = self.config.out
+            save_model(out, self.model, weights, tokenizer=self.tokenizer, annotator=self.annotator)
+
+
+def _annotator(corpus: Corpus, source: Source, variant: Variant) -> Annotator:
+    if not (variant.pos or variant.polarity):
+        return Annotator(attention="prior")  # It only has to find the words.
+    if (source.spec.pos or source.spec.polarity) and source.spec.annotator != corpus.identity:
+        raise SentilareError(
+            f"{source.name} and {corpus.location} were annotated differently: "
+            f"{source.spec.annotator.differences(corpus.identity)}. Run prep with the model's settings."
+        )
+    return corpus.annotator()
+
+
+def _within(ratings: tuple[float, ...], source: Source) -> bool:
+    return bool(ratings) and set(ratings) <= set(source.spec.ratings)
+
+
+def _targets(variant: Variant) -> set[str]:
+    if not variant.rating:
+        return set()
+    return {"pos", "polarity", "rating"} if variant.early_fusion < 1 else {"pos", "polarity"}
+
+
+def _masker(
+    tokenizer: PreTrainedTokenizerBase,
+    template: Template,
+    spec: ModelSpec,
+    variant: Variant,
+    config: PretrainConfig,
+) -> Masker:
+    return Masker(
+        template=template,
+        mask_id=tokenizer.mask_token_id,
+        ordinary_ids=np.setdiff1d(np.arange(len(tokenizer)), tokenizer.all_special_ids),
+        ratings=spec.ratings,
+        early_fusion=variant.early_fusion,
+        mask_polar=config.mask_other if variant.mask_polar is None else variant.mask_polar,
+        mask_other=config.mask_other,
+    )
+
+
+def _report_passages(passages: Passages, config: PretrainConfig, rows: int, length: int) -> None:
+    if not len(passages.train):
+        raise SentilareError(f"{config.data} leaves nothing to train on. Lower --held-out.")
+    logger.info(
+        "%s examples to train on and %s held out. Ratings: %s.",
+        f"{len(passages.train):,}",
+        f"{len(passages.held_out):,}",
+        ", ".join(f"{rating:g}" for rating in passages.ratings) or "none",
+    )
+    if passages.tokens_cut:
+        logger.info(
+            "The limit of %d tokens cuts %.1f%% of the text, in %.1f%% of the reviews. "
+            "--long windows trains on all of it.",
+            length,
+            100 * passages.tokens_cut / passages.tokens,
+            100 * passages.long_rows / rows,
+        )

@@ -1,0 +1,71 @@
+"""The processes of a run, and how they agree. All of this goes through host memory."""
+
+import os
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import cache
+from typing import Any, TypeVar
+
+import psutil
+import torch
+import torch.distributed as dist
+
+Value = TypeVar("Value")
+
+# The first rank alone writes checkpoints and scores the test set, while the others wait.
+_PATIENCE = timedelta(hours=12)
+
+
+@dataclass(frozen=True)
+class Ranks:
+    index: int
+    count: int
+    device: torch.device
+    _group: Any
+
+    @property
+    def is_first(self) -> bool:
+        return self.index == 0
+
+    def any(self, condition: bool) -> bool:
+        return bool(self.sum(torch.tensor([float(condition)])))
+
+    def sum(self, values: torch.Tensor) -> torch.Tensor:
+        total = values.cpu().clone()
+        dist.all_reduce(total, group=self._group)
+        return total
+
+    def gather(self, value: Value) -> list[Value]:
+        values: list[Any] = [None] * self.count
+        dist.all_gather_object(values, value, group=self._group)
+        return values
+
+    def from_first(self, value: Value) -> Value:
+        values = [value]
+        if self.count > 1:
+            dist.broadcast_object_list(values, src=0, group=self._group)
+        return values[0]
+
+
+@cache
+def join_ranks() -> Ranks:
+    """Join the launcher's other processes, or be a run of one."""
+    launched = "WORLD_SIZE" in os.environ and "MASTER_ADDR" in os.environ
+    if not launched:
+        os.environ.update(RANK="0", LOCAL_RANK="0", WORLD_SIZE="1")
+    if os.environ.get("MASTER_ADDR", "127.0.0.1") == "127.0.0.1" and psutil.LINUX:
+        os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo")
+    if "OMP_NUM_THREADS" not in os.environ:
+        neighbours = int(os.environ.get("LOCAL_SIZE") or os.environ.get("LOCAL_WORLD_SIZE") or 1)
+        torch.set_num_threads(max(1, torch.get_num_threads() // neighbours))
+
+    device = torch.device("cpu")
+    if torch.cuda.is_available():
+        device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
+        torch.cuda.set_device(device)
+    if not dist.is_initialized():
+        alone: dict[str, Any] = {"store": dist.HashStore(), "rank": 0, "world_size": 1}
+        backend = "nccl" if device.type == "cuda" else "gloo"
+        dist.init_process_group(backend, **({} if launched else alone))
+    group = dist.new_group(backend="gloo", timeout=_PATIENCE)
+    return Ranks(dist.get_rank(), dist.get_world_size(), device, group)

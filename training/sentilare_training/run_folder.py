@@ -1,0 +1,78 @@
+"""The folder of a run: who may use it, and what it is resumed from."""
+
+import json
+import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from sentilare.errors import SentilareError
+from sentilare.files import parse_header, write_json
+from sentilare.models.spec import CHECKPOINTS, HEADER
+from sentilare_training.checkpoints import Checkpoint, Checkpoints
+from sentilare_training.config import TrainingConfig
+from sentilare_training.ranks import Ranks
+
+FORMAT, VERSION = "sentilare run", 1
+
+
+@contextmanager
+def claimed(
+    config: TrainingConfig, identity: dict[str, Any], ranks: Ranks
+) -> Iterator[tuple[Checkpoints, Checkpoint | None]]:
+    """`identity` is everything that decides the run's result, by the names that users know."""
+    checkpoints = Checkpoints(config.out / CHECKPOINTS, config.keep)
+    with ExitStack() as stack:
+        found: Checkpoint | SentilareError | None = None
+        if ranks.is_first:
+            try:
+                stack.enter_context(_locked(config.out))
+                _check_same_run(config, json.loads(json.dumps(identity)), checkpoints)
+                found = checkpoints.newest()
+            except SentilareError as error:
+                found = error
+        found = ranks.from_first(found)
+        if isinstance(found, SentilareError):
+            raise found
+        yield checkpoints, found
+
+
+@contextmanager
+def _locked(out: Path) -> Iterator[None]:
+    (out / CHECKPOINTS).mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(out / CHECKPOINTS / ".lock").acquire(blocking=False)
+    except Timeout:
+        raise SentilareError(f"Another run is training in {out}.") from None
+    with lock:
+        yield
+
+
+def _check_same_run(
+    config: TrainingConfig, identity: dict[str, Any], checkpoints: Checkpoints
+) -> None:
+    out, record = config.out, checkpoints.folder / "run.json"
+    if out.resolve() == Path(config.base).resolve():
+        raise SentilareError(f"--out would overwrite --base {config.base}. Choose another folder.")
+    has_model = (out / HEADER).exists() or (out / "config.json").exists()
+    cure = "Choose another --out, or add --restart to discard it."
+    if config.restart:
+        for old in checkpoints.folder.glob("step-*"):
+            shutil.rmtree(old)
+        (out / HEADER).unlink(missing_ok=True)
+    elif checkpoints.exist() and record.exists():
+        before = parse_header(record.read_bytes(), record, FORMAT, VERSION)["identity"]
+        changed = [
+            f"{name.replace('_', '-')} was {before.get(name)}, and is now {value}"
+            for name, value in identity.items()
+            if name in before and before[name] != value
+        ]
+        if changed or before.keys() - identity.keys():
+            causes = "; ".join(changed) or "it is of another kind"
+            raise SentilareError(f"{out} holds a run that cannot be continued: {causes}.\n{cure}")
+    elif has_model or checkpoints.exist():
+        raise SentilareError(f"{out} already holds a model, with no run to continue. {cure}")
+    write_json(record, {"format": FORMAT, "version": VERSION, "identity": identity})

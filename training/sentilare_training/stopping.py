@@ -1,0 +1,54 @@
+"""Requests to stop. The loop honours them between steps, after saving."""
+
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from types import FrameType
+
+import psutil
+
+
+class Stopped(SystemExit):
+    """The run saved and ended early. Its status keeps a script from going on to the next stage."""
+
+    def __init__(self) -> None:
+        super().__init__(128 + signal.SIGTERM)
+
+
+@contextmanager
+def stop_requests() -> Iterator[Callable[[], bool]]:
+    """Yields a function that says whether this process has been asked to stop."""
+    received: list[int] = []
+    launchers = _launchers()
+
+    def receive(number: int, frame: FrameType | None) -> None:
+        if number == signal.SIGINT and number in received:
+            raise KeyboardInterrupt
+        received.append(number)
+
+    on_main_thread = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGTERM, signal.SIGINT) if on_main_thread else ()
+    before = {number: signal.signal(number, receive) for number in numbers}
+    try:
+        yield lambda: bool(received) or not all(map(_is_alive, launchers))
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _launchers() -> list[psutil.Process]:
+    """The `deepspeed` command dies of SIGTERM without telling its ranks, so they watch it."""
+    with suppress(psutil.Error):
+        parents: list[psutil.Process] = psutil.Process().parents()[:2]
+        if len(parents) == 2 and "deepspeed.launcher.launch" in parents[0].cmdline():
+            is_runner = any(part.endswith("deepspeed") for part in parents[1].cmdline()[:2])
+            return parents if is_runner else parents[:1]
+    return []
+
+
+def _is_alive(process: psutil.Process) -> bool:
+    try:
+        return bool(process.is_running() and process.status() != psutil.STATUS_ZOMBIE)
+    except psutil.NoSuchProcess:
+        return False

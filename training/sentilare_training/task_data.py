@@ -1,0 +1,94 @@
+"""The data of fine-tuning: splits, label sets, and annotations cached by content."""
+
+import random
+from collections.abc import Iterator
+from dataclasses import asdict
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from filelock import FileLock
+from tqdm import tqdm
+
+from sentilare.corpus import knowledge_table
+from sentilare.errors import SentilareError
+from sentilare.files import cache_folder, json_digest, staged
+from sentilare.knowledge.annotator import Annotator
+from sentilare.predictor import chunks
+from sentilare.readers.benchmarks import Splits, split_off_last
+from sentilare.readers.examples import read_examples
+from sentilare.records import Example
+from sentilare.tasks import TASKS
+from sentilare_eval.evaluation import check_labels, class_names
+from sentilare_training.config import FinetuneConfig
+
+_DEV_SHARE, _MAX_DEV = 0.1, 5000
+_SEMEVAL_SIZE = 1000
+
+
+def read_splits(config: FinetuneConfig) -> Splits:
+    def read(path: str | None) -> list[Example]:
+        none_class = config.none_class and config.task == "category-polarity"
+        return read_examples(path, config.task, config, none_class=none_class) if path else []
+
+    train, dev = read(config.train), read(config.dev)
+    if config.only_with_terms:
+        train, dev = ([e for e in part if e.label != frozenset()] for part in (train, dev))
+    if not dev:
+        if config.train.lower().endswith(".xml") and len(train) >= _SEMEVAL_SIZE:
+            train, dev = split_off_last(train, whole_sentences=config.none_class)
+        else:
+            train, dev = split_off_dev(train, config.train)
+    return Splits(train, dev, read(config.test))
+
+
+def split_off_dev(examples: list[Example], place: str) -> tuple[list[Example], list[Example]]:
+    """By text, so that no sentence is on both sides. The same for every --seed."""
+    texts = sorted({example.text for example in examples})
+    if len(texts) < 2:
+        raise SentilareError(f"{place} has too few texts to split a dev set off. Give --dev.")
+    count = min(_MAX_DEV, max(1, round(_DEV_SHARE * len(texts))))
+    held = set(random.Random(0).sample(texts, count))
+    return [e for e in examples if e.text not in held], [e for e in examples if e.text in held]
+
+
+def label_set(splits: Splits, config: FinetuneConfig) -> tuple[str, ...]:
+    if TASKS[config.task].output not in ("label", "labels"):
+        return ()
+    names = class_names(splits.train + ([] if config.dev else splits.dev))
+    if len(names) < 2 and TASKS[config.task].output == "label":
+        raise SentilareError(f"{config.train} has only the label {names.pop()!r}. It needs two.")
+    try:
+        labels = tuple(sorted(names, key=lambda name: (float(name), name)))
+    except ValueError:
+        labels = tuple(sorted(names))
+    check_labels(splits.dev, labels, config.dev or "The dev set")
+    check_labels(splits.test, labels, config.test or "The test set")
+    return labels
+
+
+def sampled(examples: list[Example], config: FinetuneConfig) -> list[Example]:
+    if config.train_size is None or config.train_size >= len(examples):
+        return examples
+    return random.Random(config.seed).sample(examples, config.train_size)
+
+
+def examples_digest(examples: list[Example]) -> str:
+    def rows() -> Iterator[str]:
+        for e in examples:
+            label = sorted(map(str, e.label)) if isinstance(e.label, frozenset) else e.label
+            yield json_digest(e.text, label, e.pair, e.choices, str(e.span), e.category, e.target)
+
+    return json_digest(list(rows()))
+
+
+def cached_knowledge(annotator: Annotator, texts: list[str]) -> pa.Table:
+    path = (
+        cache_folder("annotations-1") / f"{json_digest(asdict(annotator.identity), texts)}.parquet"
+    )
+    with FileLock(path.with_suffix(".lock")):  # One rank annotates, and its neighbours read.
+        if not path.exists():
+            parts = tqdm(list(chunks(texts, 512)), "Annotating", disable=None, leave=False, delay=2)
+            table = pa.concat_tables(knowledge_table(annotator, part) for part in parts)
+            with staged(path) as temporary:
+                pq.write_table(table, temporary, compression="zstd")
+    return pq.ParquetFile(path).read()

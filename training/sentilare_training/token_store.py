@@ -1,0 +1,97 @@
+"""A corpus's subwords, computed once for each tokenizer and shard, and memory-mapped.
+
+The files only grow. Shards are named by their content, so a rebuilt corpus adds just its new ones.
+"""
+
+import json
+from collections.abc import Iterator
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+from filelock import FileLock
+from joblib import Parallel, delayed, parallel_config
+from tqdm import tqdm
+
+from sentilare.arrays import Array
+from sentilare.corpus import Corpus, parse_shard, text_hashes
+from sentilare.files import cache_folder, write_json
+from sentilare.models.subwords import Subwords
+
+ROW = np.dtype([("start", "<i8"), ("length", "<i8"), ("rating", "<f8"), ("hash", "<u8")])
+
+_ROWS_WORTH_PROCESSES = 20_000
+_SHARDS_A_TASK = 8
+_TASKS_A_ROUND = 64
+
+
+class TokenStore:
+    def __init__(self, corpus: Corpus, subwords: Subwords) -> None:
+        self.corpus = corpus
+        self.folder = cache_folder(f"tokens-1/{subwords.digest}")
+        self._index_path = self.folder / "index.json"
+        with FileLock(self.folder / "lock"):  # The ranks of a node share one store.
+            empty = {"codes": 0, "rows": 0, "shards": {}}
+            exists = self._index_path.exists()
+            self._index = json.loads(self._index_path.read_text()) if exists else empty
+            self._add_missing_shards(subwords)
+        self.codes = mapped(self.folder / "codes.bin", np.dtype("<u4"), self._index["codes"])
+
+    def rows(self) -> Iterator[Array]:
+        """For each shard of the corpus in turn, where its rows lie in `codes`."""
+        for shard in self.corpus.shards:
+            offset = self._index["shards"][shard.name] * ROW.itemsize
+            yield np.fromfile(self.folder / "rows.bin", ROW, shard.rows, offset=offset)
+
+    def _add_missing_shards(self, subwords: Subwords) -> None:
+        missing = [shard for shard in self.corpus.shards if shard.name not in self._index["shards"]]
+        total = sum(shard.rows for shard in missing)
+        jobs = -1 if total > _ROWS_WORTH_PROCESSES else 1
+        size = _SHARDS_A_TASK * _TASKS_A_ROUND
+        bar = tqdm(desc="Tokenising", total=total, unit=" rows", disable=None if total else True)
+        with bar, parallel_config("loky", inner_max_num_threads=1):
+            # Rounds bound both what waits in memory and what an interruption loses.
+            for shards in (missing[first : first + size] for first in range(0, len(missing), size)):
+                tasks = (
+                    delayed(_tokenize)(
+                        subwords.arguments,
+                        [
+                            self.corpus.shard_bytes(s)
+                            for s in shards[first : first + _SHARDS_A_TASK]
+                        ],
+                    )
+                    for first in range(0, len(shards), _SHARDS_A_TASK)
+                )
+                results = (r for task in Parallel(jobs, return_as="generator")(tasks) for r in task)
+                for shard, (codes, rows) in zip(shards, results, strict=True):
+                    self._index["shards"][shard.name] = self._index["rows"]
+                    rows["start"] += self._index["codes"]
+                    self._append("codes", codes)
+                    self._append("rows", rows)
+                    bar.update(shard.rows)
+                write_json(self._index_path, self._index)
+
+    def _append(self, name: str, values: Array) -> None:
+        with (self.folder / f"{name}.bin").open("ab") as file:
+            file.truncate(self._index[name] * values.itemsize)  # An interrupted round's remains.
+            file.write(values.tobytes())
+        self._index[name] += len(values)
+
+
+def mapped(path: Path, dtype: np.dtype[np.generic], count: int) -> Array:
+    return np.asarray(np.memmap(path, dtype, "r", shape=count)) if count else np.empty(0, dtype)
+
+
+_subwords = lru_cache(maxsize=1)(Subwords)
+
+
+def _tokenize(arguments: tuple[str, bool], shards: list[bytes]) -> list[tuple[Array, Array]]:
+    results = []
+    for table in map(parse_shard, shards):
+        pieces, bounds = _subwords(*arguments).split(table)
+        rows = np.empty(len(table), ROW)
+        rows["start"], rows["length"] = bounds[:-1], np.diff(bounds)
+        rows["rating"] = table["rating"].to_numpy()
+        rows["hash"] = text_hashes(table["text"].to_pylist())
+        results.append((pieces.codes, rows))
+    return results
