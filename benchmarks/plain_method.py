@@ -44,12 +44,12 @@ class PlainMethod:
             self.glosses.append(gloss.split('"')[0].rstrip("; "))
 
     def look_up(self, words: list[str]) -> Iterator[tuple[str, str, list[Sense]]]:
-        for word, tag in self.tagger.tag(words):
-            if letter := LETTERS.get(tag[:2]):
-                lemma = self.lemmatizer.lemmatize(word.lower(), letter)
-                yield word, tag, self.senses.get((lemma, letter), [])
-            else:
-                yield word, tag, []
+        return ((word, tag, self.senses_of(word, tag)) for word, tag in self.tagger.tag(words))
+
+    def senses_of(self, word: str, tag: str) -> list[Sense]:
+        if letter := LETTERS.get(tag[:2]):
+            return self.senses.get((self.lemmatizer.lemmatize(word.lower(), letter), letter), [])
+        return []
 
 
 def has_both_signs(senses: list[Sense]) -> bool:

@@ -12,9 +12,7 @@ from sentilare_prep.config import AnalyzeConfig, PrepConfig
 
 logger = logging.getLogger(__name__)
 
-Inputs = Annotated[
-    tuple[str, ...], tyro.conf.PositionalRequiredArgs, tyro.conf.arg(metavar="INPUT...")
-]
+Inputs = Annotated[tyro.conf.Positional[tuple[str, ...]], tyro.conf.arg(metavar="INPUT...")]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,8 +9,9 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from sentilare.analyzer import SENTIMENT, Analyzer, find_models
+from sentilare.analyzer import CATEGORY_POLARITY, SENTIMENT, TERM_POLARITY, Analyzer, find_models
 from sentilare.corpus import ShardedFolder
+from sentilare.errors import SentilareError
 from sentilare.files import file_digest
 from sentilare.models.folder import read_header
 from sentilare.models.spec import HEADER
@@ -68,6 +69,8 @@ class AnalyzingWorker:
 
 
 def open_stream(config: AnalyzeConfig) -> ReviewStream:
+    if not config.inputs:
+        raise SentilareError("Name the reviews first: sentilare analyze INPUT... --model DIR...")
     return ReviewStream(
         config.inputs, config, keep_empty=True, keep_field=config.group_by, exclude=config.out
     )
@@ -93,7 +96,7 @@ def analyze_into(out: str, config: AnalyzeConfig) -> AnalyzeResult:
         results.survey(job.header)
         run = run_shards(stream, lambda: stream.fraction_read, job, results, config)
         results.publish(job.header, run.shards, [])
-        labels = read_header(models[SENTIMENT])[0].labels if SENTIMENT in models else ()
+        labels = {task: read_header(folder)[0].labels for task, folder in models.items()}
         unreadable = _report(results.location, top, config, labels)
     stream.log_notes()
     return AnalyzeResult(
@@ -114,7 +117,9 @@ def read_analyses(location: str) -> Iterator[Analysis]:
             yield Analysis(**row)
 
 
-def _report(results: str, top: OutputFolder, config: AnalyzeConfig, labels: tuple[str, ...]) -> int:
+def _report(
+    results: str, top: OutputFolder, config: AnalyzeConfig, labels: dict[str, tuple[str, ...]]
+) -> int:
     """Returns the number of unreadable rows."""
     unreadable = 0
 
@@ -127,7 +132,12 @@ def _report(results: str, top: OutputFolder, config: AnalyzeConfig, labels: tupl
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         write_report(
-            counted(), folder, title=config.title, group_by=config.group_by, sentiment_labels=labels
+            counted(),
+            folder,
+            title=config.title,
+            group_by=config.group_by,
+            sentiment_labels=labels.get(SENTIMENT, ()),
+            polarity_labels=labels.get(TERM_POLARITY) or labels.get(CATEGORY_POLARITY, ()),
         )
         for path in folder.iterdir():
             top.write(path.name, path.read_bytes())

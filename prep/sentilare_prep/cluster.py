@@ -75,7 +75,7 @@ def connect(job: Job, address: str | None, workers: int | None) -> Iterator[RayC
 
 @contextmanager
 def _local(workers: int | None) -> Iterator[None]:
-    # In case the caller imported Ray before the switches were set.
+    # Ray read that switch for this process as it was imported.
     was_cluster, ray_constants.ENABLE_RAY_CLUSTER = ray_constants.ENABLE_RAY_CLUSTER, False
     with private_home() as home:
         try:

@@ -93,7 +93,7 @@ class OutputFolder:
                 self._delete(name)
             elif not name.startswith(("_", ".")):
                 logger.warning(
-                    "%s/%s is not ours, and was left. Tools that read the whole folder will see it.",
+                    "%s/%s is not ours, and was left. Readers of the whole folder will see it.",
                     self.location,
                     name,
                 )

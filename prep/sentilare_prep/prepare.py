@@ -4,6 +4,7 @@ import tempfile
 from dataclasses import dataclass
 
 from sentilare.corpus import REJECTED
+from sentilare.errors import SentilareError
 from sentilare.files import json_digest
 from sentilare.knowledge.pack import Pack
 from sentilare.readers.reviews import ReviewStream
@@ -25,6 +26,8 @@ class PrepResult:
 
 
 def prepare(config: PrepConfig) -> PrepResult:
+    if not config.inputs:
+        raise SentilareError("Name the reviews to read: sentilare prep INPUT... --out DIR")
     pack = Pack(config.knowledge)
     job = annotation_job(pack, pack.identity(config.attention, config.fast))
     stream = ReviewStream(config.inputs, config, exclude=config.out)

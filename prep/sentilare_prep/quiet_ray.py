@@ -5,6 +5,7 @@ its own address by connecting to a public resolver.
 """
 
 import os
+import secrets
 import site
 import tempfile
 from collections.abc import Iterator
@@ -13,12 +14,13 @@ from pathlib import Path
 
 from sentilare.files import cache_root
 
-# Ray reads these as it is imported.
 SWITCHES = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "disabled",
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
 }
+# One for the process, since Ray keeps the first that it reads.
+_TOKEN = secrets.token_hex(32)
 
 
 @contextmanager
@@ -48,4 +50,7 @@ def private_home() -> Iterator[dict[str, str]]:
     }
     with tempfile.TemporaryDirectory(prefix="sentilare-ray-") as home:
         Path(home, "ray_bootstrap_config.yaml").write_text("{}\n")
+        # Ray would make its own token, and announce it.
+        Path(home, ".ray").mkdir()
+        Path(home, ".ray", "auth_token").write_text(_TOKEN)
         yield {**kept, "HOME": home}

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 Value = TypeVar("Value")
 
-MAX_ENTRIES = 60_000
+MAX_ENTRIES = 200_000
 MAX_KEY_LENGTH = 40
 
 

@@ -8,9 +8,11 @@ from typing import NamedTuple
 
 import regex
 
-_ABBREVIATIONS = frozenset(
-    ["mr", "mrs", "ms", "dr", "prof", "st", "jr", "sr", "vs", "ave", "blvd", "rd", "mt", "ft", "inc", "ltd", "corp", "co", "bros", "dept", "approx", "jan", "feb", "aug", "sept", "oct", "nov", "dec"]
-)
+_ABBREVIATIONS = {
+    *("mr", "mrs", "ms", "dr", "prof", "jr", "sr", "st", "ave", "blvd", "rd", "mt", "ft"),
+    *("inc", "ltd", "corp", "co", "bros", "dept", "vs", "approx"),
+    *("jan", "feb", "aug", "sept", "oct", "nov", "dec"),
+}
 _INITIALS = regex.compile(r"(?!I)\p{L}|[\d:]*(?:\p{L}\.)+\p{L}")
 _CLOSERS = "\"')]}>”»」』"
 _STOPS = frozenset("!?。！？")
@@ -63,7 +65,7 @@ def _ends_in_full_stop(body: str) -> bool:
 
 def _pieces(word: str) -> Iterator[str]:
     """Take single quotes and contractions off a word."""
-    if word == "''":
+    if word == "''" or ("'" not in word and word.lower() not in _FUSED):
         yield word
         return
     if _OPENING_QUOTE.match(word):

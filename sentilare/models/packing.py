@@ -84,7 +84,7 @@ AttentionInterface.register(ATTENTION, packed_attention)
 
 
 def keep_wanted_states(transformer: PreTrainedModel) -> None:
-    """Make the encoder return the states of `keep` only, so that stock heads run on nothing else."""
+    """Make the encoder return the states of `keep` only, so that heads run on nothing else."""
     base = transformer.base_model
     encoder = getattr(base, "encoder", base)
     # Past the last attention, tokens no longer meet: the others can skip the feed-forward block.

@@ -42,7 +42,7 @@ def global_batch(step: int, size: int, batch_size: int, seed: int) -> Array:
 
 
 def rank_shares(lengths: Array, rank: int, ranks: int, parts: int) -> list[Array]:
-    """This rank's micro-batches, some perhaps empty. Dealing by length evens out the ranks' work."""
+    """This rank's micro-batches, some perhaps empty. Dealing by length evens out the work."""
     return np.array_split(np.argsort(-lengths, kind="stable")[rank::ranks], parts)
 
 

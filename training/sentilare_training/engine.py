@@ -1,7 +1,9 @@
 """Everything that touches DeepSpeed."""
 
 import logging
+import os
 import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import redirect_stdout
 from dataclasses import dataclass
@@ -13,14 +15,18 @@ from torch import Tensor, nn
 
 from sentilare.errors import SentilareError
 from sentilare.models.packing import Batch
+from sentilare_training.allocator import keep_freed_memory
 from sentilare_training.ranks import Ranks
 from sentilare_training.settings import Plan, Settings
 
+if not torch.cuda.is_available():
+    os.environ.setdefault("DS_ACCELERATOR", "cpu")  # We say so ourselves, and more briefly.
 with redirect_stdout(sys.stderr):  # DeepSpeed binds its log to stdout, where results belong.
     import deepspeed
     from deepspeed import utils as zero
 
 deepspeed.utils.logger.setLevel(logging.ERROR)
+warnings.filterwarnings("ignore", ".*is deprecated", FutureWarning, "torch.distributed")
 # It would spend a minute compiling this, and hang for good on the lock of an interrupted build.
 deepspeed.ops.__compatible_ops__["deepspeed_shm_comm"] = False
 
@@ -41,6 +47,8 @@ class Engine:
     def __init__(self, model: nn.Module, plan: Plan, ranks: Ranks) -> None:
         settings = self._settings = plan.settings
         self.ranks, self._accumulation = ranks, plan.accumulation
+        if ranks.device.type == "cpu":
+            keep_freed_memory()
         accelerator = deepspeed.get_accelerator()
         if settings.precision == "fp16" and not accelerator.is_fp16_supported():
             raise SentilareError("This machine cannot train in fp16. Use --ds-config cpu.")
@@ -101,6 +109,7 @@ class Engine:
         return self._frozen | dict(self._gathered(None))
 
     def state(self) -> EngineState:
+        self._link_moments()
         steps = [float(state["step"]) for state in self._adam.state.values() if "step" in state]
         scaler = getattr(self.model.optimizer, "loss_scaler", None)
         counters = {name: getattr(scaler, name) for name in _SCALER if hasattr(scaler, name)}
@@ -119,6 +128,7 @@ class Engine:
             self._set_rate(0.0)
             for _ in range(self._accumulation):
                 self.learn(self.model(**self.to_device(batch)).loss * 0)
+            self._link_moments()
             for adam_state in self._adam.state.values():
                 adam_state["step"].fill_(state.counters["adam_steps"])
         for name, parameter in self._trained.items():
@@ -131,6 +141,11 @@ class Engine:
 
     def close(self) -> None:
         self.model.destroy()
+
+    def _link_moments(self) -> None:
+        """ZeRO 1 and 2 look for Adam's state once the first group has stepped, and miss the rest."""
+        if relink := getattr(self.model.optimizer, "_relink_hp_params_optimizer_state", None):
+            relink()
 
     def _set_rate(self, rate: float) -> None:
         for group in self._adam.param_groups:

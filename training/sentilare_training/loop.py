@@ -79,7 +79,7 @@ def train(course: Course, config: TrainingConfig, ranks: Ranks) -> Run:
             except FloatingPointError as error:
                 raise SentilareError(
                     f"Training diverged: {error}. Checkpoints from before are kept in "
-                    f"{checkpoints.folder}.\nTry a lower --learning-rate, or --ds-config zero2-bf16."
+                    f"{checkpoints.folder}.\nTry a lower --learning-rate, or bf16."
                 ) from error
             course.export(run)
             log.draw()

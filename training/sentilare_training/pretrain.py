@@ -145,7 +145,8 @@ def _annotator(corpus: Corpus, source: Source, variant: Variant) -> Annotator:
     if (source.spec.pos or source.spec.polarity) and source.spec.annotator != corpus.identity:
         raise SentilareError(
             f"{source.name} and {corpus.location} were annotated differently: "
-            f"{source.spec.annotator.differences(corpus.identity)}. Run prep with the model's settings."
+            f"{source.spec.annotator.differences(corpus.identity)}. "
+            "Run prep with the model's settings."
         )
     return corpus.annotator()
 

@@ -1,0 +1,157 @@
+"""The training steps that train_speed.py compares. Each builds a model and returns its step."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+
+from sentilare.arrays import Array, bounds_of, ranges
+from sentilare.knowledge.pack import Pack
+from sentilare.models import codes
+from sentilare.models.bert_il import BertIl
+from sentilare.models.encoding import Encoded, Input
+from sentilare.models.la_mlm import LabelAwareMLM
+from sentilare.models.packing import ATTENTION, Batch, tensors
+from sentilare.models.spec import BertIlSpec, ModelSpec
+from sentilare.models.subwords import Template
+from sentilare.models.task_model import TaskModel
+from sentilare_training.batches import rank_shares
+from sentilare_training.config import TrainingConfig
+from sentilare_training.engine import Engine
+from sentilare_training.masking import Masker
+from sentilare_training.presets import PRETRAINING
+from sentilare_training.ranks import join_ranks
+from sentilare_training.settings import DeepSpeedConfig
+from sentilare_training.token_store import ROW
+
+Step = Callable[[], None]
+
+VOCABULARY, PADDED = 50_265, 128
+POLAR_SHARE, MASKED_SHARE = 0.31, 0.197
+RANDOM = np.random.default_rng(0)
+
+
+@dataclass(frozen=True)
+class Shape:
+    lengths: Array
+    """Of a step's sequences, with their special tokens."""
+    micro_batch: int
+    layers: int
+
+    def config(self, **settings: Any) -> transformers.RobertaConfig:
+        """roberta-base, with random weights: they take as long as trained ones."""
+        return transformers.RobertaConfig(
+            vocab_size=VOCABULARY,
+            max_position_embeddings=514,
+            type_vocab_size=1,
+            num_hidden_layers=self.layers,
+            **settings,
+        )
+
+
+def plain(shape: Shape, *, pretraining: bool, dynamic: bool) -> Step:
+    """On a GPU it gets mixed precision, as ours does."""
+    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    kind = "RobertaForMaskedLM" if pretraining else "RobertaForSequenceClassification"
+    model = getattr(transformers, kind)(shape.config(num_labels=3)).to(device).train()
+    optimizer = torch.optim.AdamW(model.parameters(), 5e-5)
+    scaler = torch.GradScaler(enabled=device.type == "cuda")
+    parts = np.split(shape.lengths, range(shape.micro_batch, len(shape.lengths), shape.micro_batch))
+
+    def step() -> None:
+        for lengths in parts:
+            mask = np.arange(lengths.max() if dynamic else PADDED) < lengths[:, None]
+            ids = np.where(mask, RANDOM.integers(4, VOCABULARY, mask.shape), 1)
+            words = np.where(mask & (RANDOM.random(mask.shape) < MASKED_SHARE), ids, -100)
+            labels = words if pretraining else RANDOM.integers(3, size=len(lengths))
+            batch = tensors(input_ids=ids, attention_mask=mask.astype(int), labels=labels)
+            with torch.autocast(device.type, torch.float16, enabled=scaler.is_enabled()):
+                loss = model(**{name: value.to(device) for name, value in batch.items()}).loss
+            scaler.scale(loss / len(parts)).backward()
+        scaler.unscale_(optimizer)
+        torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+        scaler.step(optimizer)
+        scaler.update()
+        optimizer.zero_grad()
+
+    return step
+
+
+def our_pretraining(shape: Shape) -> Step:
+    transformer = transformers.RobertaForMaskedLM(shape.config(attn_implementation=ATTENTION))
+    model = LabelAwareMLM(transformer, _spec(), {"pos", "polarity", "rating"})
+    counts = shape.lengths - 2
+    store = _codes(counts.sum())
+    passages = np.zeros(len(counts), ROW)
+    passages["start"], passages["length"], passages["rating"] = bounds_of(counts)[:-1], counts, 4
+    opening, closing = codes.pack(np.array([[0], [2]]))
+    masker = Masker(
+        template=Template(opening, closing, closing, np.uint32(0)),
+        mask_id=VOCABULARY - 1,
+        ordinary_ids=np.arange(4, VOCABULARY - 1),
+        ratings=model.spec.ratings,
+        early_fusion=0.8,
+        mask_polar=0.3,
+        mask_other=0.15,
+    )
+    return _our_step(
+        model,
+        shape,
+        lambda shares: list(map(masker.mask(store, passages, RANDOM).micro_batch, shares)),
+    )
+
+
+def our_finetuning(shape: Shape, trained_layers: int | None = None) -> Step:
+    """With `trained_layers` it is BERT-IL, whose frozen layers have run before the first step."""
+    config = shape.config(attn_implementation=ATTENTION, num_labels=3)
+    task: dict[str, Any] = {"task": "aspect-polarity", "labels": ("a", "b", "c")}
+    vector = RANDOM.random(300, np.float32)
+    encoded = [
+        Encoded([Input(_codes(n), ranges(1, np.array([2])), vector=vector)], False)
+        for n in shape.lengths
+    ]
+    if trained_layers is None:
+        model = TaskModel(transformers.RobertaForSequenceClassification(config), _spec(**task))
+    else:
+        head = BertIlSpec(mode="faithful", trained_layers=trained_layers, glove_width=300)
+        model = BertIl(transformers.RobertaModel(config), _spec(**task, bert_il=head))
+        model.to(join_ranks().device).run_frozen_layers(encoded, join_ranks().device)
+
+    def batch(share: Array) -> Batch:
+        answers = tensors(target=share % 3, weight=np.array(1 / len(encoded), np.float32))
+        return model.collate([encoded[index].inputs[0] for index in share]) | answers
+
+    return _our_step(model, shape, lambda shares: list(map(batch, shares)))
+
+
+def _our_step(
+    model: torch.nn.Module, shape: Shape, collate: Callable[[list[Array]], list[Batch]]
+) -> Step:
+    ranks, size = join_ranks(), len(shape.lengths)
+    config = TrainingConfig(out=Path(), batch_size=size, micro_batch_size=shape.micro_batch)
+    plan = DeepSpeedConfig(None, ranks.device.type == "cuda").plan(config, PRETRAINING, 10**6, 1)
+    engine = Engine(model.train(), plan, ranks)
+
+    def step() -> None:
+        engine.begin_step(engine.model.global_steps)
+        for batch in collate(rank_shares(shape.lengths, 0, 1, plan.accumulation)):
+            engine.learn(engine.model(**engine.to_device(batch)).loss)
+
+    return step
+
+
+def _spec(**fields: Any) -> ModelSpec:
+    identity = Pack().identity("paper")
+    return ModelSpec(annotator=identity, pos=True, polarity=True, ratings=(1, 2, 3, 4, 5), **fields)
+
+
+def _codes(count: int) -> Array:
+    polarity = np.where(RANDOM.random(count) < POLAR_SHARE, 2, codes.NEUTRAL)
+    packed = codes.pack(
+        RANDOM.integers(4, VOCABULARY, count), RANDOM.integers(5, size=count), polarity
+    )
+    return packed | codes.BEGINS_WORD

@@ -1,0 +1,73 @@
+"""The chunks seen so far, with their words. Python splits each once, and arrays do the rest."""
+
+from array import array
+from typing import NamedTuple
+
+import numpy as np
+
+from sentilare.arrays import Array, ranges
+from sentilare.knowledge.treebank import split_chunk
+
+# A table is dropped once it holds this much. A "chunk" can be a megabyte without a space.
+_MAX_CHUNKS, _MAX_CHARACTERS = 300_000, 4_000_000
+
+
+class Split(NamedTuple):
+    forms: list[str]
+    form: Array
+    """Per word, its index in `forms`."""
+    length: Array
+    """Per word, the characters that it covers."""
+    sentence_ends: Array
+    """The index just past each word that ends a sentence."""
+
+
+class ChunkTable(dict[str, int]):
+    def __init__(self) -> None:
+        self._characters = 0
+        self._forms: list[str] = []
+        self._form_numbers: dict[str, int] = {}
+        self._word_bounds = array("q", [0])
+        self._word_form, self._word_length = array("q"), array("q")
+        self._ends, self._trails_off, self._capitalised = array("b"), array("b"), array("b")
+
+    @property
+    def is_full(self) -> bool:
+        return len(self) > _MAX_CHUNKS or self._characters > _MAX_CHARACTERS
+
+    def split(self, chunks: list[str]) -> Split:
+        numbers = np.fromiter(map(self.__getitem__, chunks), np.int64, len(chunks))
+        first = _take(self._word_bounds, numbers)
+        sizes = _take(self._word_bounds, numbers + 1) - first
+        words = ranges(first, sizes)
+        form = _take(self._word_form, words)
+        is_used = np.zeros(len(self._forms), bool)
+        is_used[form] = True
+        before_capital = np.roll(_take(self._capitalised, numbers), -1)
+        ends = _take(self._ends, numbers) | _take(self._trails_off, numbers) & before_capital
+        return Split(
+            forms=list(map(self._forms.__getitem__, np.flatnonzero(is_used).tolist())),
+            form=np.cumsum(is_used)[form] - 1,
+            length=_take(self._word_length, words),
+            sentence_ends=np.cumsum(sizes)[ends > 0],
+        )
+
+    def __missing__(self, text: str) -> int:
+        chunk = split_chunk(text)
+        for form in chunk.forms:
+            if self._form_numbers.setdefault(form, len(self._forms)) == len(self._forms):
+                self._forms.append(form)
+            self._word_form.append(self._form_numbers[form])
+        self._word_length.extend(chunk.lengths)
+        self._word_bounds.append(len(self._word_form))
+        self._ends.append(chunk.ends_sentence)
+        self._trails_off.append(chunk.trails_off)
+        self._capitalised.append(chunk.capitalised)
+        self._characters += len(text)
+        number = self[text] = len(self)
+        return number
+
+
+def _take(values: "array[int]", indices: Array) -> Array:
+    taken: Array = np.asarray(values)[indices]
+    return taken
