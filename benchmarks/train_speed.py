@@ -42,7 +42,7 @@ def main(
     micro_batch: int = 16,
     layers: int = 12,
 ) -> None:
-    """A time is the median of `steps`, after one to warm up."""
+    """A time is the median of `steps`, after two to warm up."""
     peak_rate = matrix_rate()
     show("the machine's matrix-multiply rate", peak_rate / 1e9, unit="GFLOP/s")
 
@@ -99,7 +99,7 @@ def main(
 
 def time_arm(build: Callable[[arms.Shape], arms.Step], shape: arms.Shape, steps: int) -> Timing:
     step = build(shape)
-    seconds = statistics.median([_timed(step) for _ in range(steps + 1)][1:])
+    seconds = statistics.median([_timed(step) for _ in range(steps + 2)][2:])
     if torch.cuda.is_available():
         return Timing(seconds, torch.cuda.max_memory_allocated())
     unit = 1 if sys.platform == "darwin" else 1024

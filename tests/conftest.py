@@ -1,11 +1,14 @@
 import os
 import uuid
+from functools import cache
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
-ROOT = Path(__file__).parent.parent
+import support
+
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("quick")
@@ -42,3 +45,61 @@ def s3_bucket(s3_endpoint, monkeypatch):
     name = f"bucket-{uuid.uuid4().hex[:8]}"
     boto3.client("s3").create_bucket(Bucket=name)
     return f"s3://{name}"
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu"):
+        import torch
+
+        if not torch.cuda.is_available():
+            pytest.skip("no CUDA device")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    os.environ["SENTILARE_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    """Makes the folder of a tiny backbone with random weights."""
+    from tiny_models import save_backbone
+
+    @cache
+    def make(family="bert", dropout=0.0):
+        return save_backbone(tmp_path_factory.mktemp(family), family, dropout)
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def tiny_bert(tiny):
+    return tiny("bert")
+
+
+@pytest.fixture(scope="session")
+def tiny_pack(tmp_path_factory, tiny_bert):
+    """A pack from a made-up lexicon and a tiny encoder, which needs no download."""
+    from sentilare.knowledge.build import build_pack
+    from tiny_models import save_sentence_encoder
+
+    folder = tmp_path_factory.mktemp("pack")
+    return build_pack(
+        folder / "pack",
+        encoder=str(save_sentence_encoder(folder / "tiny-encoder", tiny_bert)),
+        sentiwordnet=support.write_lexicon(folder / "lexicon.txt"),
+    )
+
+
+@pytest.fixture(scope="session")
+def corpus(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("corpus")
+    support.prep(support.SAMPLE / "reviews.jsonl", folder)
+    return str(folder)
+
+
+@pytest.fixture(scope="session")
+def pretrained(tmp_path_factory, corpus, tiny_bert):
+    out = tmp_path_factory.mktemp("pretrained")
+    support.pretrain(corpus, tiny_bert, out, max_steps=20)
+    return out

@@ -10,6 +10,7 @@ from transformers import AttentionInterface, PreTrainedModel
 
 from sentilare.arrays import Array, bounds_of, group_of, ranges
 from sentilare.models import codes
+from sentilare.models.dropout import dropped
 
 ATTENTION = "sentilare_packed"
 
@@ -74,9 +75,14 @@ def packed_attention(
         near = (place[:, None] - place).abs() < sliding_window
         # Padding looks everywhere, since a row with nothing to attend to would be NaN.
         allowed = allowed & (near | ~packed["mask"][:, None, :, None])
-    output = nn.functional.scaled_dot_product_attention(
-        padded(query), padded(key), padded(value), allowed, dropout, scale=scaling
-    )
+    query, key, value = padded(query), padded(key), padded(value)
+    if dropout and query.device.type == "cpu":  # Torch has no fused kernel for this case.
+        scores = (query * (scaling or query.shape[-1] ** -0.5)) @ key.mT
+        scores += torch.where(allowed, 0.0, -torch.inf)
+        output = dropped(scores.softmax(-1), dropout) @ value
+    else:
+        attend = nn.functional.scaled_dot_product_attention
+        output = attend(query, key, value, allowed, dropout, scale=scaling)
     return output.transpose(1, 2).flatten(0, 1).index_select(0, packed["unpad"])[None], None
 
 

@@ -14,6 +14,7 @@ import torch
 from torch import Tensor, nn
 
 from sentilare.errors import SentilareError
+from sentilare.models.dropout import use_cpu_dropout
 from sentilare.models.packing import Batch
 from sentilare_training.allocator import keep_freed_memory
 from sentilare_training.ranks import Ranks
@@ -49,6 +50,7 @@ class Engine:
         self.ranks, self._accumulation = ranks, plan.accumulation
         if ranks.device.type == "cpu":
             keep_freed_memory()
+            use_cpu_dropout(model)
         accelerator = deepspeed.get_accelerator()
         if settings.precision == "fp16" and not accelerator.is_fp16_supported():
             raise SentilareError("This machine cannot train in fp16. Use --ds-config cpu.")
@@ -143,7 +145,7 @@ class Engine:
         self.model.destroy()
 
     def _link_moments(self) -> None:
-        """ZeRO 1 and 2 look for Adam's state once the first group has stepped, and miss the rest."""
+        """ZeRO 1 and 2 look for Adam's state after the first group's step, and miss the rest."""
         if relink := getattr(self.model.optimizer, "_relink_hp_params_optimizer_state", None):
             relink()
 

@@ -1,0 +1,25 @@
+import numpy as np
+import pytest
+from scipy.special import expit, softmax
+
+from sentilare_eval.calibration import fit_temperature
+
+
+@pytest.mark.parametrize("temperature", [0.5, 3])
+def test_the_true_temperature_is_found(temperature):
+    random = np.random.default_rng(0)
+    logits = random.normal(size=(6000, 3)) * 1.5
+    classes = (random.random((6000, 1)) > softmax(logits, 1).cumsum(1)).sum(1)
+    present = (random.random(logits.shape) < expit(logits)).astype(float)
+    assert fit_temperature("label", [logits * temperature], [classes]) == pytest.approx(
+        temperature, 0.06
+    )
+    assert fit_temperature("labels", [logits * temperature], [present]) == pytest.approx(
+        temperature, 0.06
+    )
+
+
+def test_a_small_flawless_dev_set_gives_no_certainty():
+    logits = np.array([[5.0, 0]] * 8)
+    temperature = fit_temperature("label", [logits], [np.zeros(8, int)])
+    assert softmax(logits[0] / temperature)[0] == pytest.approx(0.9, abs=1e-3)

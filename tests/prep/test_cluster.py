@@ -1,0 +1,121 @@
+"""A real Ray cluster of several nodes on this machine, with logical GPUs."""
+
+import json
+import os
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import pyarrow as pa
+import pytest
+
+from sentilare.corpus import parse_shard
+from sentilare.errors import SentilareError
+from sentilare_prep.job import Job
+from sentilare_prep.pool import Pool
+from sentilare_prep.quiet_ray import SWITCHES, environment, private_home
+from support import corpus_rows, many_reviews, prep, write_lines
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with private_home() as home, environment({**SWITCHES, **home, "RAY_AUTH_MODE": "disabled"}):
+        import ray
+        from ray.cluster_utils import Cluster
+
+        ray._private.ray_constants.ENABLE_RAY_CLUSTER = False
+        quick = {"health_check_period_ms": 500, "health_check_failure_threshold": 6}
+        head = {"num_cpus": 1, "include_dashboard": False, "_system_config": quick}
+        cluster = Cluster(initialize_head=True, head_node_args=head)
+        ray.init(address=cluster.address, log_to_driver=False)
+        yield cluster
+        ray.shutdown()
+        cluster.shutdown()
+
+
+def tracing_job(fail=None):
+    """Its rows say where each stage ran. Defined in here, so that Ray sends the code along."""
+
+    def where():
+        import ray
+
+        context = ray.get_runtime_context()
+        return json.dumps([context.get_node_id(), len(context.get_accelerator_ids()["GPU"])])
+
+    class Tracer:
+        def __init__(self, folders):
+            self.files = sorted(
+                str(path) for folder in folders.values() for path in folder.iterdir()
+            )
+
+        def draft(self, number):
+            time.sleep(0.05)
+            if number == 3 and fail == "raise":
+                raise ValueError("this shard is cursed")
+            if number == 3 and fail == "crash":
+                os._exit(1)
+            return {"number": number, "drafted": where(), "files": self.files}
+
+        def finish(self, draft):
+            return pa.Table.from_pylist([{**draft, "finished": where()}])
+
+    return Job(header={}, make_worker=Tracer, uses_gpus=True, worth_ray=0)
+
+
+def results(job, numbers):
+    from sentilare_prep.cluster import connect
+
+    with connect(job, "auto", None) as ray_cluster:
+        pool = Pool(ray_cluster, workers=None, use_gpus=True)
+        for _, content in pool.run((str(number), number) for number in numbers):
+            row = parse_shard(content).to_pylist()[0]
+            yield {**row, **{stage: json.loads(row[stage]) for stage in ("drafted", "finished")}}
+
+
+def test_pools_follow_nodes_as_they_come_and_go(cluster, tmp_path):
+    (tmp_path / "shipped.txt").write_text("x")
+    job = replace(tracing_job(), folders={"pack": tmp_path})
+    head, node, phase = cluster.head_node.node_id, None, "alone"
+    issued, done, since_kill = [], [], 0
+
+    def numbers():
+        while since_kill < 10 and len(issued) < 3000:
+            issued.append(len(issued))
+            yield issued[-1]
+
+    for row in results(job, numbers()):
+        done.append(row)
+        assert len(issued) - len(done) <= 10, "work in flight is bounded"
+        assert row["drafted"][1] == 0, "a GPU actor never drafts"
+        if phase == "alone":
+            assert row["drafted"] == row["finished"] == [head, 0]
+            node, phase = cluster.add_node(num_cpus=2, num_gpus=1), "joined"
+        elif phase == "joined" and row["drafted"][0] == node.node_id:
+            assert row["finished"] == [node.node_id, 1]
+            cluster.remove_node(node, allow_graceful=False)
+            phase = "killed"
+        elif phase == "killed":
+            since_kill += row["finished"] == [head, 0]
+
+    assert since_kill >= 10
+    assert sorted(row["number"] for row in done) == issued
+    (shipped,) = map(Path, done[0]["files"])
+    assert shipped.name == "shipped.txt" and shipped.parent != tmp_path
+
+
+def test_prep_through_cpu_and_gpu_actors_gives_the_same_corpus(cluster, tmp_path, tiny_pack):
+    node = cluster.add_node(num_cpus=1, num_gpus=1)
+    source = write_lines(tmp_path / "in.jsonl", many_reviews(300))
+    settings = {"attention": "paper", "knowledge": tiny_pack.folder}
+    prep(source, tmp_path / "here", **settings)
+    prep(source, tmp_path / "there", address=cluster.address, **settings)
+    cluster.remove_node(node)
+    assert corpus_rows(tmp_path / "there") == corpus_rows(tmp_path / "here")
+
+
+@pytest.mark.parametrize(
+    ("fail", "cause"), [("raise", "this shard is cursed"), ("crash", "died|exit")]
+)
+def test_a_shard_that_always_fails_ends_the_run_with_its_cause(cluster, fail, cause):
+    with pytest.raises(SentilareError, match=f"shard 3 failed 4 times: .*({cause})"):
+        list(results(tracing_job(fail), range(6)))

@@ -1,0 +1,222 @@
+import shutil
+
+import numpy as np
+import pytest
+import torch
+
+import sentilare
+import toy_tasks
+from sentilare.errors import SentilareError
+from sentilare.knowledge.annotator import Annotator
+from sentilare.models.aspect_vectors import AspectVectors
+from sentilare.models.bert_il import BertIl, Interaction
+from sentilare.models.folder import Source
+from sentilare.readers.examples import read_examples
+from sentilare.readers.options import ReadOptions
+from sentilare.tasks import TASKS
+from sentilare_eval.evaluation import evaluate
+from sentilare_training.task_data import split_off_dev
+from support import finetune, weights_of, write_lines
+from tiny_models import FAMILIES
+
+
+def files(folder, task, count=240):
+    train = write_lines(folder / "train.jsonl", toy_tasks.rows(task, count))
+    return train, str(write_lines(folder / "test.jsonl", toy_tasks.rows(task, 60, seed=1)))
+
+
+def assert_reloads_and_predicts_the_same(out, task, test, result):
+    """`test` was the dev set too, so the engine's own scores are there to compare."""
+    moved = shutil.move(out, out.with_name("moved"))
+    shutil.rmtree(moved / "checkpoints")
+    criterion = TASKS[task].criterion
+    scores = evaluate(moved, test, ReadOptions())
+    assert scores[criterion] == pytest.approx(result.dev[criterion], abs=1e-5)
+    assert scores == result.test
+
+
+@pytest.mark.parametrize("knowledge", [True, False])
+@pytest.mark.parametrize("task", TASKS)
+def test_every_task_learns_and_reloads(task, knowledge, pretrained, tiny, tmp_path):
+    train, test = files(tmp_path, task)
+    base = pretrained if knowledge else tiny("roberta")
+    result = finetune(task, train, base, tmp_path / "out", dev=test, test=test, epochs=4)
+    assert result.test[TASKS[task].criterion] > 0.9
+    assert ("tables.polarity.weight" in weights_of(tmp_path / "out")) == knowledge
+    assert_reloads_and_predicts_the_same(tmp_path / "out", task, test, result)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_packed_batch_gives_the_stock_models_logits(family, tiny, tmp_path):
+    import transformers
+
+    train, _ = files(tmp_path, "pair-classification", 40)
+    finetune("pair-classification", train, tiny(family), tmp_path / "out", max_steps=2)
+    model, examples = (
+        sentilare.load(tmp_path / "out"),
+        read_examples(str(train), "pair-classification"),
+    )
+    stock = transformers.AutoModelForSequenceClassification.from_pretrained(tmp_path / "out")
+    logits = stock(
+        **{name: torch.tensor(v) for name, v in model.stock_inputs(examples).items()}
+    ).logits
+    ours = [list(one.probabilities.values()) for one in model.predict(examples)]
+    assert np.allclose((logits / model.spec.temperature).softmax(1).detach(), ours, atol=1e-4)
+
+
+def test_labels_come_from_the_data_and_unseen_ones_are_refused(tiny_bert, tmp_path):
+    rows = [{"text": f"Text {n}", "label": [10, 2, 1, 3, 4][n % 5]} for n in range(30)]
+    train = write_lines(tmp_path / "train.jsonl", rows)
+    odd = str(write_lines(tmp_path / "odd.jsonl", [{"text": "x", "label": "superb"}]))
+    with pytest.raises(
+        SentilareError, match=r"odd\.jsonl has labels that training never saw: superb"
+    ):
+        finetune("sentiment", train, tiny_bert, tmp_path / "out", test=odd)
+    result = finetune("sentiment", train, tiny_bert, tmp_path / "out", max_steps=1)
+    assert result.dev["examples"] == 3
+    assert sentilare.load(tmp_path / "out").labels == ("1", "2", "3", "4", "10")
+    with pytest.raises(SentilareError, match="never saw"):
+        evaluate(tmp_path / "out", odd, ReadOptions())
+
+
+def test_a_split_off_dev_set_shares_no_sentence():
+    train, dev = split_off_dev([sentilare.Example(text=str(n % 50)) for n in range(200)], "x")
+    assert len(dev) == 20 and not {e.text for e in train} & {e.text for e in dev}
+
+
+def test_the_share_cut_is_reported_and_annotations_are_cached(pretrained, tmp_path, monkeypatch):
+    rows = [{"text": f"Day {n} " + "good " * 30 * (n % 4 == 0), "label": n % 2} for n in range(20)]
+    train = str(write_lines(tmp_path / "train.jsonl", rows))
+    settings = {"dev": train, "max_steps": 1, "max_length": 16}
+    assert finetune("sentiment", train, pretrained, tmp_path / "one", **settings).share_cut == 0.25
+    monkeypatch.delattr(Annotator, "tag")
+    assert (
+        finetune(
+            "sentiment",
+            shutil.copy(train, tmp_path / "copy.jsonl"),
+            pretrained,
+            tmp_path / "two",
+            **settings,
+        ).steps
+        == 1
+    )
+
+
+def test_the_best_epoch_on_dev_is_the_one_saved(tiny_bert, tmp_path):
+    train, _ = files(tmp_path, "sentiment")
+    flip = {"positive": "negative", "negative": "positive"}
+    contrary = [
+        {**row, "label": flip[row["label"]]} for row in toy_tasks.rows("sentiment", 60, seed=1)
+    ]
+    dev = str(write_lines(tmp_path / "dev.jsonl", contrary))
+    result = finetune(
+        "sentiment", train, tiny_bert, tmp_path / "out", dev=dev, test=dev, epochs=3, eval_every=2
+    )
+    assert result.best_step < result.steps
+    assert result.test["accuracy"] == result.dev["accuracy"] > 0.3
+
+
+def test_transfer_keeps_the_encoder_and_starts_a_new_head(tiny_bert, tmp_path):
+    train, _ = files(tmp_path, "sentiment", 40)
+    finetune("sentiment", train, tiny_bert, tmp_path / "stars", max_steps=3)
+    finetune(
+        "sentiment",
+        train,
+        tmp_path / "stars",
+        tmp_path / "next",
+        max_steps=1,
+        learning_rate=1e-9,
+        seed=7,
+    )
+    before, after = weights_of(tmp_path / "stars"), weights_of(tmp_path / "next")
+    changed = {name for name in before if not torch.allclose(before[name], after[name], atol=1e-7)}
+    assert changed == {"classifier.weight", "classifier.bias"}
+
+
+@pytest.fixture
+def glove(tmp_path):
+    random = np.random.default_rng(0)
+    words = [*toy_tasks.THINGS, "food", "service", "drinks", "Lobster", "roll"]
+    lines = (f"{word} {' '.join(map(str, random.normal(size=7).round(3)))}\n" for word in words)
+    (tmp_path / "glove.txt").write_text("".join(lines))
+    return str(tmp_path / "glove.txt")
+
+
+@pytest.mark.parametrize(
+    ("task", "family", "layers", "mode", "none_class"),
+    [
+        ("aspect-polarity", None, "frozen", "faithful", False),
+        ("aspect-polarity", None, "top-five", "faithful", False),
+        ("aspect-polarity", "albert", "frozen", "no-glove", False),
+        ("aspect-polarity", "modernbert", "top-five", "baseline", False),
+        ("aspect-polarity", "bert", "frozen", "baseline", False),
+        ("category-polarity", "roberta", "top-five", "faithful", False),
+        ("category-polarity", None, "top-five", "compare", True),
+    ],
+)
+def test_bert_il_learns_and_reloads(
+    task, family, layers, mode, none_class, pretrained, tiny, glove, tmp_path, monkeypatch
+):
+    train, test = files(tmp_path, task, 160)
+    base, calls, frozen = tiny(family) if family else pretrained, [], BertIl._frozen_states
+    monkeypatch.setattr(BertIl, "_frozen_states", lambda m, b: calls.append(1) or frozen(m, b))
+    settings = {"il_layers": layers, "il_mode": mode, "glove": glove, "none_class": none_class}
+    settings |= {"epochs": 6} if layers == "top-five" else {"epochs": 25, "batch_size": 64}
+    settings |= {"learning_rate": 0.1} if (layers, mode) == ("frozen", "baseline") else {}
+    result = finetune(
+        task, train, base, tmp_path / "out", model="bert-il", dev=test, test=test, **settings
+    )
+    assert result.test["accuracy"] > result.test["majority_accuracy"] + 0.1
+    assert len(calls) < 12, "the frozen layers run once, not at each step"
+
+    before = {
+        name.removeprefix(f"{family or 'bert'}.").removeprefix("model."): w
+        for name, w in _stock(base).items()
+    }
+    after = _stock(tmp_path / "out")
+    changed = {
+        name for name in before.keys() & after.keys() if not torch.equal(before[name], after[name])
+    }
+    assert len({name.split(".")[1 if family == "modernbert" else 2] for name in changed}) == 5 * (
+        layers == "top-five"
+    )
+    assert_reloads_and_predicts_the_same(tmp_path / "out", task, test, result)
+    vectors = Source.open(tmp_path / "moved").vectors()
+    assert bool(vectors and vectors.of("lobster").any()) == (mode in ("faithful", "compare"))
+
+
+def _stock(folder):
+    from safetensors.torch import load_file
+
+    return load_file(folder / "model.safetensors")
+
+
+def test_interaction_is_equations_one_and_two():
+    layer, fields = Interaction(16), torch.randn(1, 5, 16)
+    query, key, value = (
+        part(fields[0]).view(5, 8, 2) for part in (layer.query, layer.key, layer.value)
+    )
+    heads = [(query[:, h] @ key[:, h].T).softmax(1) @ value[:, h] for h in range(8)]
+    assert torch.allclose(
+        layer(fields)[0], (torch.cat(heads, 1) + layer.residual(fields[0])).relu(), atol=1e-6
+    )
+
+
+def test_an_aspects_vector_is_the_mean_of_its_known_words(glove, tmp_path, monkeypatch):
+    vectors = AspectVectors.from_glove(glove, [])
+    assert np.allclose(
+        vectors.of("FOOD#xyzzy/lobster-roll"), sum(map(vectors.of, ["food", "lobster", "roll"])) / 3
+    )
+    assert not vectors.of("xyzzy").any()
+
+    monkeypatch.setattr("sentilare.models.aspect_vectors.GENERAL_WORDS", 2)
+    asked = []
+    monkeypatch.setattr(
+        "huggingface_hub.hf_hub_download", lambda *name: asked.append(name) or glove
+    )
+    assert AspectVectors.from_glove("stanfordnlp/glove", ["Lobster"]).words == [
+        "soup",
+        "pizza",
+        "lobster",
+    ]
+    assert asked == [("stanfordnlp/glove", "glove.6B.zip")]

@@ -1,0 +1,215 @@
+import json
+import os
+import shutil
+import signal
+
+import pytest
+import torch
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from sentilare.errors import SentilareError
+from sentilare.models.folder import Source
+from sentilare.models.la_mlm import LabelAwareMLM
+from sentilare_training.config import PretrainConfig
+from sentilare_training.engine import Engine
+from sentilare_training.pretrain import Pretraining
+from sentilare_training.ranks import join_ranks
+from sentilare_training.stopping import Stopped
+from support import (
+    largest_difference,
+    many_reviews,
+    prep,
+    pretrain,
+    read_lines,
+    require,
+    weights_of,
+    write_lines,
+)
+from tiny_models import FAMILIES
+
+LOSSES = ("word_loss", "pos_loss", "polarity_loss", "rating_loss")
+
+
+def on_step(monkeypatch, number, action):
+    begin = Engine.begin_step
+    monkeypatch.setattr(Engine, "begin_step", lambda e, s: (s == number and action(e), begin(e, s)))
+
+
+def stop(engine):
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
+def test_all_four_losses_fall_and_are_logged(tiny_bert, tmp_path):
+    texts = {1: "The soup was awful and cold", 5: "Great pizza and friendly staff"}
+    rows = [{"stars": s, "text": f"{texts[s]} on day {n}."} for n in range(100) for s in texts]
+    prep(write_lines(tmp_path / "in.jsonl", rows), tmp_path / "corpus")
+    settings = {"max_steps": 60, "batch_size": 16, "learning_rate": 5e-3, "held_out": 40}
+    result = pretrain(tmp_path / "corpus", tiny_bert, tmp_path / "out", **settings)
+    assert all(result.held_out[name] < 0.8 * result.held_out_before[name] for name in LOSSES)
+    assert result.held_out["rating_accuracy"] > 0.9
+
+    logs = tmp_path / "out" / "logs"
+    trained = [record for record in read_lines(logs / "metrics.jsonl") if "train/loss" in record]
+    assert [record["step"] for record in trained] == [10, 20, 30, 40, 50, 60]
+    assert trained[0]["train/loss"] == pytest.approx(sum(trained[0][f"train/{n}"] for n in LOSSES))
+    assert trained[0]["train/tokens_per_second"] > 0
+    assert len(EventAccumulator(str(logs / "tensorboard")).Reload().Scalars("train/loss")) == 6
+    assert (logs / "curves.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_every_backbone_trains_and_can_be_trained_further(family, tiny, corpus, tmp_path):
+    first = pretrain(
+        corpus, tiny(family), tmp_path / "first", max_steps=6, long="windows", max_length=16
+    )
+    second = pretrain(
+        corpus, tmp_path / "first", tmp_path / "second", max_steps=1, long="windows", max_length=16
+    )
+    assert first.held_out["word_loss"] < first.held_out_before["word_loss"]
+    assert second.held_out_before == pytest.approx(first.held_out)
+
+
+@pytest.mark.parametrize(
+    ("variant", "tables", "heads", "sees_rating", "predicts_rating", "mask_polar"),
+    [
+        ("full", "pos polarity rating", "pos polarity rating", True, True, 0.3),
+        ("no-ef", "pos polarity rating", "pos polarity rating", False, True, 0.3),
+        ("no-ls", "pos polarity rating", "pos polarity", True, False, 0.3),
+        ("no-ef-ls", "pos polarity", "", False, False, 0.15),
+        ("no-pos", "polarity rating", "polarity rating", True, True, 0.3),
+        ("no-pol", "pos rating", "pos rating", True, True, 0.3),
+        ("no-pos-pol", "rating", "rating", True, True, 0.15),
+        ("plain", "", "", False, False, 0.15),
+    ],
+)
+def test_each_variant_changes_what_it_should(
+    corpus, tiny_bert, tmp_path, variant, tables, heads, sees_rating, predicts_rating, mask_polar
+):
+    config = PretrainConfig(
+        data=corpus, base=str(tiny_bert), out=tmp_path, variant=variant, batch_size=40
+    )
+    job = Pretraining(config, join_ranks())
+    (batch,) = job.batches(0)
+    assert (len(batch["rating"].unique()) > 1) == sees_rating
+    assert (len(batch["rating_target"]) > 0) == predicts_rating
+    assert job.masker.mask_polar == mask_polar
+    result = pretrain(corpus, tiny_bert, tmp_path, variant=variant, max_steps=2)
+    assert [n for n in result.held_out if n in LOSSES] == [
+        f"{n}_loss" for n in ["word", *heads.split()]
+    ]
+    trained = {
+        name.split(".")[1]
+        for name, w in weights_of(tmp_path).items()
+        if name.startswith("tables.") and w.any()
+    }
+    assert trained == set(tables.split())
+
+
+def test_masks_are_drawn_afresh_on_each_read(corpus, tiny_bert, tmp_path):
+    config = PretrainConfig(data=corpus, base=str(tiny_bert), out=tmp_path, micro_batch_size=400)
+    job = Pretraining(config, join_ranks())
+    first, again, second = (
+        job.batches(step)[0]["word_target"].sort()[0].tolist() for step in (0, 0, 1)
+    )
+    assert first == again != second
+
+
+@pytest.mark.parametrize(
+    "written", [{}, {"bf16": {"enabled": True}}, {"scheduler": {"type": "WarmupCosineLR"}}]
+)
+def test_resuming_without_zero_is_exact(tiny, corpus, tmp_path, monkeypatch, written):
+    (tmp_path / "ds.json").write_text(json.dumps(written))
+    settings = {"max_steps": 6, "ds_config": str(tmp_path / "ds.json"), "micro_batch_size": 4}
+    base = tiny("bert", 0.1)
+    pretrain(corpus, base, tmp_path / "whole", **settings)
+    with monkeypatch.context() as patch, pytest.raises(Stopped):
+        on_step(patch, 2, stop)
+        pretrain(corpus, base, tmp_path / "broken", **settings)
+    assert pretrain(corpus, base, tmp_path / "broken", **settings).resumed_from_step == 3
+    assert largest_difference(tmp_path / "whole", tmp_path / "broken") == 0
+
+
+def test_a_damaged_checkpoint_is_passed_over_and_the_last_few_are_kept(tiny, corpus, tmp_path):
+    settings, base = {"max_steps": 8, "save_every": 2, "keep": 3, "log_every": 1}, tiny("bert", 0.1)
+    pretrain(corpus, base, tmp_path / "run", **settings)
+    whole = shutil.copytree(tmp_path / "run", tmp_path / "whole")
+    kept = sorted((tmp_path / "run").glob("checkpoints/step-*"))
+    assert [int(path.name[5:]) for path in kept] == [4, 6, 8]
+    assert pretrain(corpus, base, tmp_path / "run", **settings).resumed_from_step == 8
+    (kept[-1] / "moments.safetensors").write_bytes(b"cut")
+    assert pretrain(corpus, base, tmp_path / "run", **settings).resumed_from_step == 6
+    assert largest_difference(whole, tmp_path / "run") == 0
+    steps = [
+        r["step"] for r in read_lines(tmp_path / "run/logs/metrics.jsonl") if "train/loss" in r
+    ]
+    assert steps == list(range(1, 9))
+
+
+def test_changed_settings_or_data_are_refused_by_name(corpus, tiny_bert, tiny, tmp_path):
+    out = tmp_path / "run"
+    pretrain(corpus, tiny_bert, out)
+    prep(write_lines(tmp_path / "in.jsonl", many_reviews(50)), tmp_path / "other")
+    for data, base, change, name in (
+        (corpus, tiny_bert, {"seed": 1}, "seed was 42, and is now 1"),
+        (corpus, tiny_bert, {"learning_rate": 0.5}, "learning-rate was"),
+        (tmp_path / "other", tiny_bert, {}, "data was"),
+        (corpus, tiny("albert"), {}, "base was"),
+        (corpus, out, {"restart": True}, "would overwrite --base"),
+    ):
+        with pytest.raises(SentilareError, match=name):
+            pretrain(data, base, out, **change)
+    assert (
+        pretrain(shutil.copytree(corpus, tmp_path / "moved"), tiny_bert, out).resumed_from_step == 4
+    )
+    shutil.rmtree(out / "checkpoints")
+    with pytest.raises(SentilareError, match="already holds a model"):
+        pretrain(corpus, tiny_bert, out)
+    assert pretrain(corpus, tiny_bert, out, seed=1, restart=True).resumed_from_step == 0
+
+
+def test_knowledge_is_never_mixed_but_a_scale_may_change(pretrained, tiny_pack, tmp_path):
+    source = write_lines(
+        tmp_path / "in.jsonl", [{**r, "stars": r["stars"] * 2} for r in many_reviews(50)]
+    )
+    prep(source, tmp_path / "corpus", knowledge=tiny_pack.folder)
+    with pytest.raises(SentilareError, match="annotated differently: lexicon"):
+        pretrain(tmp_path / "corpus", pretrained, tmp_path / "out")
+    prep(source, tmp_path / "corpus")
+    pretrain(tmp_path / "corpus", pretrained, tmp_path / "out")
+    assert Source.open(tmp_path / "out").spec.ratings == (2, 4, 6, 8, 10)
+
+
+def test_a_loss_that_stays_non_finite_stops_the_run(corpus, tiny_bert, tmp_path, monkeypatch):
+    settings, forward = {"max_steps": 30, "save_every": 2}, LabelAwareMLM.forward
+
+    def poisoned(model, **batch):
+        output = forward(model, **batch)
+        return output._replace(loss=output.loss * torch.nan)
+
+    with (
+        monkeypatch.context() as patch,
+        pytest.raises(SentilareError, match="not been finite since step 5"),
+    ):
+        on_step(patch, 5, lambda _: patch.setattr(LabelAwareMLM, "forward", poisoned))
+        pretrain(corpus, tiny_bert, tmp_path, **settings)
+    assert not (tmp_path / "sentilare.json").exists()
+    assert pretrain(corpus, tiny_bert, tmp_path, **settings).resumed_from_step == 4
+
+
+@pytest.mark.parametrize("option", ["activation_checkpointing", "compile"])
+def test_options_leave_the_result_as_it_is(option, corpus, tiny_bert, tmp_path):
+    require("g++")
+    results = [
+        pretrain(corpus, tiny_bert, tmp_path / str(on), max_steps=2, **{option: on})
+        for on in (False, True)
+    ]
+    assert results[0].held_out == pytest.approx(results[1].held_out, abs=1e-3)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(
+    "name", ["zero1-fp16", "zero2-fp16", "zero3-fp16", "zero2-bf16", "zero2-offload"]
+)
+def test_every_config_trains_on_a_gpu(name, corpus, tiny_bert, tmp_path):
+    result = pretrain(corpus, tiny_bert, tmp_path, max_steps=40, ds_config=name)
+    assert result.held_out["word_loss"] < result.held_out_before["word_loss"]

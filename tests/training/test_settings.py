@@ -1,0 +1,91 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from sentilare.errors import SentilareError
+from sentilare_training.config import TrainingConfig
+from sentilare_training.engine import linear_rate
+from sentilare_training.presets import PRETRAINING
+from sentilare_training.settings import DeepSpeedConfig
+
+
+@pytest.fixture
+def plan(tmp_path):
+    def plan(written=None, ranks=4, **flags):
+        path = tmp_path / "ds.json"
+        path.write_text("\ufeff" + json.dumps(written))
+        deepspeed = DeepSpeedConfig(written and str(path), on_gpu=True)
+        return deepspeed.plan(TrainingConfig(out=Path(), **flags), PRETRAINING, 6_685_900, ranks)
+
+    return plan
+
+
+def test_the_defaults_are_the_papers(plan):
+    found = plan()
+    settings = found.settings
+    assert (settings.batch_size, settings.learning_rate, settings.steps) == (400, 5e-5, 16_715)
+    assert (settings.warmup_steps, settings.max_grad_norm, settings.epsilon) == (1671, 1.0, 1e-8)
+    assert (settings.precision, found.deepspeed["fp16"]["loss_scale"]) == ("fp16", 0)
+    assert (found.deepspeed["zero_optimization"]["stage"], found.accumulation) == (2, 3)
+    assert DeepSpeedConfig(None, on_gpu=False).precision == "fp32"
+
+
+def test_the_rate_rises_and_falls_linearly(plan):
+    settings = plan(max_steps=6, warmup_steps=2, learning_rate=4.0).settings
+    assert [linear_rate(step, settings) for step in range(6)] == [2, 4, 4, 3, 2, 1]
+
+
+def test_the_users_json_is_followed_and_auto_is_filled_in(plan):
+    written = {
+        "train_batch_size": "auto",
+        "train_micro_batch_size_per_gpu": 5,
+        "gradient_accumulation_steps": 2,
+        "optimizer": {"type": "AdamW", "params": {"lr": 0.1, "betas": "auto", "eps": 1e-6}},
+        "fp16": {"enabled": "auto"},
+        "zero_optimization": {"stage": 1, "reduce_bucket_size": "auto"},
+    }
+    settings = plan(written, learning_rate=0.1).settings
+    assert (settings.batch_size, settings.learning_rate, settings.epsilon) == (40, 0.1, 1e-6)
+    assert settings.precision == "fp16"
+
+
+@pytest.mark.parametrize(
+    ("written", "flags", "message"),
+    [
+        (
+            {"train_batch_size": 8},
+            {"batch_size": 16},
+            "--batch-size 16 conflicts with train_batch_size = 8",
+        ),
+        ({"train_micro_batch_size_per_gpu": 2}, {"micro_batch_size": 3}, "--micro-batch-size 3"),
+        (
+            {"gradient_accumulation_steps": 2},
+            {"batch_size": 9, "micro_batch_size": 1},
+            "of 9 conflicts",
+        ),
+        ({"gradient_clipping": 0}, {"max_grad_norm": 1.0}, "gradient_clipping"),
+        ({"optimizer": {"params": {"lr": 1}}}, {"learning_rate": 2.0}, "--learning-rate"),
+        (
+            {"scheduler": {"type": "WarmupDecayLR", "params": {"total_num_steps": 5}}},
+            {"epochs": 1},
+            "--epochs",
+        ),
+        (
+            {"scheduler": {"type": "WarmupLR", "params": {"warmup_max_lr": 1}}},
+            {"learning_rate": 2.0},
+            "max_lr",
+        ),
+        ({"fp16": {"enabled": True}}, {}, "fp16 with ZeRO stage 0"),
+        ({"optimizer": {"type": "Lamb"}}, {}, "only AdamW"),
+        (None, {"batch_size": 0}, "--batch-size must be above 0"),
+    ],
+)
+def test_conflicts_are_errors(plan, written, flags, message):
+    with pytest.raises(SentilareError, match=message):
+        plan(written, **flags)
+
+
+def test_an_unknown_name_lists_the_known():
+    with pytest.raises(SentilareError, match="zero3-fp16"):
+        DeepSpeedConfig("zero9", on_gpu=True)
