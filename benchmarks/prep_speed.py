@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from difflib import SequenceMatcher
 from itertools import islice, pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import nltk
 import tyro
@@ -29,34 +29,65 @@ from sentilare.knowledge.words import split_words
 PLAIN = (sys.executable, Path(__file__).with_name("plain_method.py"))
 
 
-def main(reviews: Path, /, rows: int = 5000, glosses: Path | None = None) -> None:
+Part = Literal["tagging", "plain", "actors"]
+
+
+def main(
+    reviews: Path,
+    /,
+    rows: int = 5000,
+    parts: tuple[Part, ...] = ("tagging", "plain", "actors"),
+    glosses: Path | None = None,
+) -> None:
     """`glosses` are the plain method's gloss vectors, if an earlier run has saved them."""
-    found = (
-        row.text for row in sentilare.read_reviews(reviews) if isinstance(row, sentilare.Review)
-    )
-    texts = list(islice(found, rows))
-    time_tagging(texts)
+    stream = sentilare.read_reviews(reviews)
+    texts = list(islice((row.text for row in stream if isinstance(row, sentilare.Review)), rows))
+    if "tagging" in parts:
+        time_tagging(texts)
+    measure([*SENTILARE, "annotate", max(texts, key=len)])  # The encoder's one-time export.
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        sample, glosses = folder / "reviews.jsonl", glosses or folder / "glosses.npy"
-        sample.write_text("".join(json.dumps({"text": text}) + "\n" for text in texts))
-        # Both sides have their one-time work done: gloss vectors, and the encoder's export.
-        if not glosses.exists():
-            measure([*PLAIN, "glosses", glosses])
-        measure([*SENTILARE, "annotate", max(texts, key=len)])
+        if "plain" in parts:
+            time_against_plain(texts, folder, glosses or folder / "glosses.npy")
+        if "actors" in parts:
+            time_actors(texts, folder)
 
-        plain = measure([*PLAIN, "annotate", glosses, sample, folder / "plain.jsonl"]).seconds
-        show("plain method", plain, unit="s")
-        seconds = {}
-        for name, flags in (("default", ()), ("fast", ("--fast",)), ("one", ("--workers", 1))):
-            seconds[name] = measure(
-                [*SENTILARE, "prep", sample, "--out", folder / name, *flags]
-            ).seconds
-            show(f"prep, {name}", seconds[name], unit="s")
-        show("default against plain", plain / seconds["default"], 3)
-        show("--fast against plain", plain / seconds["fast"], 5)
-        show("an actor a core against one actor", seconds["one"] / seconds["default"], 1.8)
-        compare(folder / "plain.jsonl", {folder / "default": 99.9, folder / "fast": 98})
+
+def write_sample(texts: list[str], path: Path) -> Path:
+    path.write_text("".join(json.dumps({"text": text}) + "\n" for text in texts))
+    return path
+
+
+def time_prep(texts: list[str], out: Path, *flags: object) -> float:
+    sample = write_sample(texts, out.with_suffix(".jsonl"))
+    seconds = measure([*SENTILARE, "prep", sample, "--out", out, *flags]).seconds
+    show(f"prep, {out.name}", seconds, unit="s")
+    return seconds
+
+
+def time_against_plain(texts: list[str], folder: Path, glosses: Path) -> None:
+    if not glosses.exists():
+        measure([*PLAIN, "glosses", glosses])
+    sample = write_sample(texts, folder / "sample.jsonl")
+    plain = measure([*PLAIN, "annotate", glosses, sample, folder / "plain.jsonl"]).seconds
+    show("plain method", plain, unit="s")
+    show("default against plain", plain / time_prep(texts, folder / "default"), 3)
+    show("--fast against plain", plain / time_prep(texts, folder / "fast", "--fast"), 5)
+    compare(folder / "plain.jsonl", {folder / "default": 99.9, folder / "fast": 98})
+
+
+def time_actors(texts: list[str], folder: Path) -> None:
+    """Start-up is a run on ten reviews. It is the same for any input, however large."""
+    whole, working = [], []
+    for actors in (1, 2):
+        flags = ("--workers", actors)
+        start_up = time_prep(
+            texts[:10], folder / f"start-up of {actors}", *flags, "--shard-rows", 5
+        )
+        whole.append(time_prep(texts, folder / f"{actors} actors", *flags))
+        working.append(whole[-1] - start_up)
+    show("two actors against one, whole process", whole[0] / whole[1], 1.8)
+    show("two actors against one, without start-up", working[0] / working[1], 1.8)
 
 
 def time_tagging(texts: list[str]) -> None:

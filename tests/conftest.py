@@ -66,8 +66,8 @@ def tiny(tmp_path_factory):
     from tiny_models import save_backbone
 
     @cache
-    def make(family="bert", dropout=0.0):
-        return save_backbone(tmp_path_factory.mktemp(family), family, dropout)
+    def make(family="bert", dropout=0.0, layers=2):
+        return save_backbone(tmp_path_factory.mktemp(family), family, dropout, layers)
 
     return make
 

@@ -114,7 +114,7 @@ def run(*command, check=True, timeout=600, **keywords):
     done = subprocess.run(
         list(map(str, command)), capture_output=True, text=True, timeout=timeout, **keywords
     )
-    assert not (check and done.returncode), done.stdout[-3000:] + done.stderr[-6000:]
+    assert not (check and done.returncode), done.stdout[-2000:] + done.stderr[-4000:]
     return done
 
 

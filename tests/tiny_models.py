@@ -29,7 +29,7 @@ def byte_pairs(folder):
     return transformers.RobertaTokenizer.from_pretrained(folder)
 
 
-def save_backbone(folder, family, dropout):
+def save_backbone(folder, family, dropout, layers):
     tokenizer = word_pieces() if family in ("bert", "albert") else byte_pairs(folder)
     dropouts = {"hidden_dropout_prob": dropout, "attention_probs_dropout_prob": dropout}
     particular = {
@@ -43,7 +43,7 @@ def save_backbone(folder, family, dropout):
         family,
         vocab_size=len(tokenizer),
         hidden_size=32,
-        num_hidden_layers=6 if family == "modernbert" else 5,
+        num_hidden_layers=layers,
         num_attention_heads=4,
         intermediate_size=48,
         max_position_embeddings=130,

@@ -1,6 +1,7 @@
 """Runs a job over the shards of a stream, skipping those that the output folder already holds."""
 
 import sys
+from bisect import insort
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
@@ -18,6 +19,8 @@ from sentilare_prep.node import NodeWorker
 from sentilare_prep.output import OutputFolder
 from sentilare_prep.pool import Pool
 from sentilare_prep.sharding import Shard, cut_shards
+
+_SHARDS_HELD_BACK = 12
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,7 +81,7 @@ def _execute(
             break
     if not ahead:
         return
-    work = ((shard.name, input_table(shard.rows)) for shard in chain(ahead, shards))
+    work = ((shard.name, input_table(shard.rows)) for shard in _large_first(chain(ahead, shards)))
     if characters <= threshold:
         worker = NodeWorker()
         worker.load(job, job.folders)
@@ -89,3 +92,13 @@ def _execute(
 
     with connect(job, options.address, options.workers) as cluster:
         yield from Pool(cluster, workers=options.workers, use_gpus=job.uses_gpus).run(work)
+
+
+def _large_first(shards: Iterator[Shard[Any]]) -> Iterator[Shard[Any]]:
+    """Hold a few small shards back, so that at the end no actor waits long for another."""
+    held: list[Shard[Any]] = []
+    for shard in shards:
+        insort(held, shard, key=lambda one: one.characters)
+        if len(held) > _SHARDS_HELD_BACK:
+            yield held.pop()
+    yield from reversed(held)

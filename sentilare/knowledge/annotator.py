@@ -97,11 +97,12 @@ class Annotator:
         return Tagged(texts=texts, words=words, pos=pos, entry=entry, polarity=self._signs[entry])
 
     def resolve(self, tagged: Tagged) -> Tagged:
-        """Give the open words their signs, in place."""
+        """Give the open words their signs."""
         waiting = np.flatnonzero(tagged.polarity == OPEN)
+        polarity = tagged.polarity.copy()  # Arrays that came through Ray are read-only.
         if len(waiting):
-            tagged.polarity[waiting] = self.scorer.signs(open_words(tagged, waiting))
-        return tagged
+            polarity[waiting] = self.scorer.signs(open_words(tagged, waiting))
+        return replace(tagged, polarity=polarity)
 
     @cached_property
     def scorer(self) -> "ContextScorer":

@@ -37,7 +37,7 @@ def explain_words(annotator: Annotator, text: str) -> list[Explanation]:
     if len(waiting):
         words = open_words(tagged, waiting)
         contexts = annotator.scorer.encoder.encode(words.sentences)[words.sentence]
-        for index, entry, context in zip(waiting, words.entry, contexts, strict=True):
+        for index, entry, context in zip(waiting.tolist(), words.entry, contexts, strict=True):
             weights[index] = annotator.scorer.weights(np.array([entry]), context[None]).tolist()
     annotation = next(annotator.resolve(tagged).annotations())
     return [

@@ -1,6 +1,7 @@
 """Gloss vectors in a FAISS index, fetched by synset: a top-k search would change the method."""
 
 from pathlib import Path
+from typing import Any
 
 import faiss
 import numpy as np
@@ -27,11 +28,11 @@ def unit(vectors: Array) -> Array:
 
 class GlossIndex:
     def __init__(self, path: Path) -> None:
-        stored = faiss.deserialize_index(np.fromfile(path, np.uint8))
+        stored: Any = faiss.deserialize_index(np.fromfile(path, np.uint8))
         synsets = faiss.vector_to_array(stored.id_map)
         self._row_by_synset = np.full(synsets.max() + 1, -1)
         self._row_by_synset[synsets] = np.arange(len(synsets))
-        self._index = faiss.IndexFlatIP(stored.d)
+        self._index: Any = faiss.IndexFlatIP(stored.d)
         self._index.add(unit(stored.index.reconstruct_n(0, stored.ntotal)))
         if faiss.get_num_gpus():
             self._resources = faiss.StandardGpuResources()

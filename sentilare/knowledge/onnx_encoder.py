@@ -65,7 +65,7 @@ def _export(encoder: SentenceEncoder, folder: Path) -> None:
     model = encoder.model
     tokenizer = Tokenizer.from_str(model.tokenizer.backend_tokenizer.to_str())
     tokenizer.no_padding()
-    tokenizer.enable_truncation(model.max_seq_length)
+    tokenizer.enable_truncation(model.max_seq_length or model.tokenizer.model_max_length)
     tokenizer.save(str(folder / TOKENIZER))
 
     class Unpadded(torch.nn.Module):

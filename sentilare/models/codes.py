@@ -1,6 +1,7 @@
 """A token with its knowledge in one 32-bit code, so that a sequence is a single array."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from sentilare.arrays import Array
 from sentilare.records import OTHER
@@ -10,7 +11,7 @@ BEGINS_WORD, BEGINS_SENTENCE, SECOND_SEGMENT = np.uint32(32), np.uint32(64), np.
 NEUTRAL = 1
 
 
-def pack(ids: Array, pos: Array | int = OTHER, polarity_row: Array | int = NEUTRAL) -> Array:
+def pack(ids: ArrayLike, pos: Array | int = OTHER, polarity_row: Array | int = NEUTRAL) -> Array:
     codes = np.asarray(ids, np.int64) << 8 | np.asarray(polarity_row, np.int64) << 3 | pos
     return np.asarray(codes, np.uint32)
 

@@ -37,13 +37,14 @@ def targets(spec: ModelSpec, example: Example, encoded: Encoded) -> Array:
 
 def merged_logits(spec: ModelSpec, encoded: Encoded, logits: Sequence[Array]) -> Array:
     """Join the logits of an example's inputs: a row for each tag, or else a single row."""
-    kind, rows = output_kind(spec), np.concatenate(logits).astype(np.float64)
+    kind = output_kind(spec)
+    rows: Array = np.concatenate(logits).astype(np.float64)
     if kind == "tags":
         return rows
     if kind == "choice":
         return rows.T
     if kind == "labels":  # A category is present if any window speaks of it.
-        return rows.max(axis=0, keepdims=True)
+        return np.asarray(rows.max(axis=0, keepdims=True))
     lengths = [len(one.codes) for one in encoded.inputs]
     return np.average(rows, axis=0, weights=lengths, keepdims=True)
 

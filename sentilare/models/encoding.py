@@ -113,6 +113,9 @@ class ExampleEncoder:
             inputs = [Input(self._template.join(text.codes[cut])) for cut in cuts]
         return Encoded(inputs, len(text.codes) > room)
 
+    def _vector(self, aspect: str) -> Array | None:
+        return self._vectors.of(aspect) if self._vectors else None
+
     def _room(self, pair: bool) -> int:
         return self._spec.max_length - self._template.overhead(pair)
 
@@ -143,7 +146,7 @@ class ExampleEncoder:
         if pair:
             return Encoded([Input(self._template.join(term, sentence))], too_long)
         focus = len(self._template.opening) + left + np.arange(max(1, len(term)))
-        vector = self._vectors and self._vectors.of(text[span.start : span.end])
+        vector = self._vector(text[span.start : span.end])
         return Encoded([Input(self._template.join(sentence), focus, vector=vector)], too_long)
 
     def _category(self, example: Example, category: Array, sentence: Array) -> Input:
@@ -151,9 +154,7 @@ class ExampleEncoder:
             return Input(self._template.join(category, sentence))
         tokens = self._template.join(sentence, category)
         focus = len(tokens) - len(self._template.closing) - 1 - np.arange(max(1, len(category)))
-        return Input(
-            tokens, focus, vector=self._vectors and self._vectors.of(example.category or "")
-        )
+        return Input(tokens, focus, vector=self._vector(example.category or ""))
 
     def _tagging(self, text: str, pieces: Pieces, window: slice) -> Input:
         """A tag for each word, and for each part of one such as "food/service"."""

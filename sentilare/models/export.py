@@ -20,7 +20,7 @@ from sentilare.models.spec import ModelSpec
 from sentilare.tasks import TAGS
 
 _CARD = Path(__file__).with_name("model_card.md")
-_PROBLEMS = {"labels": "multi_label_classification", "number": "regression"}
+_PROBLEMS: dict[str, Any] = {"labels": "multi_label_classification", "number": "regression"}
 
 
 def export_model(folder: Path, out: Path, *, onnx: bool = False) -> None:
@@ -69,9 +69,10 @@ def _stock_model(model: KnowledgeModel) -> PreTrainedModel:
         *_, last = (
             m for m in stock.get_submodule("classifier").modules() if isinstance(m, nn.Linear)
         )
-        last.weight /= spec.temperature
-        last.bias /= spec.temperature
-    return stock.eval()
+        for parameter in last.parameters():
+            parameter.div_(spec.temperature)
+    stock.eval()
+    return stock
 
 
 def _card(spec: ModelSpec, stock: PreTrainedModel, folded: bool) -> str:

@@ -24,12 +24,13 @@ class KnowledgeModel(nn.Module):
     def __init__(self, transformer: PreTrainedModel, spec: ModelSpec) -> None:
         super().__init__()
         self.transformer, self.spec = transformer, spec
+        config = transformer.config
         sizes = {
             "pos": spec.pos * len(POS_NAMES),
             "polarity": spec.polarity * len(POLARITY_NAMES),
             "rating": len(spec.ratings) + 1 if spec.ratings else 0,
         }
-        self.width: int = transformer.get_input_embeddings().embedding_dim
+        self.width: int = getattr(config, "embedding_size", config.hidden_size)
         self.tables = nn.ModuleDict(
             {name: nn.Embedding(size, self.width) for name, size in sizes.items() if size}
         )

@@ -67,7 +67,7 @@ def packed_attention(
 
     def padded(states: Tensor) -> Tensor:
         by_token = states[0].transpose(0, 1).index_select(0, packed["pad"].flatten())
-        return by_token.unflatten(0, (rows, length)).transpose(1, 2)
+        return torch.unflatten(by_token, 0, (rows, length)).transpose(1, 2)
 
     allowed = packed["mask"][:, None, None, :]
     if sliding_window is not None:

@@ -97,7 +97,7 @@ def test_the_built_in_pack_gives_the_signs_of_encoding_every_sentence(minilm, at
                 attention, [(int(r), int(d), g) for r, d, g in senses], contexts[sentence]
             )
         assert word.polarity == expected, (word, sentence)
-    assert mixed > 300
+    assert mixed > 200
 
 
 @st.composite

@@ -108,8 +108,10 @@ def test_prep_through_cpu_and_gpu_actors_gives_the_same_corpus(cluster, tmp_path
     source = write_lines(tmp_path / "in.jsonl", many_reviews(300))
     settings = {"attention": "paper", "knowledge": tiny_pack.folder}
     prep(source, tmp_path / "here", **settings)
-    prep(source, tmp_path / "there", address=cluster.address, **settings)
-    cluster.remove_node(node)
+    try:
+        prep(source, tmp_path / "there", address=cluster.address, **settings)
+    finally:
+        cluster.remove_node(node)
     assert corpus_rows(tmp_path / "there") == corpus_rows(tmp_path / "here")
 
 

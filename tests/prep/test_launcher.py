@@ -22,7 +22,8 @@ mkdir -p /run/sshd
 "$1" -f "$2/sshd_config"
 ray up -y "$2/cluster.yaml"
 ray up -y "$2/cluster.yaml"
-ray submit "$2/cluster.yaml" launch/prepare.py -- "$2/in.jsonl" --out "$2/corpus" --attention prior --json
+ray submit "$2/cluster.yaml" launch/prepare.py -- "$2/in.jsonl" --out "$2/corpus" \
+    --attention prior --json
 RAY_AUTH_MODE=token python -c '
 import json, ray
 ray.init(address="127.0.0.1:6379")

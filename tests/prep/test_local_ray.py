@@ -114,6 +114,8 @@ def test_a_killed_actor_is_replaced(started, tmp_path):
 def test_a_rerun_finishes_what_a_stopped_driver_began(started, command, tmp_path, number):
     one_core = {min(os.sched_getaffinity(0))}
     driver, family = started("--workers", "1", preexec_fn=lambda: os.sched_setaffinity(0, one_core))
+    # Ray's two idle agents take a minute to notice that it has gone.
+    working = [p for p in family if not is_gone(p) and "Agent" not in " ".join(p.cmdline())]
     if number == signal.SIGINT:
         os.killpg(driver.pid, number)  # As a terminal sends Ctrl-C.
         _, log = driver.communicate(timeout=120)
@@ -121,7 +123,7 @@ def test_a_rerun_finishes_what_a_stopped_driver_began(started, command, tmp_path
         assert "Interrupted" in log and "Traceback" not in log
     else:
         driver.kill()
-    wait_for(lambda: all(map(is_gone, family)))
+    wait_for(lambda: all(map(is_gone, working)))
     assert not (tmp_path / "corpus" / "_manifest.json").exists()
     result = json.loads(run(*command).stdout)
     assert result["shards_reused"] > 5 and result["shards_built"] > 0

@@ -16,7 +16,7 @@ from sentilare.readers.options import ReadOptions
 from sentilare.tasks import TASKS
 from sentilare_eval.evaluation import evaluate
 from sentilare_training.task_data import split_off_dev
-from support import finetune, weights_of, write_lines
+from support import finetune, pretrain, weights_of, write_lines
 from tiny_models import FAMILIES
 
 
@@ -40,7 +40,8 @@ def assert_reloads_and_predicts_the_same(out, task, test, result):
 def test_every_task_learns_and_reloads(task, knowledge, pretrained, tiny, tmp_path):
     train, test = files(tmp_path, task)
     base = pretrained if knowledge else tiny("roberta")
-    result = finetune(task, train, base, tmp_path / "out", dev=test, test=test, epochs=4)
+    epochs = 12 if task == "category-detection" else 6
+    result = finetune(task, train, base, tmp_path / "out", dev=test, test=test, epochs=epochs)
     assert result.test[TASKS[task].criterion] > 0.9
     assert ("tables.polarity.weight" in weights_of(tmp_path / "out")) == knowledge
     assert_reloads_and_predicts_the_same(tmp_path / "out", task, test, result)
@@ -133,6 +134,14 @@ def test_transfer_keeps_the_encoder_and_starts_a_new_head(tiny_bert, tmp_path):
     assert changed == {"classifier.weight", "classifier.bias"}
 
 
+@pytest.fixture(scope="module")
+def deep(tmp_path_factory, corpus, tiny):
+    """A SentiLARE model with enough layers for BERT-IL."""
+    out = tmp_path_factory.mktemp("deep")
+    pretrain(corpus, tiny("bert", layers=6), out)
+    return out
+
+
 @pytest.fixture
 def glove(tmp_path):
     random = np.random.default_rng(0)
@@ -155,13 +164,14 @@ def glove(tmp_path):
     ],
 )
 def test_bert_il_learns_and_reloads(
-    task, family, layers, mode, none_class, pretrained, tiny, glove, tmp_path, monkeypatch
+    task, family, layers, mode, none_class, deep, tiny, glove, tmp_path, monkeypatch
 ):
     train, test = files(tmp_path, task, 160)
-    base, calls, frozen = tiny(family) if family else pretrained, [], BertIl._frozen_states
+    base, calls, frozen = tiny(family, layers=6) if family else deep, [], BertIl._frozen_states
     monkeypatch.setattr(BertIl, "_frozen_states", lambda m, b: calls.append(1) or frozen(m, b))
     settings = {"il_layers": layers, "il_mode": mode, "glove": glove, "none_class": none_class}
-    settings |= {"epochs": 6} if layers == "top-five" else {"epochs": 25, "batch_size": 64}
+    settings |= {"epochs": 12} if layers == "top-five" else {"epochs": 25}
+    settings |= {"eval_every": 30}
     settings |= {"learning_rate": 0.1} if (layers, mode) == ("frozen", "baseline") else {}
     result = finetune(
         task, train, base, tmp_path / "out", model="bert-il", dev=test, test=test, **settings

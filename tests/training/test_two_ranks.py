@@ -122,7 +122,7 @@ def runs(tmp_path_factory, corpus, tiny):
         fine("tuned-broken", term_at=5),
         fine("tuned-broken"),
         fine("bert-il", task="aspect-polarity", train=aspects, dev=aspects, model="bert-il",
-             il_mode="no-glove", il_layers="top-five", ds_config="zero3-fp16"),
+             base=tiny("bert", layers=6),             il_mode="no-glove", il_layers="top-five", ds_config="zero3-fp16"),
         pre("whole", **LONG, **dropping),
         pre("killed", kill_saving=8, **LONG, **dropping),
     ]  # fmt: skip

@@ -62,7 +62,11 @@ class Engine:
         }
         groups = _parameter_groups(model.to(ranks.device), settings.weight_decay)
         self._adam = torch.optim.AdamW(
-            groups, settings.learning_rate, settings.betas, settings.epsilon, fused=True
+            groups,
+            settings.learning_rate,
+            (settings.betas[0], settings.betas[1]),
+            settings.epsilon,
+            fused=True,
         )
         grouped = [parameter for group in groups for parameter in group["params"]]
         try:
@@ -168,6 +172,14 @@ class Engine:
     def _set(self, parameter: nn.Parameter, moment: str | None, value: Tensor) -> None:
         if self._masters:
             self._whole(parameter, moment).copy_(value)
+        elif hasattr(parameter, "ds_id"):
+            # Under ZeRO 3, DeepSpeed's setters of whole tensors fail unless the ranks divide them.
+            padded = nn.functional.pad(value.flatten(), (0, -value.numel() % self.ranks.count))
+            part = padded.chunk(self.ranks.count)[self.ranks.index]
+            if moment:
+                zero.safe_set_local_optimizer_state(parameter, part, moment)
+            else:
+                zero.safe_set_local_fp32_param(parameter, part)
         elif moment:
             zero.safe_set_full_optimizer_state(parameter, value, moment)
         else:

@@ -85,7 +85,7 @@ def finetune_aspects(config: FinetuneConfig) -> dict[str, FinetuneResult]:
     found = tasks_in(config.train, config)
     if not set(found) - {"sentiment"}:
         raise SentilareError(f"{config.train} has no labelled aspect terms or categories.")
-    results = {}
+    results: dict[str, FinetuneResult] = {}
     for name in (name for name in TASKS if name in found):
         logger.info("Task %d of %d: %s.", len(results) + 1, len(found), name)
         changes: dict[str, Any] = {"task": name, "out": config.out / name}

@@ -155,7 +155,7 @@ def _start_engine(
     if config.activation_checkpointing:
         if not model.transformer.supports_gradient_checkpointing:
             raise SentilareError(f"{config.base} does not support --activation-checkpointing.")
-        model.transformer.gradient_checkpointing_enable({"use_reentrant": False})
+        model.transformer.activation_checkpointing_enable({"use_reentrant": False})
     if config.compile:
         for layer in encoder_layers(model.transformer):
             layer.compile(dynamic=True)  # Every batch has another number of tokens.

@@ -64,7 +64,8 @@ def join_ranks() -> Ranks:
         device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
         torch.cuda.set_device(device)
     if not dist.is_initialized():
-        alone: dict[str, Any] = {"store": dist.HashStore(), "rank": 0, "world_size": 1}
+        store = dist.HashStore()  # type: ignore[attr-defined]  # In memory: it opens no port.
+        alone: dict[str, Any] = {"store": store, "rank": 0, "world_size": 1}
         backend = "nccl" if device.type == "cuda" else "gloo"
         dist.init_process_group(backend, **({} if launched else alone))
     group = dist.new_group(backend="gloo", timeout=_PATIENCE)

@@ -40,7 +40,7 @@ class Settings:
     warmup_steps: int
     weight_decay: float
     max_grad_norm: float
-    betas: tuple[float, float]
+    betas: tuple[float, ...]
     epsilon: float
     seed: int
     precision: str
@@ -140,7 +140,7 @@ class DeepSpeedConfig:
         }
         if settings.scheduler:
             kind = settings.scheduler["type"]
-            params = {"warmup_num_steps": settings.warmup_steps}
+            params = {"warmup_num_steps": max(1, settings.warmup_steps)}
             params |= {} if _SCHEDULES[kind] == "constant" else {"total_num_steps": settings.steps}
             peak = {} if _SCHEDULES[kind] == "cosine" else {"warmup_max_lr": settings.learning_rate}
             given = settings.scheduler.get("params", {})

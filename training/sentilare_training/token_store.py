@@ -7,6 +7,7 @@ import json
 from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from filelock import FileLock
@@ -33,7 +34,7 @@ class TokenStore:
         with FileLock(self.folder / "lock"):  # The ranks of a node share one store.
             empty = {"codes": 0, "rows": 0, "shards": {}}
             exists = self._index_path.exists()
-            self._index = json.loads(self._index_path.read_text()) if exists else empty
+            self._index: Any = json.loads(self._index_path.read_text()) if exists else empty
             self._add_missing_shards(subwords)
         self.codes = mapped(self.folder / "codes.bin", np.dtype("<u4"), self._index["codes"])
 
