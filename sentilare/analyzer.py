@@ -8,6 +8,7 @@ from statistics import fmean
 
 import pyarrow as pa
 
+from sentilare.batching import chunks
 from sentilare.corpus import knowledge_table, tagged_table
 from sentilare.errors import SentilareError
 from sentilare.knowledge.annotator import Annotator
@@ -15,7 +16,7 @@ from sentilare.knowledge.identity import Identity
 from sentilare.knowledge.words import sentence_spans, split_words
 from sentilare.models.folder import read_header
 from sentilare.models.spec import HEADER
-from sentilare.predictor import Predictor, chunks
+from sentilare.predictor import Predictor
 from sentilare.records import (
     Analysis,
     Aspect,

@@ -3,16 +3,16 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
 import torch
 
 from sentilare.arrays import Array
+from sentilare.batching import batches_by_length, chunks
 from sentilare.corpus import knowledge_table
 from sentilare.errors import SentilareError
-from sentilare.knowledge.encoder import GPU_BATCH_TOKENS, batches_by_length
+from sentilare.knowledge.encoder import GPU_BATCH_TOKENS
 from sentilare.models import backbone
 from sentilare.models.decoding import decode, merged_logits
 from sentilare.models.encoding import Annotate, Encoded, ExampleEncoder, Input, UnusableExample
@@ -21,8 +21,6 @@ from sentilare.models.folding import stock_inputs
 from sentilare.models.int8 import quantize_encoder
 from sentilare.models.task_model import TaskModel
 from sentilare.records import Example, Prediction
-
-Item = TypeVar("Item")
 
 _CPU_BATCH_TOKENS = 1024
 EXAMPLES_AT_ONCE = 1024
@@ -137,9 +135,3 @@ def logits_by_example(
     return [
         merged_logits(model.spec, one, list(islice(ordered, len(one.inputs)))) for one in encoded
     ]
-
-
-def chunks(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
-    remaining = iter(items)
-    while chunk := list(islice(remaining, size)):
-        yield chunk

@@ -7,10 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from sentilare.analyzer import TERM_POLARITY, TERMS, Analyzer, find_models
+from sentilare.batching import chunks
 from sentilare.errors import SentilareError
 from sentilare.knowledge.annotator import Annotator
 from sentilare.models.spec import HEADER
-from sentilare.predictor import Predictor, chunks
+from sentilare.predictor import Predictor
 from sentilare.readers.examples import read_examples, tasks_in
 from sentilare.readers.options import ReadOptions
 from sentilare.records import Example, Span

@@ -41,11 +41,16 @@ _UNORDERED = ("#44aa99", "#332288", "#ddcc77", "#aa4499", "#88ccee", "#117733", 
 _FALLBACK_FONTS = ("Noto Sans CJK SC", "Noto Sans CJK JP", "Microsoft YaHei")
 
 
-def draw_prefixes(words: Sequence[Word], probabilities: Probabilities, path: Path) -> None:
-    """Write the figure in the format that the path's suffix names."""
+def picture_format(path: Path) -> str:
     file_format = path.suffix.lower().removeprefix(".")
     if file_format not in FORMATS:
         raise SentilareError(f"Cannot draw {path}: end its name with .png, .svg or .pdf.")
+    return file_format
+
+
+def draw_prefixes(words: Sequence[Word], probabilities: Probabilities, path: Path) -> None:
+    """Write the figure in the format that the path's suffix names."""
+    file_format = picture_format(path)
     with matplotlib.rc_context(_settings()), warnings.catch_warnings(), staged(path) as temporary:
         # A character that no font has is drawn as a box, which says enough.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")

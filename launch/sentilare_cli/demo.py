@@ -40,27 +40,25 @@ class Demo:
         _run("prep", reviews, "--out", corpus, "--workers", 2, "--shard-rows", 64)
 
         _say("2/5 Pretraining MiniLM with the label-aware masked LM, under DeepSpeed")
-        settings = ("--batch-size", 16, "--max-steps", 40, "--log-every", 20, "--out", pretrained)
+        settings = ("--batch-size", 16, "--max-steps", 30, "--log-every", 15, "--out", pretrained)
         _run("pretrain", "--data", corpus, "--base", DEFAULT_ENCODER, *settings, launcher=True)
 
         _say("3/5 Fine-tuning it for overall sentiment")
-        tuning = (
+        tuning: tuple[object, ...] = (
             "--base",
             pretrained,
             "--learning-rate",
             2e-4,
             "--batch-size",
-            32,
-            "--log-every",
-            50,
+            16,
         )
+        tuning += ("--epochs", 3, "--log-every", 100)
         labelled = _write_labels(reviews, self.out / "labelled.jsonl")
-        _run("finetune", "--task", "sentiment", "--train", labelled, "--epochs", 5, *tuning,
+        _run("finetune", "--task", "sentiment", "--train", labelled, *tuning,
              "--out", models / "sentiment")  # fmt: skip
 
         _say("4/5 Fine-tuning it for aspects and their polarity")
-        _run("finetune", "--task", "aspects", "--train", aspects, "--epochs", 5, *tuning,
-             "--out", models)  # fmt: skip
+        _run("finetune", "--task", "aspects", "--train", aspects, *tuning, "--out", models)
 
         _say("5/5 Analysing the reviews, and a few new sentences")
         _run("analyze", reviews, "--model", models, "--group-by", "business_id",

@@ -8,6 +8,7 @@ from typing import Any
 
 import tyro
 
+from sentilare.batching import chunks
 from sentilare.errors import SentilareError
 from sentilare.readers.options import ReadOptions
 from sentilare.records import Example, Prediction, Rejected
@@ -43,7 +44,7 @@ class Predict(ModelAndFile):
     """Print a JSON line for each input, in order."""
 
     def run(self) -> None:
-        from sentilare.predictor import EXAMPLES_AT_ONCE, Predictor, chunks
+        from sentilare.predictor import EXAMPLES_AT_ONCE, Predictor
         from sentilare.readers.examples import stream_examples
 
         model, failed = Predictor(self.model, int8=self.int8), 0
@@ -85,8 +86,9 @@ class Explain:
     def run(self) -> None:
         from sentilare.knowledge.annotator import Annotator
         from sentilare.predictor import Predictor
-        from sentilare_eval.prefix_plot import draw_prefixes
+        from sentilare_eval.prefix_plot import draw_prefixes, picture_format
 
+        picture_format(self.out)  # Before the models are loaded.
         if len(set(self.model)) not in (1, 2):
             raise SentilareError("--model takes one model or two.")
         count = len(Annotator().tag([self.text]).pos)

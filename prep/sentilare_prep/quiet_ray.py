@@ -51,6 +51,7 @@ def private_home() -> Iterator[dict[str, str]]:
     with tempfile.TemporaryDirectory(prefix="sentilare-ray-") as home:
         Path(home, "ray_bootstrap_config.yaml").write_text("{}\n")
         # Ray would make its own token, and announce it.
-        Path(home, ".ray").mkdir()
+        Path(home, ".ray").mkdir(mode=0o700)
+        Path(home, ".ray", "auth_token").touch(mode=0o600)
         Path(home, ".ray", "auth_token").write_text(_TOKEN)
         yield {**kept, "HOME": home}

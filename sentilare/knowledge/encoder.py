@@ -1,18 +1,16 @@
 """Sentence vectors from a sentence-transformers model, on a GPU when there is one."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 import numpy as np
 
 from sentilare.arrays import Array
+from sentilare.batching import batches_by_length
 from sentilare.errors import SentilareError
 from sentilare.hub import quiet_loading, quiet_transformers
 from sentilare.knowledge.gloss_index import unit
-
-if TYPE_CHECKING:
-    pass
 
 # A pack stores this sentence's vector, which tells its encoder from any other of the same name.
 PROBE = "The soup was cold, but the waiter could not have been kinder."
@@ -57,18 +55,6 @@ class SentenceEncoder:
             return [1] * len(sentences)
         tokens = self.model.tokenizer(list(sentences), truncation=True)
         return [len(ids) for ids in tokens["input_ids"]]
-
-
-def batches_by_length(lengths: Sequence[int], budget: int) -> Iterator[list[int]]:
-    """Indices, shortest first, in batches that hold at most `budget` tokens when padded."""
-    batch: list[int] = []
-    for index in sorted(range(len(lengths)), key=lengths.__getitem__):
-        if batch and (len(batch) + 1) * lengths[index] > budget:
-            yield batch
-            batch = []
-        batch.append(index)
-    if batch:
-        yield batch
 
 
 def check_probe(encoder: Encoder, expected: Sequence[float], name: str) -> None:

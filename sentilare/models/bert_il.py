@@ -10,8 +10,8 @@ from torch import Tensor, nn
 from transformers import PreTrainedModel
 
 from sentilare.arrays import bounds_of
+from sentilare.batching import batches_by_length
 from sentilare.errors import SentilareError
-from sentilare.knowledge.encoder import batches_by_length
 from sentilare.models.backbone import encoder_layers
 from sentilare.models.encoding import Encoded, Input
 from sentilare.models.packing import Batch, join, pack_tokens, tensors

@@ -31,6 +31,13 @@ def test_the_defaults_are_the_papers(plan):
     assert DeepSpeedConfig(None, on_gpu=False).precision == "fp32"
 
 
+@pytest.mark.parametrize(("name", "ranks", "stage"), [(None, 1, 0), (None, 2, 2), ("cpu", 1, 2)])
+def test_only_the_default_on_one_cpu_rank_leaves_zero_off(name, ranks, stage):
+    config = TrainingConfig(out=Path())
+    found = DeepSpeedConfig(name, on_gpu=False).plan(config, PRETRAINING, 1000, ranks)
+    assert found.deepspeed["zero_optimization"]["stage"] == stage
+
+
 def test_the_rate_rises_and_falls_linearly(plan):
     settings = plan(max_steps=6, warmup_steps=2, learning_rate=4.0).settings
     assert [linear_rate(step, settings) for step in range(6)] == [2, 4, 4, 3, 2, 1]

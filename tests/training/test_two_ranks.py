@@ -112,7 +112,8 @@ def runs(tmp_path_factory, corpus, tiny):
     plan = [
         *(pre(f"stage{n}", ds_config=folder / f"{n}.json", micro_batch_size=3) for n in range(4)),
         *(pre(name, ds_config=name, max_steps=10) for name in NAMED),
-        pre("lonely", ds_config=folder / "3.json", batch_size=1, early_fusion=0.5, log_every=1),
+        pre("lonely", ds_config=folder / "3.json", batch_size=1, early_fusion=0.5, log_every=1,
+            max_steps=12),
         *(pre(f"{name}-whole", **settings) for name, settings in resumable.items()),
         *(pre(f"{name}-broken", term_at=3, **settings) for name, settings in resumable.items()),
         *(pre(f"{name}-broken", **settings) for name, settings in resumable.items()),
@@ -122,7 +123,8 @@ def runs(tmp_path_factory, corpus, tiny):
         fine("tuned-broken", term_at=5),
         fine("tuned-broken"),
         fine("bert-il", task="aspect-polarity", train=aspects, dev=aspects, model="bert-il",
-             base=tiny("bert", layers=6),             il_mode="no-glove", il_layers="top-five", ds_config="zero3-fp16"),
+             base=tiny("bert", layers=6), il_mode="no-glove", il_layers="top-five",
+             ds_config="zero3-fp16"),
         pre("whole", **LONG, **dropping),
         pre("killed", kill_saving=8, **LONG, **dropping),
     ]  # fmt: skip

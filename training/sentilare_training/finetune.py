@@ -11,9 +11,9 @@ import numpy as np
 import torch
 
 from sentilare.arrays import Array, bounds_of
+from sentilare.batching import batches_by_length, chunks
 from sentilare.errors import SentilareError
 from sentilare.files import digest, json_digest
-from sentilare.knowledge.encoder import batches_by_length
 from sentilare.models import backbone
 from sentilare.models.aspect_vectors import AspectVectors
 from sentilare.models.bert_il import FIELDS, BertIl
@@ -22,7 +22,7 @@ from sentilare.models.encoding import Encoded, ExampleEncoder
 from sentilare.models.folder import Source, save_model, task_model
 from sentilare.models.packing import Batch, tensors
 from sentilare.models.spec import BertIlSpec
-from sentilare.predictor import Predictor, chunks, logits_by_example, logits_by_input
+from sentilare.predictor import Predictor, logits_by_example, logits_by_input
 from sentilare.readers.benchmarks import Splits
 from sentilare.readers.examples import tasks_in
 from sentilare.records import Example

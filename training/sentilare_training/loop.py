@@ -157,6 +157,8 @@ def _start_engine(
             raise SentilareError(f"{config.base} does not support --activation-checkpointing.")
         model.transformer.activation_checkpointing_enable({"use_reentrant": False})
     if config.compile:
+        # Otherwise the last layer reuses the others' code, and skips the hook that only it has.
+        torch._dynamo.config.skip_nnmodule_hook_guards = False
         for layer in encoder_layers(model.transformer):
             layer.compile(dynamic=True)  # Every batch has another number of tokens.
     if checkpoint:

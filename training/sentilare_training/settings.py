@@ -59,6 +59,7 @@ class Plan:
 class DeepSpeedConfig:
     def __init__(self, name: str | None, on_gpu: bool) -> None:
         self.name = name or ("zero2-fp16" if on_gpu else "cpu")
+        self._is_cpu_default = not name and not on_gpu
         written = _read(self.name)
         if _find(written, "fp16.enabled") == "auto":
             written["fp16"]["enabled"] = on_gpu and _find(written, "bf16.enabled") is not True
@@ -108,6 +109,9 @@ class DeepSpeedConfig:
             scheduler=self.get("scheduler"),
         )
         completed = self._completed(settings, micro, accumulation)
+        if self._is_cpu_default and ranks == 1:
+            # One rank has nothing to shard, and ZeRO's copies take a third of a small step.
+            completed["zero_optimization"] = {"stage": 0}
         return Plan(settings=settings, accumulation=accumulation, deepspeed=completed)
 
     def _batch_sizes(

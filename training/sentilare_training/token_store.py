@@ -15,6 +15,7 @@ from joblib import Parallel, delayed, parallel_config
 from tqdm import tqdm
 
 from sentilare.arrays import Array
+from sentilare.batching import chunks
 from sentilare.corpus import Corpus, parse_shard, text_hashes
 from sentilare.files import cache_folder, write_json
 from sentilare.models.subwords import Subwords
@@ -32,9 +33,9 @@ class TokenStore:
         self.folder = cache_folder(f"tokens-1/{subwords.digest}")
         self._index_path = self.folder / "index.json"
         with FileLock(self.folder / "lock"):  # The ranks of a node share one store.
-            empty = {"codes": 0, "rows": 0, "shards": {}}
+            empty: dict[str, Any] = {"codes": 0, "rows": 0, "shards": {}}
             exists = self._index_path.exists()
-            self._index: Any = json.loads(self._index_path.read_text()) if exists else empty
+            self._index = json.loads(self._index_path.read_text()) if exists else empty
             self._add_missing_shards(subwords)
         self.codes = mapped(self.folder / "codes.bin", np.dtype("<u4"), self._index["codes"])
 
@@ -48,20 +49,13 @@ class TokenStore:
         missing = [shard for shard in self.corpus.shards if shard.name not in self._index["shards"]]
         total = sum(shard.rows for shard in missing)
         jobs = -1 if total > _ROWS_WORTH_PROCESSES else 1
-        size = _SHARDS_A_TASK * _TASKS_A_ROUND
         bar = tqdm(desc="Tokenising", total=total, unit=" rows", disable=None if total else True)
         with bar, parallel_config("loky", inner_max_num_threads=1):
             # Rounds bound both what waits in memory and what an interruption loses.
-            for shards in (missing[first : first + size] for first in range(0, len(missing), size)):
+            for shards in chunks(missing, _SHARDS_A_TASK * _TASKS_A_ROUND):
                 tasks = (
-                    delayed(_tokenize)(
-                        subwords.arguments,
-                        [
-                            self.corpus.shard_bytes(s)
-                            for s in shards[first : first + _SHARDS_A_TASK]
-                        ],
-                    )
-                    for first in range(0, len(shards), _SHARDS_A_TASK)
+                    delayed(_tokenize)(subwords.arguments, list(map(self.corpus.shard_bytes, some)))
+                    for some in chunks(shards, _SHARDS_A_TASK)
                 )
                 results = (r for task in Parallel(jobs, return_as="generator")(tasks) for r in task)
                 for shard, (codes, rows) in zip(shards, results, strict=True):
