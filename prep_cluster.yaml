@@ -16,7 +16,7 @@ auth:
   ssh_user: USER
   ssh_private_key: ~/.ssh/id_ed25519
 
-# `ray submit` uploads only the script, so run `ray up` again after changing the project.
+# `ray submit` uploads only the script, so after changing the project run `ray down` and `ray up`.
 file_mounts:
   ~/sentilare: .
 rsync_exclude: ["**/.git", "**/.venv", "**/runs"]

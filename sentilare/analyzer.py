@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import starmap
 from pathlib import Path
 from statistics import fmean
 
@@ -16,7 +17,7 @@ from sentilare.knowledge.identity import Identity
 from sentilare.knowledge.words import sentence_spans, split_words
 from sentilare.models.folder import read_header
 from sentilare.models.spec import HEADER
-from sentilare.predictor import Predictor
+from sentilare.predictor import Predictor, checked_text
 from sentilare.records import (
     Analysis,
     Aspect,
@@ -76,7 +77,7 @@ class Analyzer:
             raise SentilareError(
                 "`analyze` takes texts, not one text. Write `analyze([text], ...)`."
             )
-        blanks = map(_blank, rows)
+        blanks = starmap(_blank, enumerate(rows))
         return (one for chunk in chunks(blanks, _REVIEWS_AT_ONCE) for one in self.complete(chunk))
 
     def complete(self, blanks: Sequence[Analysis]) -> list[Analysis]:
@@ -86,12 +87,12 @@ class Analyzer:
         return [blank if blank.error else next(done) for blank in blanks]
 
 
-def _blank(row: str | Review | Rejected) -> Analysis:
+def _blank(index: int, row: str | Review | Rejected) -> Analysis:
     if isinstance(row, Rejected):
         return Analysis(id=row.id, text="", error=str(row))
     if isinstance(row, Review):
         return Analysis(id=row.id, text=row.text, rating=row.rating, group=row.group)
-    return Analysis(id=None, text=row)
+    return Analysis(id=None, text=checked_text(row, index))
 
 
 class _Round:

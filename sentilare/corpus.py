@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,16 +12,16 @@ import pyarrow.parquet as pq
 
 from sentilare.arrays import Array
 from sentilare.errors import SentilareError
-from sentilare.files import cache_folder, digest, json_digest, parse_header, staged
+from sentilare.files import cache_folder, digest, json_digest, made_once, parse_header
 from sentilare.knowledge.annotator import Annotator, Tagged
 from sentilare.knowledge.identity import Identity
 from sentilare.knowledge.pack import Pack
 from sentilare.knowledge.words import normalize
 from sentilare.records import POS_NAMES, Annotation
-from sentilare.storage import locate
+from sentilare.storage import MANIFEST, locate
 
 FORMAT, VERSION = "sentilare corpus", 1
-MANIFEST, REJECTED = "_manifest.json", "_rejected.jsonl"
+REJECTED = "_rejected.jsonl"
 SCHEMA = pa.schema(
     {
         "id": pa.string(),
@@ -99,13 +100,14 @@ class Corpus(ShardedFolder):
         names: list[str] = self.manifest["files"]
         if not names:
             return Annotator.matching(self.identity, Pack(), self.location)
-        folder = cache_folder("packs") / json_digest(names)
-        if not folder.exists():
-            with staged(folder) as temporary:
-                for name in names:
-                    path = temporary.joinpath(*_inside_pack(name, self.place(MANIFEST)))
-                    path.parent.mkdir(parents=True, exist_ok=True)
-                    path.write_bytes(self.read_bytes(name))
+
+        def copy(folder: Path) -> None:
+            for name in names:
+                path = folder.joinpath(*_inside_pack(name, self.place(MANIFEST)))
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(self.read_bytes(name))
+
+        folder = made_once(cache_folder("packs") / json_digest(names), copy)
         return Annotator.matching(self.identity, Pack(folder), self.location)
 
 

@@ -5,10 +5,12 @@ import json
 import os
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+
+from filelock import FileLock
 
 from sentilare.errors import SentilareError
 
@@ -64,6 +66,15 @@ def staged(path: Path) -> Iterator[Path]:
         if temporary.is_dir():
             shutil.rmtree(temporary)
         temporary.unlink(missing_ok=True)
+
+
+def made_once(path: Path, make: Callable[[Path], object]) -> Path:
+    """A file or folder of the cache. One process makes it, and its neighbours wait."""
+    with FileLock(path.with_suffix(".lock")):
+        if not path.exists():
+            with staged(path) as temporary:
+                make(temporary)
+    return path
 
 
 @contextmanager

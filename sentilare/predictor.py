@@ -1,5 +1,6 @@
 """A fine-tuned model, ready to answer."""
 
+import reprlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
@@ -44,10 +45,7 @@ class Predictor:
             backbone.load_tokenizer(source.name), self.spec.spaced_words
         )
         self._encoder = ExampleEncoder(self.spec, subwords, source.vectors())
-        gpu = torch.cuda.is_available() and not int8
-        self._device = torch.device(device or ("cuda" if gpu else "cpu"))
-        if int8 and self._device.type != "cpu":
-            raise SentilareError(f"int8 runs on the CPU only, not on {device}.")
+        self._device = _device(device, int8)
         self._model = task_model(source, self.spec, trained=True).eval().to(self._device)
         if int8:
             quantize_encoder(self._model.transformer)
@@ -111,7 +109,27 @@ class Predictor:
 def _examples(inputs: Iterable[str | Example]) -> Iterator[Example]:
     if isinstance(inputs, str):
         raise SentilareError("A model takes a list of texts, not one text. Write `[text]`.")
-    return (Example(text=one) if isinstance(one, str) else one for one in inputs)
+    return (
+        one if isinstance(one, Example) else Example(text=checked_text(one, index))
+        for index, one in enumerate(inputs)
+    )
+
+
+def checked_text(value: object, index: int) -> str:
+    if not isinstance(value, str):
+        raise SentilareError(f"The input at index {index} is {reprlib.repr(value)}, not a text.")
+    return value
+
+
+def _device(name: str | None, int8: bool) -> torch.device:
+    try:
+        gpu = torch.cuda.is_available() and not int8
+        device = torch.empty(0, device=name or ("cuda" if gpu else "cpu")).device
+    except (RuntimeError, AssertionError) as error:
+        raise SentilareError(f"Cannot use the device {name!r}: {error}") from error
+    if int8 and device.type != "cpu":
+        raise SentilareError(f"int8 runs on the CPU only, not on {name}.")
+    return device
 
 
 @torch.no_grad()

@@ -6,6 +6,9 @@ import pyarrow.fs
 
 from sentilare.errors import SentilareError
 
+MANIFEST = "_manifest.json"
+"""Heads every folder of shards that we write."""
+
 
 def locate(path_or_uri: str) -> tuple[pyarrow.fs.FileSystem, str]:
     """Return the file system that holds a path or URI, and the path within it."""

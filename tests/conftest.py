@@ -9,6 +9,7 @@ from hypothesis import settings
 import support
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Some tests import ONNX Runtime themselves.
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("quick")
@@ -47,12 +48,17 @@ def s3_bucket(s3_endpoint, monkeypatch):
     return f"s3://{name}"
 
 
+def pytest_configure(config):
+    if config.option.markexpr != "gpu":  # The other tests expect the exact results of float32.
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu"):
         import torch
 
         if not torch.cuda.is_available():
-            pytest.skip("no CUDA device")
+            pytest.skip("needs a CUDA device, and -m gpu")
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -67,7 +67,8 @@ def check_labels(examples: Iterable[Example], known: Collection[str], place: str
 
 
 def _read(model: Predictor, path: str, options: ReadOptions) -> list[Example]:
-    return read_examples(path, model.task, options, none_class=model.spec.none_class)
+    none_class, categories = model.spec.none_class, model.spec.categories
+    return read_examples(path, model.task, options, none_class=none_class, categories=categories)
 
 
 def _polar_words(examples: Sequence[Example]) -> list[int]:

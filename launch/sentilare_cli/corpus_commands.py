@@ -61,6 +61,5 @@ class Analyze(Reporting, AnalyzeConfig):
             for analysis in sentilare.analyze(stream, self.model, int8=self.int8):
                 unreadable += analysis.error is not None
                 print(json.dumps(asdict(analysis)))
-            stream.log_notes()
         if unreadable:
             logger.warning("%d rows could not be read. Their results name the cause.", unreadable)

@@ -5,6 +5,7 @@ import os
 import re
 import sys
 import time
+from contextlib import suppress
 from importlib.metadata import version
 from typing import NoReturn, Protocol
 
@@ -91,7 +92,8 @@ class _AboveProgressBars(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         from tqdm import tqdm
 
-        tqdm.write(self.format(record), file=sys.stderr)
+        with suppress(OSError):  # Ctrl-C ends a `| tee` too, and the run has yet to save.
+            tqdm.write(self.format(record), file=sys.stderr)
 
 
 def _is_first_rank() -> bool:

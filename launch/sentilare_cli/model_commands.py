@@ -12,6 +12,7 @@ from sentilare.batching import chunks
 from sentilare.errors import SentilareError
 from sentilare.readers.options import ReadOptions
 from sentilare.records import Example, Prediction, Rejected
+from sentilare.tasks import TASKS
 from sentilare_cli.results import Reporting, Switch
 
 logger = logging.getLogger(__name__)
@@ -47,15 +48,27 @@ class Predict(ModelAndFile):
         from sentilare.predictor import EXAMPLES_AT_ONCE, Predictor
         from sentilare.readers.examples import stream_examples
 
-        model, failed = Predictor(self.model, int8=self.int8), 0
+        model, failed, bare = Predictor(self.model, int8=self.int8), 0, 0
         for rows in chunks(stream_examples(self.file, model.task, self), EXAMPLES_AT_ONCE):
-            answers = iter(model.answers([row for row in rows if isinstance(row, Example)]))
+            examples = (row for row in rows if isinstance(row, Example))
+            answers = iter(model.answers([e for e in examples if not _is_bare(e, model.task)]))
             for row in rows:
-                line = _line(row, row if isinstance(row, Rejected) else next(answers), model.task)
+                if isinstance(row, Rejected):
+                    line = _line(row, row, model.task)
+                elif _is_bare(row, model.task):
+                    line, bare = {"id": row.id, "label": None}, bare + 1
+                else:
+                    line = _line(row, next(answers), model.task)
                 failed += "error" in line
                 print(json.dumps(line))
+        if bare:
+            logger.warning("%d rows name no aspect to judge. `analyze` finds them itself.", bare)
         if failed:
             logger.warning("%d rows could not be read. Their results name the cause.", failed)
+
+
+def _is_bare(example: Example, task: str) -> bool:
+    return TASKS[task].input in ("term", "category") and not (example.span or example.category)
 
 
 def _line(row: Example | Rejected, answer: object, task: str) -> dict[str, Any]:

@@ -98,7 +98,6 @@ def analyze_into(out: str, config: AnalyzeConfig) -> AnalyzeResult:
         results.publish(job.header, run.shards, [])
         labels = {task: read_header(folder)[0].labels for task, folder in models.items()}
         unreadable = _report(results.location, top, config, labels)
-    stream.log_notes()
     return AnalyzeResult(
         rows=sum(shard.rows for shard in run.shards),
         unreadable=unreadable,

@@ -5,9 +5,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from filelock import FileLock
+import numpy as np
 
-from sentilare.files import cache_folder, digest, json_digest, staged
+from sentilare.arrays import Array
+from sentilare.files import cache_folder, digest, json_digest, made_once
 from sentilare.models.spec import CHECKPOINTS, LOGS
 from sentilare_prep.job import Job, shard_bytes
 
@@ -16,31 +17,30 @@ class Bundle(NamedTuple):
     """A folder on its way to machines that share no disk with the driver."""
 
     digest: str
-    files: dict[str, bytes]
+    files: dict[str, Array]
+    """Arrays, since a node's actors share those where each would get its own copy of bytes."""
+
+    def write(self, folder: Path) -> None:
+        for name, content in self.files.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(content.data)
 
 
 def bundle(folder: Path) -> Bundle:
     """Without a model's training run, which is several times its size."""
     paths = {path.relative_to(folder): path for path in sorted(folder.rglob("*")) if path.is_file()}
     files = {
-        name.as_posix(): path.read_bytes()
+        name.as_posix(): np.fromfile(path, np.uint8)
         for name, path in paths.items()
         if name.parts[0] not in (CHECKPOINTS, LOGS)
     }
-    return Bundle(json_digest({name: digest(content) for name, content in files.items()}), files)
+    return Bundle(json_digest({name: digest(array.data) for name, array in files.items()}), files)
 
 
 def _unpack(source: Path | Bundle) -> Path:
     if isinstance(source, Path):
         return source
-    folder = cache_folder("bundles") / source.digest
-    with FileLock(folder.with_suffix(".lock")):
-        if not folder.exists():
-            with staged(folder) as temporary:
-                for name, content in source.files.items():
-                    (temporary / name).parent.mkdir(parents=True, exist_ok=True)
-                    (temporary / name).write_bytes(content)
-    return folder
+    return made_once(cache_folder("bundles") / source.digest, source.write)
 
 
 class NodeWorker:

@@ -5,6 +5,7 @@ import logging
 import os
 import re
 import shutil
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
@@ -14,10 +15,10 @@ from typing import IO, Any
 
 from pyarrow import fs
 
-from sentilare.corpus import MANIFEST, REJECTED, ShardEntry
+from sentilare.corpus import REJECTED, ShardEntry
 from sentilare.errors import SentilareError
 from sentilare.files import digest, parse_header, staged
-from sentilare.storage import locate
+from sentilare.storage import MANIFEST, locate
 from sentilare_prep.job import is_whole_shard
 from sentilare_prep.lock import LOCK
 
@@ -71,12 +72,16 @@ class OutputFolder:
         return content
 
     def write(self, name: str, content: bytes | IO[bytes], *, durable: bool = False) -> None:
-        """Readers see the whole file or none: by renaming on a disk, and by nature in S3."""
+        """Whole or absent, but for an interrupted S3 upload that is not `durable`."""
         source = BytesIO(content) if isinstance(content, bytes) else content
         with self._writing(name):
             if not self.is_local:
-                with self.filesystem.open_output_stream(f"{self.path}/{name}", None) as stream:
+                # An interrupted upload is still completed, with whatever it had.
+                first = f".tmp-{uuid.uuid4().hex[:8]}-{name}" if durable else name
+                with self.filesystem.open_output_stream(f"{self.path}/{first}", None) as stream:
                     shutil.copyfileobj(source, stream)
+                if durable:
+                    self.filesystem.move(f"{self.path}/{first}", f"{self.path}/{name}")
                 return
             with staged(Path(self.path, name)) as temporary, temporary.open("wb") as file:
                 shutil.copyfileobj(source, file)

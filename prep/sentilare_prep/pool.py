@@ -73,7 +73,7 @@ class Pool:
         self._drafted: deque[_Task] = deque()
         self._sizes = (0, 0)
         self._resized = -_RESIZE_SECONDS
-        self._failed_starts = 0
+        self._failed_starts = self._most_actors = 0
         self._last_progress = time.monotonic()
 
     def run(self, shards: Iterator[tuple[str, Any]]) -> Iterator[tuple[str, bytes]]:
@@ -101,7 +101,7 @@ class Pool:
         sizes = (self._workers or max(1, cores - gpus), gpus)
         if sizes != self._sizes:
             logger.info("Running %d CPU and %d GPU actors.", *sizes)
-        self._sizes = sizes
+        self._sizes, self._most_actors = sizes, max(self._most_actors, sum(sizes))
         for gpu, size in zip((False, True), sizes, strict=True):
             members = [actor for actor in self._actors if actor.gpu == gpu]
             for _ in range(size - len(members)):
@@ -160,10 +160,11 @@ class Pool:
     def _recover(self, actor: _Actor, task: _Task | None, failure: CallFailed) -> None:
         if failure.lost or not task:
             self._retire(actor)
-        if not task:
+        if actor.stage == "start":
             self._failed_starts += 1
-            if not failure.lost or self._failed_starts >= MAX_ATTEMPTS * sum(self._sizes):
+            if not failure.lost or self._failed_starts >= MAX_ATTEMPTS * self._most_actors:
                 raise SentilareError(f"A worker cannot start: {failure}") from failure
+        if not task:
             return
         task.attempts += 1
         if task.attempts == MAX_ATTEMPTS:

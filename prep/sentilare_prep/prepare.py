@@ -38,7 +38,6 @@ def prepare(config: PrepConfig) -> PrepResult:
             output.survey(job.header)
             reviews = (row for row in rejections.watch(stream) if isinstance(row, Review))
             run = run_shards(reviews, lambda: stream.fraction_read, job, output, config)
-            stream.log_notes()
             log.seek(0)
             output.write(REJECTED, log)
             rejections.check(f"{output.location}/{REJECTED}")

@@ -7,10 +7,9 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-from filelock import FileLock
 
 from sentilare.arrays import Array, group_of
-from sentilare.files import cache_folder, json_digest, staged
+from sentilare.files import cache_folder, json_digest, made_once
 from sentilare.knowledge.attention import attention_weights, sum_by_word
 from sentilare.knowledge.encoder import Encoder, SentenceEncoder, check_probe
 from sentilare.knowledge.gloss_index import GlossIndex
@@ -65,18 +64,17 @@ class ContextScorer:
 
     def _cpu_encoder(self) -> Encoder:
         key = json_digest(self._pack.encoder_name, self._pack.probe)
-        folder = cache_folder("encoders") / key
-        with FileLock(folder.with_suffix(".lock")):
-            if not folder.exists():
-                encoder = SentenceEncoder(self._source, device="cpu")
-                check_probe(encoder, self._pack.probe, self._source)
-                with staged(folder) as export:
-                    export.mkdir()
-                    if not export_encoder(encoder, export):
-                        (export / GRAPH).unlink(missing_ok=True)
+        folder = made_once(cache_folder("encoders") / key, self._export)
         if (folder / GRAPH).exists():
             return OnnxEncoder(folder)
         return SentenceEncoder(self._source, device="cpu")
+
+    def _export(self, folder: Path) -> None:
+        encoder = SentenceEncoder(self._source, device="cpu")
+        check_probe(encoder, self._pack.probe, self._source)
+        folder.mkdir()
+        if not export_encoder(encoder, folder):
+            (folder / GRAPH).unlink(missing_ok=True)
 
 
 def _has_gpu() -> bool:

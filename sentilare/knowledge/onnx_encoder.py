@@ -11,12 +11,15 @@ from itertools import groupby
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 from tokenizers import Tokenizer
 
 from sentilare.arrays import Array
 from sentilare.knowledge.encoder import CPU_BATCH_TOKENS, PROBE, SentenceEncoder
 from sentilare.knowledge.gloss_index import unit
+
+# It reports usage to Microsoft otherwise, and reads this switch as it loads.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+import onnxruntime
 
 logger = logging.getLogger(__name__)
 

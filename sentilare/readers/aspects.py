@@ -106,9 +106,10 @@ def examples_of(sentence: Sentence, task: str) -> list[Example]:
     ]
 
 
-def with_none_class(sentences: Sequence[Sentence]) -> list[Example]:
+def with_none_class(sentences: Sequence[Sentence], known: Iterable[str]) -> list[Example]:
     """BERT-IL's form: every sentence, target and category, labelled `none` where absent."""
     found = {a.category for sentence in sentences for a in sentence.aspects if a.category}
+    found.update(known)
     categories = _RES16_CATEGORIES if found <= set(_RES16_CATEGORIES) else tuple(sorted(found))
     return [
         replace(

@@ -1,8 +1,7 @@
 """The examples of a task, from a benchmark's files or a user's own."""
 
-import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -19,7 +18,6 @@ from sentilare.readers.rows import RowFile, RowFiles
 from sentilare.readers.values import has
 from sentilare.records import Example, Rejected
 
-_log = logging.getLogger(__name__)
 _ASPECT_TASKS = (*TERM_TASKS, *CATEGORY_TASKS)
 _SPLIT_NAME = re.compile(r"(?<![a-z])(train|dev|val|test)(?![a-z])")
 _ROWS_TO_SURVEY = 5000
@@ -34,11 +32,17 @@ class _Row(NamedTuple):
 
 
 def read_examples(
-    path: str, task: str, options: ReadOptions = DEFAULT_OPTIONS, *, none_class: bool = False
+    path: str,
+    task: str,
+    options: ReadOptions = DEFAULT_OPTIONS,
+    *,
+    none_class: bool = False,
+    categories: Sequence[str] = (),
 ) -> list[Example]:
     """Read labelled data. Any bad row or missing label is an error.
 
     `none_class` gives category-polarity in BERT-IL's form: every category for every sentence.
+    Those are the file's own, and the `categories` of a model or its training data.
     """
     if none_class and task != "category-polarity":
         raise SentilareError(f"a class `none` exists only for category-polarity, not for {task}")
@@ -48,7 +52,7 @@ def read_examples(
     elif sentences and not any(sentence.aspects for sentence in sentences):
         raise _no_aspects(path, task)
     elif none_class:
-        examples = aspects.with_none_class(aspects.join_rows(sentences))
+        examples = aspects.with_none_class(aspects.join_rows(sentences), categories)
     else:
         examples = [
             example
@@ -66,28 +70,25 @@ def stream_examples(
 ) -> Iterator[Example | Rejected]:
     """Yield an item for each input to predict, in order: a row or, for polarity, an aspect.
 
-    A label is kept where the row has a readable one.
+    A label is kept where the row has a readable one. A row with no aspect comes as its bare text.
     """
     previous: Example | None = None
-    rows = items = 0
     for row in _rows(path, task, options):
-        rows += 1
         if isinstance(row, Rejected):
             batch: list[Example] | list[Rejected] = [row]
         else:
             try:
                 batch = _unlabelled_examples(row, task, options, previous)
-                previous = batch[-1] if batch else previous
+                previous = batch[-1]
             except BadRow as fault:
                 batch = [fault.at(row.file.name, row.line, row.fields)]
-        items += len(batch)
         yield from batch
-    if rows and not items:
-        raise _no_aspects(path, task)
 
 
 def tasks_in(path: str, options: ReadOptions = DEFAULT_OPTIONS) -> list[str]:
     """Name the sentiment and aspect tasks that the first rows of an input have labels for."""
+    if path == "-":
+        raise SentilareError("several tasks cannot share standard input; give a file")
     found: set[str] = set()
     for row in islice(_rows(path, None, options), _ROWS_TO_SURVEY):
         if not isinstance(row, Rejected):
@@ -110,8 +111,6 @@ def _rows(path: str, task: str | None, options: ReadOptions) -> Iterator[_Row | 
             for row in file.rows:
                 position += 1
                 yield row if isinstance(row, Rejected) else _Row(file, *row, position)
-    for note in files.notes:
-        _log.warning("%s", note)
 
 
 def _labelled_sentences(path: str, task: str, options: ReadOptions) -> Iterator[Sentence]:
@@ -161,7 +160,7 @@ def _unlabelled_examples(
             raise BadRow("the aspect to judge is missing")
         if sentence.partial and previous and previous.text == example.text:
             sentence.example = replace(example, id=previous.id)
-        return aspects.examples_of(sentence, task)
+        return aspects.examples_of(sentence, task) or [example]
     with suppress(BadRow):
         if task not in _ASPECT_TASKS:
             label = shapes.read_label(row.fields, example, task, options, row.file.columns)

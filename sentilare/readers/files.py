@@ -1,5 +1,6 @@
 """From the paths, folders, globs and URIs that a user gives to a list of files."""
 
+import logging
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -9,7 +10,9 @@ from pathlib import Path
 from pyarrow.fs import FileInfo, FileSelector, FileSystem, FileType, LocalFileSystem
 
 from sentilare.errors import SentilareError
-from sentilare.storage import locate
+from sentilare.storage import MANIFEST, locate
+
+logger = logging.getLogger(__name__)
 
 _WILDCARD = re.compile(r"[*?\[]")
 _PATH_INTO_ARCHIVE = re.compile(r"(.+?\.(?:zip|tgz|tar(?:\.\w+)?))/(.+)", re.IGNORECASE)
@@ -103,10 +106,21 @@ def _matches(filesystem: FileSystem, folder: str, pattern: list[str]) -> Iterato
     for info in filesystem.get_file_info(FileSelector(folder, allow_not_found=True)):
         if is_hidden(info.base_name) or not fnmatchcase(info.base_name, first):
             continue
-        if info.type == FileType.Directory:
+        if info.type == FileType.Directory and first == "**" and _is_ours(filesystem, info.path):
+            logger.warning("skipped %s: is sentilare's own output", info.path)
+        elif info.type == FileType.Directory:
             yield from _matches(filesystem, info.path, pattern if first == "**" else rest or ["**"])
         elif info.is_file and not rest:
             yield info
+
+
+def _is_ours(filesystem: FileSystem, folder: str) -> bool:
+    """An earlier corpus has a text column too, and would bring every review a second time."""
+    manifest = filesystem.get_file_info(f"{folder}/{MANIFEST}")
+    if not manifest.is_file:
+        return False
+    with filesystem.open_input_file(manifest.path) as file:
+        return b'"format": "sentilare ' in file.read(64)
 
 
 def _outside(folder: str, files: list[InputFile]) -> list[InputFile]:

@@ -27,6 +27,8 @@ _ISOLATED_BAD_LINES = 10
 _CHUNK_CHARS = 1 << 18
 _DECODER = json.JSONDecoder(strict=False)  # Lets a raw tab stand in a string.
 _CONTENT = re.compile(r"[^\s,]")
+_ROW_ON_A_LINE = re.compile(r"\{.*\}(?=[ \t,]*\r?\n\s*[{\]])")
+_ROW_BORDER = re.compile(r"\}\s*,\s*\{")
 _STRUCTURE = re.compile(r'[^\\"\[\]{}]*(\\.?|"|[\[{]+|[\]}]+|\Z)', re.DOTALL)
 
 
@@ -147,11 +149,7 @@ def _next_row(file: str, window: _Window) -> Row | Rejected:
             break
         except json.JSONDecodeError as error:
             if not _wants_more(error):
-                # Without a row a line, there is no telling where the next row starts.
-                window.advance(error.pos)
-                raise SentilareError(
-                    f"{file}, line {window.line}: {_INVALID} ({error.msg})"
-                ) from error
+                return _invalid_row(file, window, error)
             if not window.extend():
                 return Rejected(file=file, line=line, cause=CUT_OFF)
         except ValueError:
@@ -161,6 +159,22 @@ def _next_row(file: str, window: _Window) -> Row | Rejected:
             window.advance(end)
             return _as_row(file, line, value)
     return Rejected(file=file, line=line, cause=cause if window.skip_value() else CUT_OFF)
+
+
+def _invalid_row(file: str, window: _Window, error: json.JSONDecodeError) -> Rejected:
+    """Skip the row if it is clear where the next one starts, and else stop."""
+    line, offset = window.line, error.pos - window.start
+    rejected = Rejected(file=file, line=line, cause=_INVALID, detail=error.msg)
+    if error.msg.startswith("Invalid \\") and window.skip_value():  # A bad escape hides no quote.
+        return rejected
+    if len(window.text) - window.start < _CHUNK_CHARS:
+        window.extend()
+    whole_line = _ROW_ON_A_LINE.match(window.text, window.start)
+    if whole_line and offset < len(whole_line[0]) and not _ROW_BORDER.search(whole_line[0]):
+        window.advance(whole_line.end())
+        return rejected
+    window.advance(window.start + offset)
+    raise SentilareError(f"{file}, line {window.line}: {_INVALID} ({error.msg})") from error
 
 
 def _wants_more(error: json.JSONDecodeError) -> bool:

@@ -1,9 +1,8 @@
 """Raw reviews, as one stream over any number of files."""
 
 import hashlib
-import logging
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 from sentilare.errors import SentilareError
@@ -59,8 +58,6 @@ class ReviewStream:
         names = [*vocabulary(TEXT, RATING, ID, LABEL), *([keep_field] if keep_field else [])]
         self._files = RowFiles(inputs, options, names, keep_blank=keep_empty, exclude=exclude)
         self._mended = 0
-        # JSON rows may differ in their keys, but rarely do.
-        self._keys_of = lru_cache(maxsize=256)(self._find_keys)
 
     @property
     def fraction_read(self) -> float:
@@ -70,27 +67,26 @@ class ReviewStream:
     @property
     def notes(self) -> list[str]:
         """A line about each thing that was skipped or mended so far."""
-        mended = f"replaced lone surrogates with U+FFFD in {self._mended} of the texts"
-        return self._files.notes + ([mended] if self._mended else [])
-
-    def log_notes(self) -> None:
-        for note in self.notes:
-            logging.getLogger(__name__).warning("%s", note)
+        return self._files.notes
 
     def __iter__(self) -> Iterator[Review | Rejected]:
         self._mended = 0
         for file in self._files:
             if not self._holds_reviews(file):
                 continue
+            # JSON rows may differ in their keys, but rarely do.
+            keys_of = lru_cache(maxsize=256)(partial(self._row_keys, file))
             for row in file.rows:
                 if isinstance(row, Rejected):
                     yield row
                     continue
                 line, fields = row
                 try:
-                    yield self._review(fields)
+                    yield self._review(fields, keys_of(tuple(fields)))
                 except BadRow as fault:
                     yield fault.at(file.name, line, fields)
+        if self._mended:
+            self._files.note(f"replaced lone surrogates with U+FFFD in {self._mended} of the texts")
 
     def _holds_reviews(self, file: RowFile) -> bool:
         """Check the columns before any row is read, so that a wrong flag fails at once."""
@@ -129,8 +125,19 @@ class ReviewStream:
         group = find_column(columns, (), self._keep_field)
         return _Keys(text, rating, find_id_column(columns), group)
 
-    def _review(self, fields: Fields) -> Review:
-        text_key, rating_key, id_key, group_key = self._keys_of(tuple(fields))
+    def _row_keys(self, file: RowFile, columns: tuple[str, ...]) -> _Keys:
+        """A row that lacks its file's text or rating does not get another field in its place."""
+        usual, own = self._find_keys(file.columns), self._find_keys(columns)
+        text = find_column(columns, (), usual.text) if usual.text else own.text
+        rating = find_column(columns, (), usual.rating) if usual.rating else own.rating
+        if own.rating and not rating:
+            self._files.note(
+                f"{file.name}: rows with {own.rating!r} but no {usual.rating!r} are read as unrated"
+            )
+        return own._replace(text=text, rating=rating)
+
+    def _review(self, fields: Fields, keys: _Keys) -> Review:
+        text_key, rating_key, id_key, group_key = keys
         if text_key is None:
             raise BadRow("the text is missing")
         given_text, given_rating = fields[text_key], fields.get(rating_key)

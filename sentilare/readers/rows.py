@@ -1,7 +1,9 @@
 """Every input as files of rows, whatever its form."""
 
+import logging
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice
 
@@ -27,6 +29,8 @@ from sentilare.readers.sources import HEAD_BYTES, Source, Unpacker
 from sentilare.readers.table_layout import Layout, find_layout
 from sentilare.readers.table_rows import table_rows
 from sentilare.records import Rejected
+
+logger = logging.getLogger(__name__)
 
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _TABLE_SUFFIXES = (".csv", ".tsv", ".tab")
@@ -122,8 +126,10 @@ class RowFiles:
         self.note(f"skipped {file.name}: {reason}")
 
     def note(self, line: str) -> None:
+        """Said at once, since a run may have hours to go."""
         if len(self.notes) <= _MAX_NOTES:
             self.notes.append(line if len(self.notes) < _MAX_NOTES else "and more of the like")
+            logger.warning("%s", self.notes[-1])
 
     def _open(self, source: Source) -> RowFile | None:
         if source.head.startswith(b"PAR1") and b"\0" in source.head:
@@ -179,7 +185,10 @@ class RowFiles:
             )
         if layout.escaped:
             self.note(f"{source.name}: has no header; read as {', '.join(layout.columns)}")
-        rows = table_rows(source, self._options.encoding, layout)
+        rating = None
+        with suppress(fields.BadRow):  # A tie is for the caller to refuse, if it needs ratings.
+            rating = fields.find_column(layout.columns, fields.RATING, self._options.rating_field)
+        rows = table_rows(source, self._options.encoding, layout, rating)
         return RowFile(name=source.name, named=source.named, columns=layout.columns, rows=rows)
 
     def _is_known(self, column: str) -> bool:

@@ -6,11 +6,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from sentilare.readers.fields import to_number
+from sentilare.readers.fields import ID, LABEL, RATING, TEXT, plain, to_number, vocabulary
 
 _SEPARATORS = ",\t;|"
 _NO_SEPARATOR = "\x1f"
 _ROWS_TO_SEARCH = 30
+_TEXT_NAMES, _OTHER_NAMES = vocabulary(TEXT), vocabulary(RATING, ID, LABEL)
 _STS_ROW = re.compile(r"main-\w+\t[^\t]+\t[^\t]+\t\d+\t[\d.]+\t")
 _STS_COLUMNS = ("genre", "file", "year", "number", "score", "sentence1", "sentence2")
 _ZHANG_ROW = re.compile(r'"?[1-5]"?,"')
@@ -47,7 +48,12 @@ def find_layout(head: list[str], is_known: Callable[[str], bool], *, sure: bool)
         known = sum(map(is_known, layout.columns))
         return known, len(layout.columns) if known else -layout.title_lines, -layout.title_lines
 
-    layouts = [layout for mark in _SEPARATORS for layout in _possible_headers(head, mark)]
+    layouts = [
+        layout
+        for mark in _SEPARATORS
+        for layout in _possible_headers(head, mark)
+        if not (_is_title(layout, head, is_known) or _is_data(layout, head, is_known))
+    ]
     if not layouts:
         return None
     best = max(layouts, key=lambda layout: (merit(layout), len(layout.columns)))
@@ -81,6 +87,37 @@ def _possible_headers(head: list[str], separator: str) -> Iterator[Layout]:
             header_lines=end,
             padded=head[start].count(f"{separator} ") >= len(cells) - 1 > 0,
         )
+
+
+def _is_title(layout: Layout, head: list[str], is_known: Callable[[str], bool]) -> bool:
+    """A lone "Reviews" can stand above a wider table, or above the real lone header."""
+    if len(layout.columns) > 1 or not is_known(layout.columns[0]):
+        return False
+    below = head[layout.header_lines :]
+    first = plain(next((line for line in below if not line.isspace()), ""))
+    if first in _TEXT_NAMES - {plain(layout.columns[0])}:
+        return True
+    for separator in _SEPARATORS:
+        rows = [(below[start], cells) for start, _, cells in _records(below, separator)]
+        widths = {len(cells) for _, cells in rows}
+        # Prose puts a space after its commas, and a lone column leaves spare cells empty.
+        is_prose = any(f"{separator} " in line or not cells[-1] for line, cells in rows[:1])
+        if len(rows) > 1 and len(widths) == 1 and widths != {1} and not is_prose:
+            return True
+    return False
+
+
+def _is_data(layout: Layout, head: list[str], is_known: Callable[[str], bool]) -> bool:
+    """A row can hold a column's name: in "Overall, fine", or as the value of a column `type`."""
+    known = {index: name for index, name in enumerate(layout.columns) if is_known(name)}
+    if not layout.title_lines or len(known) != 1 or len(layout.columns) == 1:
+        return False
+    ((index, name),) = known.items()
+    if layout.padded and plain(name) in _OTHER_NAMES:
+        return True
+    rows = {tuple(map(str.strip, cells)) for _, _, cells in _records(head, layout.separator)}
+    full = [row for row in rows if all(row[: len(layout.columns)]) and len(row) > max(1, index)]
+    return sum(row[index] == name for row in full) > 1
 
 
 def _fits_next_row(layout: Layout, head: list[str]) -> bool:

@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Iterator
 from itertools import islice
 
-from sentilare.readers.fields import RATING, BadRow, is_blank, plain, to_number, vocabulary
+from sentilare.readers.fields import BadRow, is_blank, to_number
 from sentilare.readers.lines import (
     CUT_OFF,
     MAX_ROW_CHARS,
@@ -30,9 +30,9 @@ _TOTALS = {"Total", "TOTAL", "Total:", "Totals", "Grand Total", "Subtotal", "Sum
 _ZHANG_ESCAPES = re.compile(r'(?:\\(?:[nrt"\\]|u[0-9a-fA-F]{4}))+')
 
 
-def table_rows(source: Source, encoding: str, layout: Layout) -> Rows:
-    """Read the rows below the header. Empty ones are passed over."""
-    table = _Table(_Feed(source, encoding, layout.header_lines), layout)
+def table_rows(source: Source, encoding: str, layout: Layout, rating: str | None) -> Rows:
+    """Read the rows below the header. The numbers in the column `rating` tell rows from prose."""
+    table = _Table(_Feed(source, encoding, layout.header_lines), layout, rating)
     while True:
         try:
             cells = table.next_cells()
@@ -91,10 +91,10 @@ class _Feed:
 
 
 class _Table:
-    def __init__(self, feed: _Feed, layout: Layout) -> None:
+    def __init__(self, feed: _Feed, layout: Layout, rating: str | None) -> None:
         self.feed, self._layout, self._width = feed, layout, len(layout.columns)
-        ratings = vocabulary(RATING)
-        self._ratings = [i for i, name in enumerate(layout.columns) if plain(name) in ratings]
+        self._rating = layout.columns.index(rating) if rating else None
+        self._last_rating_was_sound = True
         csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARS))
         self._reader = csv.reader(
             feed,
@@ -121,10 +121,13 @@ class _Table:
             raise BadRow("the header is repeated")
         if cells[0] in _TOTALS and self._width > 1 and all(map(_is_number_or_blank, cells[1:])):
             raise BadRow("the row seems to be a spreadsheet's totals; delete it")
+        self._last_rating_was_sound = self._has_sound_rating(cells)
         return cells
 
     def skip_broken_row(self) -> int:
         """Resume at the next line that starts a sound row. Return the number of the one before."""
+        # Where ratings are written as "4 stars", waiting for a number would skip the whole file.
+        needs_number = self._last_rating_was_sound
         while True:
             self.feed.keep_only(1)
             end = self.feed.first_line
@@ -134,7 +137,7 @@ class _Table:
                 return end
             except BadRow:
                 continue
-            if cells and all(_is_number_or_blank(cells[i]) for i in self._ratings):
+            if cells and (self._has_sound_rating(cells) or not needs_number):
                 self.feed.keep_only(0)
                 return end
 
@@ -150,7 +153,7 @@ class _Table:
                 raise BadRow(CUT_OFF) from error
             return self._without_quoting(BadRow(_BAD_QUOTE))
         lines = self.feed.lines
-        if len(lines) > 1 and all(map(self._looks_like_a_row, lines)):
+        if len(lines) > 1 and self._look_like_rows(lines):
             last = self.feed.first_line + len(lines) - 1
             return self._without_quoting(BadRow(_SWALLOWED, f"it runs to line {last}"))
         return cells
@@ -166,13 +169,26 @@ class _Table:
         self.feed.keep_only(1)
         return cells
 
+    def _look_like_rows(self, lines: list[str]) -> bool:
+        """Between two rated rows, empty lines and unrated rows count too."""
+        first, *between, last = lines
+        if self._rating is None:
+            return all(map(self._looks_like_a_row, lines))
+        inner = (self._split(line) for line in between if not line.isspace())
+        return all(map(self._looks_like_a_row, (first, last))) and all(
+            self._fits(cells) and self._has_sound_rating(cells) for cells in inner
+        )
+
+    def _has_sound_rating(self, cells: list[str]) -> bool:
+        return self._rating is None or _is_number_or_blank(cells[self._rating])
+
     def _looks_like_a_row(self, line: str) -> bool:
         cells = self._split(line)
         if not self._fits(cells):
             return False
         # Prose has commas too, so ask for more than the right number of them.
-        if self._ratings:
-            return all(to_number(cells[i]) is not None for i in self._ratings)
+        if self._rating is not None:
+            return to_number(cells[self._rating]) is not None
         return self._width > 1 and f"{self._layout.separator} " not in line
 
     def _split(self, line: str) -> list[str]:

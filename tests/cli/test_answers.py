@@ -80,6 +80,25 @@ def test_one_result_for_each_input_in_order(cli, models, odd_file, task):
     assert not any(result.get("error") for result in results)
 
 
+@pytest.mark.parametrize("task", ["aspect-polarity", "category-polarity"])
+def test_a_row_with_no_aspect_to_judge_still_has_a_result(lines, models, tmp_path, task):
+    bare = {"text": "We came in.", "aspects": [], "categories": []}
+    full = {"text": "the soup was great.", "aspects": ["soup"], "categories": ["food"]}
+    rows = write_lines(tmp_path / "rows.jsonl", [bare, full, bare])
+    results = [(r["id"], r["label"]) for r in lines("predict", models / task, rows)]
+    assert results == [("1", None), ("2", "positive"), ("3", None)]
+
+
+def test_mistakes_in_python_get_a_message(models):
+    with pytest.raises(SentilareError, match="index 1 is nan"):
+        sentilare.load(models / "sentiment").predict(["Fine.", float("nan")])
+    with pytest.raises(SentilareError, match="index 0 is None"):
+        list(sentilare.analyze([None], models / "sentiment"))
+    for device in ("gpu", "cuda"):
+        with pytest.raises(SentilareError, match=f"device '{device}'"):
+            sentilare.load(models / "sentiment", device=device)
+
+
 def test_standard_input(lines, models):
     given = b'{"text": "the soup was great."}\n{"text": "the wine was awful."}\n'
     assert [r["label"] for r in lines("predict", models / "sentiment", "-", stdin=given)] == [

@@ -13,6 +13,16 @@ def test_every_command_has_help(cli, command):
     assert status == 0 and "usage: sentilare" in out
 
 
+def test_a_closed_log_does_not_end_a_command(cli, tmp_path, monkeypatch):
+    def closed(*arguments, **keywords):
+        raise BrokenPipeError
+
+    monkeypatch.setattr("tqdm.tqdm.write", closed)
+    (tmp_path / "unrated.csv").write_text("text,grade\nFine.,A\n")
+    flags = ("--out", tmp_path / "corpus", "--attention", "prior")
+    assert cli("prep", tmp_path / "unrated.csv", *flags)[2] == 0
+
+
 def test_help_imports_nothing_heavy():
     script = "import sys, sentilare_cli.main; print(*sys.modules)"
     imported = set(run(sys.executable, "-c", script).stdout.split())

@@ -153,7 +153,7 @@ def test_fast_encodes_less_keeps_most_signs_and_ignores_the_batch():
     is_open = exact.tag(texts).polarity == OPEN
     assert (fast.tag(texts).polarity == OPEN).sum() < 0.8 * is_open.sum()
     signs = fast.annotate(texts).polarity
-    assert (signs == exact.annotate(texts).polarity)[is_open].mean() > 0.97
+    assert (signs == exact.annotate(texts).polarity)[is_open].mean() >= 0.98
     alone = np.concatenate([fast.annotate([text]).polarity for text in texts[:60]])
     assert (alone == signs[: len(alone)]).all()
 

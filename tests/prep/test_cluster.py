@@ -19,7 +19,9 @@ from support import corpus_rows, many_reviews, prep, write_lines
 
 @pytest.fixture(scope="module")
 def cluster():
-    with private_home() as home, environment({**SWITCHES, **home, "RAY_AUTH_MODE": "disabled"}):
+    # Ray gives a node logical GPUs only if that many are named here.
+    variables = {**SWITCHES, "RAY_AUTH_MODE": "disabled", "CUDA_VISIBLE_DEVICES": "90,91"}
+    with private_home() as home, environment({**variables, **home}):
         import ray
         from ray.cluster_utils import Cluster
 

@@ -87,7 +87,12 @@ def test_a_local_run_contacts_only_loopback(tmp_path, tiny_pack):
         "connect,bind,sendto,sendmsg,sendmmsg",
     ]
     flags = ["--knowledge", tiny_pack.folder, "--workers", 2, "--shard-rows", 40]
-    run(*isolated, *traced, *SENTILARE, "prep", source, "--out", tmp_path / "ray", *flags)
+    variables = environment(XDG_CACHE_HOME=str(tmp_path / "cache"))
+    del variables["ORT_DISABLE_TELEMETRY"]
+    command = [*SENTILARE, "prep", source, "--out", tmp_path / "ray", *flags]
+    run(*isolated, *traced, *command, env=variables)
+    # ONNX Runtime's reports wait here, and a short run can end before it sends them.
+    assert not (tmp_path / "cache" / "Microsoft").exists()
 
     calls = [line for line in trace.read_text().splitlines() if "AF_INET" in line]
     # Ray finds a free port by binding to port 0, and closing the socket unused.

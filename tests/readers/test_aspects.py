@@ -131,7 +131,8 @@ def test_prediction_gets_every_aspect(write):
         ("1", Span(8, 12), None),
     ]
     assert [row.line for row in rejected] == [4, 5]
-    assert len(list(stream_examples(write("d.xml", XML_2014), "aspect-polarity"))) == 2
+    examples = stream_examples(write("d.xml", XML_2014), "aspect-polarity")
+    assert [bool(example.span) for example in examples] == [True, True, False]
 
 
 UNLABELLED = "<sentences><sentence><text>Hi</text></sentence></sentences>"

@@ -105,6 +105,7 @@ BAD_QUOTE = "a quote is unclosed or misplaced"
         ('5,"Open\n4,"Next, too"\n', [(2, BAD_QUOTE), ("Next, too", 4)]),
         ('5,"Open\nWell, more\nof it\n3,Last\n', [(2, BAD_QUOTE), ("Last", 3)]),
         ('5,"Open\n4,Only 9"\n', [(2, "a quoted cell seems to hold other rows")]),
+        ('5,"Open\n\n,Unrated\n4,Only 9"\n', [(2, "a quoted cell seems to hold other rows")]),
         ("5,Good, cheap\n3,Last\n", [(2, "the row has too few or too many cells"), ("Last", 3)]),
         ('5,Fine\n4,"Cut o', [("Fine", 5), (3, "the file ends in the middle of this row")]),
         ("stars,text\n5,Fine\n", [(2, "the header is repeated"), ("Fine", 5)]),
@@ -112,6 +113,38 @@ BAD_QUOTE = "a quote is unclosed or misplaced"
 )  # fmt: skip
 def test_a_broken_csv_row_takes_no_other_with_it(write, rows, expected):
     assert read(write("r.csv", "stars,text\n" + rows)) == expected
+
+
+def test_a_broken_row_costs_no_more_where_a_column_holds_no_numbers(write):
+    path = write("r.csv", 'text,stars,score\nA,5,3/5\n"Say "hi" ok",4,1/2\nB,3,2/5\nC,2,1/5\n')
+    assert read(path) == [("A", 5), (3, BAD_QUOTE), ("B", 3), ("C", 2)]
+    path = write("r.csv", 'text,stars\nA,5 stars\n"Say "hi" ok",4 stars\nB,3 stars\n')
+    assert read(path, keep_empty=True) == [("A", None), (3, BAD_QUOTE), ("B", None)]
+
+
+def test_a_letter_with_empty_lines_is_one_review(write):
+    path = write("r.csv", 'text,stars\n"Dear all,\n\nThanks",5\n')
+    assert read(path) == [("Dear all,\n\nThanks", 5)]
+
+
+def test_a_row_never_borrows_another_field(write, caplog):
+    rows = ['{"text":"A","stars":5,"score":9}', '{"text":"B","score":87}', '{"comment":"Thanks"}']
+    path = write("r.jsonl", "\n".join(rows))
+    assert read(path) == [("A", 5), ("B", None), (3, "the text is missing")]
+    assert "rows with 'score' but no 'stars' are read as unrated" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("content", "texts"),
+    [
+        ("text\nOverall, good food\nNice\n", ["Overall, good food", "Nice"]),
+        ("text\nGood, cheap\nBad, dear\n", ["Good, cheap", "Bad, dear"]),
+        ("Reviews\n\ntext\nGood\n", ["Good"]),
+        ("Reviews,\nWho,Review\nAl,Good\nBo,Bad\n", ["Good", "Bad"]),
+    ],
+)
+def test_the_header_is_told_from_titles_and_prose(write, content, texts):
+    assert [text for text, _ in read(write("r.csv", content))] == texts
 
 
 def test_tsv_may_quote_or_not(write):
@@ -155,8 +188,17 @@ def test_faults_in_a_json_array(write):
         ("B", None),
         (5, "the file ends in the middle of this row"),
     ]
+
+
+@pytest.mark.parametrize("bad", ['{"text" "B"}', '{"text": "9" pan"}', '{\n"text": "C:\\path"\n}'])
+def test_an_invalid_row_of_an_array_costs_only_itself(write, bad):
+    path = write("r.json", f'[{{"text": "A"}},\n{bad},\n{{"text": "C"}}]')
+    assert read(path) == [("A", None), (2, "not valid JSON"), ("C", None)]
+
+
+def test_an_array_stops_where_the_next_row_cannot_be_found(write):
     with pytest.raises(SentilareError, match="line 2: not valid JSON"):
-        read(write("r.json", '[{"text": "A"},\n{"text" "B"},\n{"text": "C"}]'))
+        read(write("r.json", '[\n{"text": "9" pan"}, {"text": "B"},\n{"text": "C"}]'))
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])
@@ -208,6 +250,8 @@ def test_columns_can_be_chosen(write):
     [
         ("when,blurb\n1 May,Fine\n", {}, "no text column among 'when', 'blurb'.*--text-field"),
         ("".join(f'{n},"A"\n' for n in range(1, 8)), {}, "no text column among '1', 'A'"),
+        ("Reviews;;\nName;Note;Opinion\nAl;5;Good\n", {}, "no text column among 'Name'"),
+        ("type,message\nreview,Great\nreview,Slow\n", {}, "no text column among 'type'"),
         ("body,comment\nA,B\n", {}, "choose one with --text-field"),
         ("text,stars,rating\nA,1,2\n", {}, "choose one with --rating-field"),
         ("text,text\nA,B\n", {}, "two columns are named 'text'"),

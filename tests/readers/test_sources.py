@@ -14,6 +14,7 @@ import pytest
 
 from sentilare.errors import SentilareError
 from sentilare.readers.reviews import ReviewStream
+from support import prep
 
 
 def lines(*rows):
@@ -50,14 +51,24 @@ def texts(*inputs, **options):
 
 ROWS = [{"stars": 1 + i % 5, "text": f"Visit number {i * 7919}."} for i in range(400)]
 PLAIN = lines(*ROWS)
+TABLE = ("stars,text\r\n" + "".join(f"{row['stars']},{row['text']}\r\n" for row in ROWS)).encode()
+
+
+def packed(kind, content):
+    return {
+        f"{kind} in gzip": gzip.compress(content),
+        f"{kind} in zstd": pyarrow.compress(content, "zstd", asbytes=True),
+        f"{kind} in bzip2": bz2.compress(content),
+        f"{kind} in xz": lzma.compress(content),
+        f"{kind} in zip": zip_of({f"a/r.{kind}": content, f"__MACOSX/a/._r.{kind}": b"\0"}),
+        f"{kind} in tar": tar_of({f"./r.{kind}": content}),
+        f"{kind} in tar.gz": gzip.compress(tar_of({f"r.{kind}": content})),
+    }
+
+
 PACKED = {
-    "gzip": gzip.compress(PLAIN),
-    "zstd": pyarrow.compress(PLAIN, "zstd", asbytes=True),
-    "bzip2": bz2.compress(PLAIN),
-    "xz": lzma.compress(PLAIN),
-    "zip": zip_of({"a/r.json": PLAIN, "__MACOSX/a/._r.json": b"\0"}),
-    "tar": tar_of({"./r.json": PLAIN}),
-    "tar.gz": gzip.compress(tar_of({"r.json": PLAIN})),
+    **packed("json", PLAIN),
+    **packed("csv", TABLE),
     "parquet": parquet_of(ROWS),
     "parquet in tar": tar_of({"r.parquet": parquet_of(ROWS)}),
 }
@@ -117,6 +128,12 @@ def test_folders_and_globs_are_sorted_and_leave_out_what_is_hidden(write, tmp_pa
     assert texts(str(tmp_path), exclude=str(tmp_path / "out")) == ["a/z.txt", "b.txt", "c [1].txt"]
     assert texts(f"{tmp_path}/*/*.txt", f"{tmp_path}/b.*") == ["a/z.txt", "out/y.txt", "b.txt"]
     assert texts(f"{tmp_path}/c [1].txt") == ["c [1].txt"]
+
+
+def test_a_corpus_under_an_input_folder_is_not_read_again(write, tmp_path, caplog):
+    prep(write("reviews.jsonl", lines(*ROWS[:3])), tmp_path / "corpus")
+    assert len(texts(str(tmp_path))) == len(texts(str(tmp_path / "corpus"))) == 3
+    assert "corpus: is sentilare's own output" in caplog.text
 
 
 def test_a_path_may_lead_into_an_archive(write):

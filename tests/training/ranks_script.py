@@ -13,6 +13,8 @@ from pathlib import Path
 from unittest.mock import patch
 
 import support
+from sentilare.errors import SentilareError
+from sentilare.files import write_json
 from sentilare_training import checkpoints, engine
 from sentilare_training.stopping import Stopped
 
@@ -26,7 +28,8 @@ def signalling(function, number, when):
     return wrapped
 
 
-def take(kind, term_at=None, kill_at=None, kill_saving=None, **settings):
+def take(kind, term_at=None, kill_at=None, kill_saving=None, second_rank=None, **settings):
+    settings |= second_rank if second_rank and os.environ["RANK"] == "1" else {}
     begin, save = engine.Engine.begin_step, checkpoints.save_file
     begin = signalling(begin, signal.SIGTERM, lambda _, step: step == term_at)
     begin = signalling(begin, signal.SIGKILL, lambda _, step: step == kill_at)
@@ -35,9 +38,14 @@ def take(kind, term_at=None, kill_at=None, kill_saving=None, **settings):
     with ExitStack() as stack, suppress(Stopped):
         stack.enter_context(patch.object(engine.Engine, "begin_step", begin))
         stack.enter_context(patch.object(checkpoints, "save_file", save))
-        result = getattr(support, kind)(**settings)
+        try:
+            result = asdict(getattr(support, kind)(**settings))
+        except SentilareError as error:
+            if not second_rank:
+                raise
+            result = {"error": str(error)}
         if os.environ["RANK"] == "0":
-            Path(settings["out"], "result.json").write_text(json.dumps(asdict(result)))
+            write_json(Path(settings["out"], "result.json"), result)
 
 
 if __name__ == "__main__":

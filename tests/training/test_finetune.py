@@ -35,6 +35,32 @@ def assert_reloads_and_predicts_the_same(out, task, test, result):
     assert scores == result.test
 
 
+@pytest.mark.gpu
+@pytest.mark.parametrize("task", TASKS)
+def test_every_task_learns_on_a_gpu(task, pretrained, tmp_path):
+    train, test = files(tmp_path, task)
+    result = finetune(task, train, pretrained, tmp_path / "out", dev=test, test=test, epochs=14)
+    assert result.test[TASKS[task].criterion] > 0.9
+
+
+def test_the_none_class_asks_every_trained_category_of_a_test_file(tiny_bert, tmp_path):
+    train, _ = files(tmp_path, "aspects", 60)
+    row = {"text": "Good soup.", "categories": [{"category": "food", "polarity": "positive"}]}
+    test, out = str(write_lines(tmp_path / "one.jsonl", [row])), tmp_path / "out"
+    settings = {"test": test, "none_class": True, "max_steps": 1}
+    result = finetune("category-polarity", train, tiny_bert, out, **settings)
+    assert result.test["examples"] == len(set(toy_tasks.THINGS.values())) > 1
+    assert evaluate(out, test, ReadOptions()) == result.test
+
+
+def test_a_set_of_tasks_takes_each_setting_where_it_applies(tiny_bert, tmp_path):
+    train, test = files(tmp_path, "aspects", 60)
+    settings = {"dev": test, "preset": "res16", "only_with_terms": True, "max_steps": 1}
+    results = finetune("aspects", train, tiny_bert, tmp_path / "out", **settings)
+    detection, extraction = results["category-detection"], results["aspect-extraction"]
+    assert extraction.dev["examples"] < detection.dev["examples"] == 60
+
+
 @pytest.mark.parametrize("knowledge", [True, False])
 @pytest.mark.parametrize("task", TASKS)
 def test_every_task_learns_and_reloads(task, knowledge, pretrained, tiny, tmp_path):

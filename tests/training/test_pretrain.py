@@ -196,6 +196,15 @@ def test_a_loss_that_stays_non_finite_stops_the_run(corpus, tiny_bert, tmp_path,
     assert pretrain(corpus, tiny_bert, tmp_path, **settings).resumed_from_step == 4
 
 
+def test_a_full_gpu_gets_a_message(corpus, tiny_bert, tmp_path, monkeypatch):
+    def full(model, **batch):
+        raise torch.OutOfMemoryError
+
+    monkeypatch.setattr(LabelAwareMLM, "forward", full)
+    with pytest.raises(SentilareError, match="Lower --micro-batch-size from 8"):
+        pretrain(corpus, tiny_bert, tmp_path)
+
+
 @pytest.mark.parametrize("option", ["activation_checkpointing", "compile"])
 def test_options_leave_the_result_as_it_is(option, corpus, tiny_bert, tmp_path):
     require("g++")

@@ -31,6 +31,13 @@ NAMED = ("zero1-fp16", "zero2-fp16", "zero3-fp16", "zero2-bf16", "zero2-offload"
 # Adam would blow rounding noise up to whole steps where a gradient is zero, as for a key's bias.
 STEADY = {"optimizer": {"type": "AdamW", "params": {"eps": 1e-4}}}
 OVERFLOWING = {"enabled": True, "initial_scale_power": 22, "hysteresis": 1}
+HALF = {
+    "sentiment": "albert",
+    "aspect-extraction": "roberta",
+    "category-detection": "modernbert",
+    "pair-regression": "roberta",
+    "multiple-choice": "roberta",
+}
 LONG = {"max_steps": 150, "save_every": 4, "log_every": 1}
 
 
@@ -103,6 +110,11 @@ def runs(tmp_path_factory, corpus, tiny):
             **settings,
         }
 
+    def half(task):
+        rows = write_lines(folder / f"{task}.jsonl", toy_tasks.rows(task, 32))
+        return fine(task, task=task, train=rows, dev=rows, base=tiny(HALF[task]), epochs=6,
+                    ds_config="zero2-fp16", log_every=2)  # fmt: skip
+
     dropping = {"base": tiny("bert", 0.1)}
     resumable = {
         "z3": {"ds_config": "zero3-fp16", "max_steps": 6, **dropping},
@@ -125,6 +137,9 @@ def runs(tmp_path_factory, corpus, tiny):
         fine("bert-il", task="aspect-polarity", train=aspects, dev=aspects, model="bert-il",
              base=tiny("bert", layers=6), il_mode="no-glove", il_layers="top-five",
              ds_config="zero3-fp16"),
+        *map(half, HALF),
+        fine("stale", second_rank={"train": dev}),
+        pre("late", term_at=3),
         pre("whole", **LONG, **dropping),
         pre("killed", kill_saving=8, **LONG, **dropping),
     ]  # fmt: skip
@@ -207,6 +222,23 @@ def test_finetuning_matches_one_rank_resumes_and_counts_each_example_once(runs):
     assert largest_difference(folder / "tuned", folder / "tuned-broken") == 0
     example = sentilare.Example(text="Good soup.", span=sentilare.Span(5, 9))
     assert sentilare.load(folder / "bert-il").predict([example])[0].confidence >= 0.5
+
+
+@pytest.mark.parametrize("task", HALF)
+def test_each_kind_of_output_learns_in_fp16(runs, task):
+    records = read_lines(runs[0] / task / "logs/metrics.jsonl")
+    losses = [record["train/loss"] for record in records if "train/loss" in record]
+    assert losses[-1] < losses[0]
+    assert sentilare.load(runs[0] / task).task == task
+
+
+def test_a_rank_with_other_data_is_refused(runs):
+    assert "Rank 1 differs from rank 0 in: train" in result(runs[0] / "stale")["error"]
+
+
+def test_a_stop_in_the_last_step_saves_the_model_and_still_stops(runs):
+    folder = runs[0] / "late"
+    assert Source.open(folder).spec.pos and not (folder / "result.json").exists()
 
 
 def test_kills_and_a_terminated_launcher_leave_the_result_exact(runs, corpus, tiny):

@@ -1,5 +1,6 @@
 """`sentilare finetune`: any task, for SentiLARE, a plain backbone or BERT-IL."""
 
+import gc
 import logging
 import time
 from dataclasses import asdict, dataclass, replace
@@ -34,7 +35,7 @@ from sentilare_training import task_data
 from sentilare_training.batches import global_batch, rank_shares
 from sentilare_training.config import FinetuneConfig
 from sentilare_training.loop import Course, Run, train
-from sentilare_training.presets import finetuning_preset
+from sentilare_training.presets import FINETUNING, finetuning_preset
 from sentilare_training.ranks import Ranks, join_ranks
 from sentilare_training.settings import DeepSpeedConfig
 
@@ -60,6 +61,7 @@ class FinetuneResult:
 
 def finetune(config: FinetuneConfig, splits: Splits | None = None) -> FinetuneResult:
     """`splits` stand in for the config's files."""
+    gc.collect()  # DeepSpeed leaves an earlier run's parameters in reference cycles, on the GPU.
     started, ranks = time.perf_counter(), join_ranks()
     job = Finetuning(config, splits or task_data.read_splits(config), ranks)
     course = job.course()
@@ -86,11 +88,14 @@ def finetune_aspects(config: FinetuneConfig) -> dict[str, FinetuneResult]:
     if not set(found) - {"sentiment"}:
         raise SentilareError(f"{config.train} has no labelled aspect terms or categories.")
     results: dict[str, FinetuneResult] = {}
+    shared_presets = {preset for name in found for preset in FINETUNING[name]}
     for name in (name for name in TASKS if name in found):
         logger.info("Task %d of %d: %s.", len(results) + 1, len(found), name)
         changes: dict[str, Any] = {"task": name, "out": config.out / name}
         if TASKS[name].input == "text":
             changes["model"] = "sentilare"  # BERT-IL judges polarity only.
+        if config.preset in shared_presets - FINETUNING[name].keys():
+            changes["preset"] = None
         results[name] = finetune(replace(config, **changes))
     return results
 
@@ -109,7 +114,7 @@ class Finetuning:
             task=config.task,
             labels=labels,
             max_length=self.source.checked_length(config.max_length, preset.max_length),
-            categories=tuple(sorted({e.category for e in splits.train if e.category})),
+            categories=task_data.categories_of(splits.train),
             none_class=config.none_class and config.task == "category-polarity",
             mark_mention=config.mark_mention,
             bert_il=_bert_il_spec(config, self.vectors),

@@ -73,9 +73,15 @@ def train(course: Course, config: TrainingConfig, ranks: Ranks) -> Run:
             checkpoints=checkpoints,
             best=checkpoint.best if checkpoint else Best(),
         )
-        with closing(engine), closing(log):
+        with closing(engine), closing(log), stop_requests() as asked_to_stop:
             try:
-                _take_steps(run, course)
+                _take_steps(run, course, asked_to_stop)
+            except torch.OutOfMemoryError as error:
+                raise SentilareError(
+                    "The GPU ran out of memory. Lower --micro-batch-size from "
+                    f"{course.plan.deepspeed['train_micro_batch_size_per_gpu']}, add "
+                    "--activation-checkpointing, or use --ds-config zero2-offload."
+                ) from error
             except FloatingPointError as error:
                 raise SentilareError(
                     f"Training diverged: {error}. Checkpoints from before are kept in "
@@ -83,40 +89,41 @@ def train(course: Course, config: TrainingConfig, ranks: Ranks) -> Run:
                 ) from error
             course.export(run)
             log.draw()
+            if ranks.any(asked_to_stop()):  # Too late for this run, but not for the next.
+                raise Stopped
     return run
 
 
-def _take_steps(run: Run, course: Course) -> None:
+def _take_steps(run: Run, course: Course, asked_to_stop: Callable[[], bool]) -> None:
     engine, config, ranks = run.engine, run.config, run.engine.ranks
     todo = prefetched(
         course.batches, range(run.resumed_from, run.steps), pin=ranks.device.type == "cuda"
     )
-    with stop_requests() as asked_to_stop:
-        if not run.resumed_from:
-            _evaluate(run, course, 0)
-        meter = Meter(ranks)
-        for step, batches in todo:
-            engine.begin_step(step)
-            for batch in batches:
-                output = engine.model(**engine.to_device(batch))
-                engine.learn(output.loss)
-                meter.add(step, batch, output)
+    if not run.resumed_from:
+        _evaluate(run, course, 0)
+    meter = Meter(ranks)
+    for step, batches in todo:
+        engine.begin_step(step)
+        for batch in batches:
+            output = engine.model(**engine.to_device(batch))
+            engine.learn(output.loss)
+            meter.add(step, batch, output)
 
-            done = step + 1
-            stop = ranks.any(asked_to_stop()) and done < run.steps
-            evaluate = done % course.eval_every == 0 or done == run.steps
-            save = done % config.save_every == 0 or done == run.steps or stop
-            if not (evaluate or save or done % config.log_every == 0):
-                continue
-            _report(run, meter, done)
-            if evaluate:
-                _evaluate(run, course, done)
-            if save and (not meter.bad_steps or done == run.steps):
-                _save(run, done)
-            if stop:
-                logger.info("Stopped at step %d. Run the same command to continue.", done)
-                raise Stopped
-            meter.restart()
+        done = step + 1
+        stop = ranks.any(asked_to_stop()) and done < run.steps
+        evaluate = done % course.eval_every == 0 or done == run.steps
+        save = done % config.save_every == 0 or done == run.steps or stop
+        if not (evaluate or save or done % config.log_every == 0):
+            continue
+        _report(run, meter, done)
+        if evaluate:
+            _evaluate(run, course, done)
+        if save and (not meter.bad_steps or done == run.steps):
+            _save(run, done)
+        if stop:
+            logger.info("Stopped at step %d. Run the same command to continue.", done)
+            raise Stopped
+        meter.restart()
 
 
 def _report(run: Run, meter: Meter, done: int) -> None:

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from filelock import FileLock
 
 from sentilare.arrays import Array, group_of, ranges
-from sentilare.files import json_digest, staged, write_json
+from sentilare.files import json_digest, made_once, write_json
 from sentilare_training.token_store import ROW, TokenStore, mapped
 
 # A scale with more values than this is rounded to ROUNDED_RATINGS evenly spaced ones.
@@ -28,11 +27,7 @@ class Passages:
 def find_passages(store: TokenStore, room: int, windows: bool, held_out_share: float) -> Passages:
     """`room` is the most tokens that a passage may have."""
     folder = store.folder / json_digest(store.corpus.digest, room, windows, held_out_share)
-    with FileLock(folder.with_suffix(".lock")):
-        if not folder.exists():
-            with staged(folder) as stage:
-                stage.mkdir()
-                _write_passages(store, stage, room, windows, held_out_share)
+    made_once(folder, lambda stage: _write_passages(store, stage, room, windows, held_out_share))
     summary = json.loads((folder / "summary.json").read_text())
     train, held_out = (
         mapped(path, ROW, path.stat().st_size // ROW.itemsize)
@@ -46,6 +41,7 @@ def find_passages(store: TokenStore, room: int, windows: bool, held_out_share: f
 def _write_passages(
     store: TokenStore, folder: Path, room: int, windows: bool, held_out_share: float
 ) -> None:
+    folder.mkdir()
     counts = {"tokens": 0, "tokens_cut": 0, "long_rows": 0}
     ratings = np.empty(0)
     with (folder / "train.bin").open("wb") as train, (folder / "held_out.bin").open("wb") as held:

@@ -1,6 +1,8 @@
 """The processes of a run, and how they agree. All of this goes through host memory."""
 
 import os
+import socket
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cache
@@ -9,6 +11,8 @@ from typing import Any, TypeVar
 import psutil
 import torch
 import torch.distributed as dist
+
+from sentilare_training.stopping import launchers
 
 Value = TypeVar("Value")
 
@@ -50,11 +54,13 @@ class Ranks:
 @cache
 def join_ranks() -> Ranks:
     """Join the launcher's other processes, or be a run of one."""
+    launchers()
     launched = "WORLD_SIZE" in os.environ and "MASTER_ADDR" in os.environ
     if not launched:
         os.environ.update(RANK="0", LOCAL_RANK="0", WORLD_SIZE="1")
-    if os.environ.get("MASTER_ADDR", "127.0.0.1") == "127.0.0.1" and psutil.LINUX:
-        os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo")
+    # Gloo would announce the host name's address, which on Debian and Ubuntu is a loopback one.
+    if interface := _interface_towards(os.environ["MASTER_ADDR"] if launched else "127.0.0.1"):
+        os.environ.setdefault("GLOO_SOCKET_IFNAME", interface)
     if "OMP_NUM_THREADS" not in os.environ:
         neighbours = int(os.environ.get("LOCAL_SIZE") or os.environ.get("LOCAL_WORLD_SIZE") or 1)
         torch.set_num_threads(max(1, torch.get_num_threads() // neighbours))
@@ -70,3 +76,12 @@ def join_ranks() -> Ranks:
         dist.init_process_group(backend, **({} if launched else alone))
     group = dist.new_group(backend="gloo", timeout=_PATIENCE)
     return Ranks(dist.get_rank(), dist.get_world_size(), device, group)
+
+
+def _interface_towards(host: str) -> str | None:
+    with suppress(OSError), socket.socket(type=socket.SOCK_DGRAM) as probe:
+        probe.connect((host, 1))  # This only looks up the route, and sends nothing.
+        for name, addresses in psutil.net_if_addrs().items():
+            if any(found.address == probe.getsockname()[0] for found in addresses):
+                return str(name)
+    return None

@@ -24,6 +24,7 @@ def claimed(
     config: TrainingConfig, identity: dict[str, Any], ranks: Ranks
 ) -> Iterator[tuple[Checkpoints, Checkpoint | None]]:
     """`identity` is everything that decides the run's result, by the names that users know."""
+    _check_ranks_agree(ranks.gather(identity))
     checkpoints = Checkpoints(config.out / CHECKPOINTS, config.keep)
     with ExitStack() as stack:
         found: Checkpoint | SentilareError | None = None
@@ -38,6 +39,15 @@ def claimed(
         if isinstance(found, SentilareError):
             raise found
         yield checkpoints, found
+
+
+def _check_ranks_agree(identities: list[dict[str, Any]]) -> None:
+    for rank, identity in enumerate(identities):
+        if names := [name for name, value in identity.items() if value != identities[0].get(name)]:
+            raise SentilareError(
+                f"Rank {rank} differs from rank 0 in: {', '.join(names).replace('_', '-')}. "
+                "Give every node the same files."
+            )
 
 
 @contextmanager

@@ -4,6 +4,7 @@ import signal
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from types import FrameType
 
 import psutil
@@ -20,7 +21,6 @@ class Stopped(SystemExit):
 def stop_requests() -> Iterator[Callable[[], bool]]:
     """Yields a function that says whether this process has been asked to stop."""
     received: list[int] = []
-    launchers = _launchers()
 
     def receive(number: int, frame: FrameType | None) -> None:
         if number == signal.SIGINT and number in received:
@@ -31,14 +31,18 @@ def stop_requests() -> Iterator[Callable[[], bool]]:
     numbers = (signal.SIGTERM, signal.SIGINT) if on_main_thread else ()
     before = {number: signal.signal(number, receive) for number in numbers}
     try:
-        yield lambda: bool(received) or not all(map(_is_alive, launchers))
+        yield lambda: bool(received) or not all(map(_is_alive, launchers()))
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
 
 
-def _launchers() -> list[psutil.Process]:
-    """The `deepspeed` command dies of SIGTERM without telling its ranks, so they watch it."""
+@cache
+def launchers() -> list[psutil.Process]:
+    """The `deepspeed` command dies of SIGTERM without telling its ranks, so they watch it.
+
+    Call this early: a command that has already died cannot be found.
+    """
     with suppress(psutil.Error):
         parents: list[psutil.Process] = psutil.Process().parents()[:2]
         if len(parents) == 2 and "deepspeed.launcher.launch" in parents[0].cmdline():

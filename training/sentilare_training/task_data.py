@@ -3,16 +3,17 @@
 import random
 from collections.abc import Iterator
 from dataclasses import asdict
+from functools import partial
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from filelock import FileLock
 from tqdm import tqdm
 
 from sentilare.batching import chunks
 from sentilare.corpus import knowledge_table
 from sentilare.errors import SentilareError
-from sentilare.files import cache_folder, json_digest, staged
+from sentilare.files import cache_folder, json_digest, made_once
 from sentilare.knowledge.annotator import Annotator
 from sentilare.readers.benchmarks import Splits, split_off_last
 from sentilare.readers.examples import read_examples
@@ -26,19 +27,25 @@ _SEMEVAL_SIZE = 1000
 
 
 def read_splits(config: FinetuneConfig) -> Splits:
-    def read(path: str | None) -> list[Example]:
-        none_class = config.none_class and config.task == "category-polarity"
-        return read_examples(path, config.task, config, none_class=none_class) if path else []
-
-    train, dev = read(config.train), read(config.dev)
-    if config.only_with_terms:
+    none_class = config.none_class and config.task == "category-polarity"
+    read = partial(read_examples, task=config.task, options=config, none_class=none_class)
+    train = read(config.train)
+    categories = categories_of(train)
+    dev, test = (
+        read(path, categories=categories) if path else [] for path in (config.dev, config.test)
+    )
+    if config.only_with_terms and config.task == "aspect-extraction":
         train, dev = ([e for e in part if e.label != frozenset()] for part in (train, dev))
     if not dev:
         if config.train.lower().endswith(".xml") and len(train) >= _SEMEVAL_SIZE:
-            train, dev = split_off_last(train, whole_sentences=config.none_class)
+            train, dev = split_off_last(train, whole_sentences=none_class)
         else:
             train, dev = split_off_dev(train, config.train)
-    return Splits(train, dev, read(config.test))
+    return Splits(train, dev, test)
+
+
+def categories_of(examples: list[Example]) -> tuple[str, ...]:
+    return tuple(sorted({example.category for example in examples if example.category}))
 
 
 def split_off_dev(examples: list[Example], place: str) -> tuple[list[Example], list[Example]]:
@@ -82,13 +89,10 @@ def examples_digest(examples: list[Example]) -> str:
 
 
 def cached_knowledge(annotator: Annotator, texts: list[str]) -> pa.Table:
-    path = (
-        cache_folder("annotations-1") / f"{json_digest(asdict(annotator.identity), texts)}.parquet"
-    )
-    with FileLock(path.with_suffix(".lock")):  # One rank annotates, and its neighbours read.
-        if not path.exists():
-            parts = tqdm(list(chunks(texts, 512)), "Annotating", disable=None, leave=False, delay=2)
-            table = pa.concat_tables(knowledge_table(annotator, part) for part in parts)
-            with staged(path) as temporary:
-                pq.write_table(table, temporary, compression="zstd")
-    return pq.ParquetFile(path).read()
+    def annotate(path: Path) -> None:
+        parts = tqdm(list(chunks(texts, 512)), "Annotating", disable=None, leave=False, delay=2)
+        table = pa.concat_tables(knowledge_table(annotator, part) for part in parts)
+        pq.write_table(table, path, compression="zstd")
+
+    name = f"{json_digest(asdict(annotator.identity), texts)}.parquet"
+    return pq.ParquetFile(made_once(cache_folder("annotations-1") / name, annotate)).read()
