@@ -37,12 +37,12 @@ class Timing(NamedTuple):
 
 def main(
     parts: tuple[Part, ...] = ("pretraining", "finetuning", "bert-il"),
-    steps: int = 3,
+    steps: int = 7,
     pretraining_batch: int = 32,
     micro_batch: int = 16,
     layers: int = 12,
 ) -> None:
-    """A time is the median of `steps`, after two to warm up."""
+    """A time is the median of `steps`, after two to warm up. The heap grows for a few more."""
     peak_rate = matrix_rate()
     show("the machine's matrix-multiply rate", peak_rate / 1e9, unit="GFLOP/s")
 

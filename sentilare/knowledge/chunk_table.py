@@ -29,7 +29,7 @@ class ChunkTable(dict[str, int]):
         self._form_numbers: dict[str, int] = {}
         self._word_bounds = array("q", [0])
         self._word_form, self._word_length = array("q"), array("q")
-        self._ends, self._trails_off, self._capitalised = array("b"), array("b"), array("b")
+        self._ends = array("b")
 
     @property
     def is_full(self) -> bool:
@@ -43,13 +43,11 @@ class ChunkTable(dict[str, int]):
         form = _take(self._word_form, words)
         is_used = np.zeros(len(self._forms), bool)
         is_used[form] = True
-        before_capital = np.roll(_take(self._capitalised, numbers), -1)
-        ends = _take(self._ends, numbers) | _take(self._trails_off, numbers) & before_capital
         return Split(
             forms=list(map(self._forms.__getitem__, np.flatnonzero(is_used).tolist())),
             form=np.cumsum(is_used)[form] - 1,
             length=_take(self._word_length, words),
-            sentence_ends=np.cumsum(sizes)[ends > 0],
+            sentence_ends=np.cumsum(sizes)[_take(self._ends, numbers) > 0],
         )
 
     def __missing__(self, text: str) -> int:
@@ -61,8 +59,6 @@ class ChunkTable(dict[str, int]):
         self._word_length.extend(chunk.lengths)
         self._word_bounds.append(len(self._word_form))
         self._ends.append(chunk.ends_sentence)
-        self._trails_off.append(chunk.trails_off)
-        self._capitalised.append(chunk.capitalised)
         self._characters += len(text)
         number = self[text] = len(self)
         return number

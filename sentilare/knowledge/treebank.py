@@ -36,9 +36,7 @@ class Chunk(NamedTuple):
     lengths: tuple[int, ...]
     """The characters that each word covers. Together they cover the chunk."""
     ends_sentence: bool
-    trails_off: bool
-    """It ends in an ellipsis, and so ends its sentence if a capital follows."""
-    capitalised: bool
+    """An ellipsis does not, since it seldom does for NLTK's splitter."""
 
 
 def split_chunk(chunk: str) -> Chunk:
@@ -51,8 +49,6 @@ def split_chunk(chunk: str) -> Chunk:
         forms=forms,
         lengths=tuple(map(len, words)),
         ends_sentence=full_stop or body[-1:] in _STOPS,
-        trails_off=body.endswith(("..", "…")),
-        capitalised=chunk[0].isupper(),
     )
 
 
