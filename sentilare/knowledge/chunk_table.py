@@ -29,7 +29,7 @@ class ChunkTable(dict[str, int]):
         self._form_numbers: dict[str, int] = {}
         self._word_bounds = array("q", [0])
         self._word_form, self._word_length = array("q"), array("q")
-        self._ends = array("b")
+        self._ends, self._trails_off, self._opens = array("b"), array("b"), array("b")
 
     @property
     def is_full(self) -> bool:
@@ -43,11 +43,13 @@ class ChunkTable(dict[str, int]):
         form = _take(self._word_form, words)
         is_used = np.zeros(len(self._forms), bool)
         is_used[form] = True
+        before_opener = np.roll(_take(self._opens, numbers), -1)
+        ends = _take(self._ends, numbers) | _take(self._trails_off, numbers) & before_opener
         return Split(
             forms=list(map(self._forms.__getitem__, np.flatnonzero(is_used).tolist())),
             form=np.cumsum(is_used)[form] - 1,
             length=_take(self._word_length, words),
-            sentence_ends=np.cumsum(sizes)[_take(self._ends, numbers) > 0],
+            sentence_ends=np.cumsum(sizes)[ends > 0],
         )
 
     def __missing__(self, text: str) -> int:
@@ -59,6 +61,8 @@ class ChunkTable(dict[str, int]):
         self._word_length.extend(chunk.lengths)
         self._word_bounds.append(len(self._word_form))
         self._ends.append(chunk.ends_sentence)
+        self._trails_off.append(chunk.trails_off)
+        self._opens.append(chunk.opens_sentence)
         self._characters += len(text)
         number = self[text] = len(self)
         return number

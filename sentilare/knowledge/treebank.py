@@ -14,6 +14,10 @@ _ABBREVIATIONS = {
     *("jan", "feb", "aug", "sept", "oct", "nov", "dec"),
 }
 _INITIALS = regex.compile(r"(?!I)\p{L}|[\d:]*(?:\p{L}\.)+\p{L}")
+# After an ellipsis a capital alone says little, but these words start a new sentence.
+_OPENER = regex.compile(
+    r"(?:I|He|It|They|The|This|These|There|But|So|If|In|When|Which|However|\p{Lu}\p{Ll}{4,}ly)\b"
+)
 _CLOSERS = "\"')]}>”»」』"
 _STOPS = frozenset("!?。！？")
 _WORD = regex.compile(
@@ -36,7 +40,9 @@ class Chunk(NamedTuple):
     lengths: tuple[int, ...]
     """The characters that each word covers. Together they cover the chunk."""
     ends_sentence: bool
-    """An ellipsis does not, since it seldom does for NLTK's splitter."""
+    trails_off: bool
+    """It ends in an ellipsis, and so ends its sentence if the next chunk opens one."""
+    opens_sentence: bool
 
 
 def split_chunk(chunk: str) -> Chunk:
@@ -49,6 +55,8 @@ def split_chunk(chunk: str) -> Chunk:
         forms=forms,
         lengths=tuple(map(len, words)),
         ends_sentence=full_stop or body[-1:] in _STOPS,
+        trails_off=body.endswith(("..", "…")),
+        opens_sentence=bool(_OPENER.match(chunk)),
     )
 
 

@@ -44,10 +44,10 @@ def test_treebank_words(text, expected):
 
 
 def test_sentences():
-    text = 'Dr. Lee came. "Wow!" It was... fine... Then we left'
+    text = 'Dr. Lee came. "Wow!" It was... fine... Very fine... It\'s shut'
     annotation = sentilare.annotate(text, attention="prior")
     firsts = [annotation.words[index].text for index in annotation.sentence_start]
-    assert firsts == ["Dr.", '"', "It"]
+    assert firsts == ["Dr.", '"', "It", "It"]
 
 
 @given(st.lists(texts, max_size=4))
