@@ -98,7 +98,9 @@ def test_other_distributed_files(real_data):
     assert (len(sentences), sum(len(example.label) for example in sentences)) == (800, 654)
     assert len(list(stream_examples(path("*PhaseA.xml"), "aspect-extraction"))) == 800
     terms = list(stream_examples(path("*phaseB.xml"), "aspect-polarity"))
-    assert (len(terms), {example.label for example in terms}) == (1134, {None})
+    assert {example.label for example in terms} == {None}
+    spans = [example.span for example in terms]
+    assert (len(spans) - spans.count(None), spans.count(None)) == (1134, 194)
     assert tasks_in(path("*phaseB.xml")) == ["aspect-extraction", "category-detection"]
     assert read_examples(path("SICK_trial.txt"), "pair-regression")[0].label == 3.6
     assert sum(map(len, paper_splits("yelp2", "sentiment", real_data))) == 14
