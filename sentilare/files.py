@@ -54,11 +54,15 @@ def verify_digests(folder: Path, digests: dict[str, str], cure: str) -> None:
             raise SentilareError(f"{path} is damaged or was edited. {cure}")
 
 
+def temporary_name(name: str) -> str:
+    return f".tmp-{uuid.uuid4().hex[:8]}-{name}"
+
+
 @contextmanager
 def staged(path: Path) -> Iterator[Path]:
     """Yield a temporary name for a file or a new folder, which becomes `path` on success."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    temporary = path.with_name(f".tmp-{uuid.uuid4().hex[:8]}-{path.name}")
+    temporary = path.with_name(temporary_name(path.name))
     try:
         yield temporary
         temporary.replace(path)

@@ -21,6 +21,7 @@ NEW_SENTENCES = (
     "Delicious pizza, but the service was painfully slow.",
     "The staff were so friendly, though the coffee tasted burnt.",
 )
+_TUNING = ("--learning-rate", 2e-4, "--batch-size", 16, "--epochs", 3, "--log-every", 100)
 _LABEL_BY_STARS = {1: "negative", 2: "negative", 3: "mixed", 4: "positive", 5: "positive"}
 
 
@@ -44,15 +45,7 @@ class Demo:
         _run("pretrain", "--data", corpus, "--base", DEFAULT_ENCODER, *settings, launcher=True)
 
         _say("3/5 Fine-tuning it for overall sentiment")
-        tuning: tuple[object, ...] = (
-            "--base",
-            pretrained,
-            "--learning-rate",
-            2e-4,
-            "--batch-size",
-            16,
-        )
-        tuning += ("--epochs", 3, "--log-every", 100)
+        tuning = ("--base", pretrained, *_TUNING)
         labelled = _write_labels(reviews, self.out / "labelled.jsonl")
         _run("finetune", "--task", "sentiment", "--train", labelled, *tuning,
              "--out", models / "sentiment")  # fmt: skip

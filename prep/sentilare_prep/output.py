@@ -5,7 +5,6 @@ import logging
 import os
 import re
 import shutil
-import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
@@ -17,7 +16,7 @@ from pyarrow import fs
 
 from sentilare.corpus import REJECTED, ShardEntry
 from sentilare.errors import SentilareError
-from sentilare.files import digest, parse_header, staged
+from sentilare.files import digest, parse_header, staged, temporary_name
 from sentilare.storage import MANIFEST, locate
 from sentilare_prep.job import is_whole_shard
 from sentilare_prep.lock import LOCK
@@ -77,7 +76,7 @@ class OutputFolder:
         with self._writing(name):
             if not self.is_local:
                 # An interrupted upload is still completed, with whatever it had.
-                first = f".tmp-{uuid.uuid4().hex[:8]}-{name}" if durable else name
+                first = temporary_name(name) if durable else name
                 with self.filesystem.open_output_stream(f"{self.path}/{first}", None) as stream:
                     shutil.copyfileobj(source, stream)
                 if durable:
