@@ -66,11 +66,11 @@ def trained(monkeypatch):
         accuracy = ACCURACIES["plain" if config.base.endswith("roberta-base") else "pretrained"]
         return SimpleNamespace(
             steps=1,
+            best_step=1,
             resumed_from_step=0,
             dev={"accuracy": 0.25},
             test={"accuracy": accuracy[config.seed - 42], "accuracy_less": 0.125},
             settings={"seed": config.seed, "out": str(config.out), "base": config.base},
-            data_digest="digest",
             seconds=0.0,
         )
 

@@ -14,7 +14,7 @@ import torch
 from sentilare.arrays import Array, bounds_of
 from sentilare.batching import batches_by_length, chunks
 from sentilare.errors import SentilareError
-from sentilare.files import digest, json_digest
+from sentilare.files import digest
 from sentilare.models import backbone
 from sentilare.models.aspect_vectors import AspectVectors
 from sentilare.models.bert_il import FIELDS, BertIl
@@ -34,6 +34,7 @@ from sentilare_eval.scoring import score
 from sentilare_training import task_data
 from sentilare_training.batches import global_batch, rank_shares
 from sentilare_training.config import FinetuneConfig
+from sentilare_training.digests import examples_digest, splits_digest
 from sentilare_training.loop import Course, Run, train
 from sentilare_training.presets import FINETUNING, finetuning_preset
 from sentilare_training.ranks import Ranks, join_ranks
@@ -77,7 +78,7 @@ def finetune(config: FinetuneConfig, splits: Splits | None = None) -> FinetuneRe
         dev=run.best.facts["scores"],
         test=ranks.from_first(test),
         settings={**course.identity, **asdict(course.plan.settings)},
-        data_digest=json_digest([task_data.examples_digest(part) for part in job.splits]),
+        data_digest=splits_digest(job.splits),
         seconds=time.perf_counter() - started,
     )
 
@@ -141,8 +142,8 @@ class Finetuning:
         an_epoch = ceil(len(self.train) / self.plan.settings.batch_size)
         eval_every = self.config.eval_every or an_epoch
         identity = {
-            "train": task_data.examples_digest(self.splits.train),
-            "dev": task_data.examples_digest(self.splits.dev),
+            "train": examples_digest(self.splits.train),
+            "dev": examples_digest(self.splits.dev),
             "base": self.source.fingerprint(),
             "glove": self.vectors and digest(self.vectors.vectors.tobytes()),
             "eval_every": eval_every,

@@ -1,7 +1,6 @@
 """The data of fine-tuning: splits, label sets, and annotations cached by content."""
 
 import random
-from collections.abc import Iterator
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -77,15 +76,6 @@ def sampled(examples: list[Example], config: FinetuneConfig) -> list[Example]:
     if config.train_size is None or config.train_size >= len(examples):
         return examples
     return random.Random(config.seed).sample(examples, config.train_size)
-
-
-def examples_digest(examples: list[Example]) -> str:
-    def rows() -> Iterator[str]:
-        for e in examples:
-            label = sorted(map(str, e.label)) if isinstance(e.label, frozenset) else e.label
-            yield json_digest(e.text, label, e.pair, e.choices, str(e.span), e.category, e.target)
-
-    return json_digest(list(rows()))
 
 
 def cached_knowledge(annotator: Annotator, texts: list[str]) -> pa.Table:

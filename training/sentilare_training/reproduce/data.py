@@ -1,10 +1,8 @@
-"""A column's train, dev and test sets under its paper's protocol, and their hash."""
+"""A column's train, dev and test sets under its paper's protocol."""
 
-import hashlib
 from pathlib import Path
 
 from sentilare.readers.benchmarks import Splits, paper_splits
-from sentilare.records import Example
 from sentilare_training.reproduce.layout import Column
 
 
@@ -20,20 +18,3 @@ def read_splits(column: Column, folder: Path) -> Splits:
     # The test set stays whole: the scorer gives the paper's subset beside all sentences.
     subset = paper_splits(column.dataset, column.task, folder, only_with_terms=True)
     return subset._replace(test=splits.test)
-
-
-def splits_digest(splits: Splits) -> str:
-    """Of the examples, not the files, so that an archive and its unpacked folder agree."""
-    content = hashlib.sha256()
-    for examples in splits:
-        content.update(repr(sorted(_fingerprint(example) for example in examples)).encode())
-    return content.hexdigest()[:24]
-
-
-def _fingerprint(example: Example) -> bytes:
-    label = example.label
-    # A set's order changes from one process to the next.
-    answer = sorted(map(repr, label)) if isinstance(label, frozenset) else label
-    aspect = (example.span, example.category, example.target)
-    content = (example.text, example.pair, example.choices, aspect, answer)
-    return hashlib.sha256(repr(content).encode()).digest()[:12]

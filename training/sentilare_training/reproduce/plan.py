@@ -9,10 +9,11 @@ from sentilare.errors import SentilareError
 from sentilare.files import json_digest
 from sentilare.tasks import TaskName
 from sentilare_training.config import FinetuneConfig
+from sentilare_training.digests import splits_digest
 from sentilare_training.presets import finetuning_preset
 from sentilare_training.reproduce.bases import Input, find_base
 from sentilare_training.reproduce.config import ReproduceConfig
-from sentilare_training.reproduce.data import read_splits, splits_digest
+from sentilare_training.reproduce.data import read_splits
 from sentilare_training.reproduce.layout import Column, Row, Table
 from sentilare_training.reproduce.tables import chosen_part
 
