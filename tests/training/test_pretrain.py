@@ -57,6 +57,38 @@ def test_all_four_losses_fall_and_are_logged(tiny_bert, tmp_path):
     assert (logs / "curves.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_only_a_rating_that_tells_of_the_words_lowers_their_loss(tiny_bert, tmp_path):
+    """With every word masked, nothing but the rating tells the two texts apart."""
+    texts = ("the soup was awful and cold", "great pizza and very friendly staff")
+
+    def gain(name, stars_of):
+        rows = [{"stars": stars_of(n), "text": f"{texts[n % 2]} {n:03}"} for n in range(300)]
+        prep(write_lines(tmp_path / "in.jsonl", rows), tmp_path / name)
+        settings = {"max_steps": 120, "batch_size": 16, "learning_rate": 5e-3, "held_out": 60}
+        settings |= {"mask_polar": 1, "mask_other": 1, "max_length": 8, "early_fusion": 1}
+        result = pretrain(tmp_path / name, tiny_bert, tmp_path / f"{name}-model", **settings)
+        return result.word_loss_given["wrong_rating"] - result.word_loss_given["right_rating"]
+
+    assert gain("telling", lambda n: n % 2) > 0.3
+    assert abs(gain("unrelated", lambda n: n // 2 % 2)) < 0.05
+
+
+@pytest.mark.parametrize("scale", [(0, 1), (1, 2, 3), (1, 2, 3, 4, 5)])
+def test_every_wrong_rating_is_wrong_and_the_majority_is_counted(scale, tiny_bert, tmp_path):
+    stars = [None, *scale, scale[0], scale[0]]
+    rows = [{**row, "stars": stars[n % len(stars)]} for n, row in enumerate(many_reviews(120))]
+    prep(write_lines(tmp_path / "in.jsonl", rows), tmp_path / "corpus")
+    config = PretrainConfig(
+        data=str(tmp_path / "corpus"), base=str(tiny_bert), out=tmp_path, held_out=60
+    )
+    held_out = Pretraining(config, join_ranks()).held_out
+    right, wrong = (case.passages["rating"] for case in (held_out, held_out.with_wrong_ratings()))
+    rated = right == right
+    assert ((wrong == wrong) == rated).all() and not rated.all()
+    assert set(wrong[rated]) == set(scale) and (wrong != right).all()
+    assert held_out.majority_accuracy() == (right[rated] == scale[0]).mean()
+
+
 @pytest.mark.parametrize("family", FAMILIES)
 def test_every_backbone_trains_and_can_be_trained_further(family, tiny, corpus, tmp_path):
     first = pretrain(
@@ -97,6 +129,7 @@ def test_each_variant_changes_what_it_should(
     assert [n for n in result.held_out if n in LOSSES] == [
         f"{n}_loss" for n in ["word", *heads.split()]
     ]
+    assert bool(result.word_loss_given) == sees_rating
     trained = {
         name.split(".")[1]
         for name, w in weights_of(tmp_path).items()

@@ -79,7 +79,7 @@ def train(course: Course, config: TrainingConfig, ranks: Ranks) -> Run:
             except torch.OutOfMemoryError as error:
                 raise SentilareError(
                     "The GPU ran out of memory. Lower --micro-batch-size from "
-                    f"{course.plan.deepspeed['train_micro_batch_size_per_gpu']}, add "
+                    f"{course.plan.micro_batch_size}, add "
                     "--activation-checkpointing, or use --ds-config zero2-offload."
                 ) from error
             except FloatingPointError as error:

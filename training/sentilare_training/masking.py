@@ -59,7 +59,7 @@ class Masker:
         counts = passages["length"]
         content = store[ranges(passages["start"], counts)]
         shown, is_target = self._mask_words(content, counts, random)
-        early, late = self._rating_rows(passages["rating"], random)
+        early, late = self._early_and_late(passages["rating"], random)
 
         opening, closing = self.template.opening, self.template.closing
         lengths = counts + len(opening) + len(closing)
@@ -82,6 +82,11 @@ class Masker:
             rating_target=late,
         )
 
+    def rating_rows(self, rating: Array) -> Array:
+        """The nearest of `ratings`, by its index."""
+        levels = np.array(self.ratings)
+        return np.searchsorted((levels[1:] + levels[:-1]) / 2, rating)
+
     def _mask_words(
         self, content: Array, counts: Array, random: np.random.Generator
     ) -> tuple[Array, Array]:
@@ -101,10 +106,8 @@ class Masker:
         shown[replaced] = codes.pack(random.choice(self.ordinary_ids, replaced.sum()))
         return shown, chosen
 
-    def _rating_rows(self, rating: Array, random: np.random.Generator) -> tuple[Array, Array]:
+    def _early_and_late(self, rating: Array, random: np.random.Generator) -> tuple[Array, Array]:
         """Each example's rating as an input (else unknown), and as a target (else -1)."""
-        levels = np.array(self.ratings)
-        row = np.searchsorted((levels[1:] + levels[:-1]) / 2, rating)
-        rated = ~np.isnan(rating) & bool(self.ratings)
+        row, rated = self.rating_rows(rating), ~np.isnan(rating) & bool(self.ratings)
         early = random.random(len(rating)) < self.early_fusion
-        return np.where(rated & early, row, len(levels)), np.where(rated & ~early, row, -1)
+        return np.where(rated & early, row, len(self.ratings)), np.where(rated & ~early, row, -1)

@@ -1,9 +1,7 @@
 """`sentilare pretrain`: label-aware masked-LM training on a corpus."""
 
 import logging
-from collections import Counter
-from dataclasses import asdict, dataclass, replace
-from math import ceil
+from dataclasses import asdict, dataclass
 
 import numpy as np
 import torch
@@ -19,6 +17,7 @@ from sentilare.models.spec import ModelSpec
 from sentilare.models.subwords import Template
 from sentilare_training.batches import global_batch, rank_shares
 from sentilare_training.config import PretrainConfig
+from sentilare_training.held_out import HeldOut
 from sentilare_training.loop import Course, Run, train
 from sentilare_training.masking import Masker
 from sentilare_training.passages import Passages, find_passages
@@ -29,6 +28,8 @@ from sentilare_training.token_store import TokenStore
 
 logger = logging.getLogger(__name__)
 
+_SHOWN_RATINGS = ("right_rating", "wrong_rating")
+
 
 @dataclass(frozen=True, kw_only=True)
 class PretrainResult:
@@ -37,6 +38,11 @@ class PretrainResult:
     share_of_text_cut: float
     held_out_before: dict[str, float]
     held_out: dict[str, float]
+    majority_rating_accuracy: float | None
+    """The baseline of the held-out `rating_accuracy`."""
+    word_loss_given: dict[str, float]
+    """On the held-out reviews, with the right rating and with a wrong one. Early fusion works
+    if the first is lower."""
 
 
 def pretrain(config: PretrainConfig) -> PretrainResult:
@@ -50,6 +56,12 @@ def pretrain(config: PretrainConfig) -> PretrainResult:
         share_of_text_cut=job.passages.tokens_cut / job.passages.tokens,
         held_out_before=held_out[0],
         held_out=held_out[-1],
+        majority_rating_accuracy=job.held_out.majority_accuracy(),
+        word_loss_given={
+            split: figures["word_loss"]
+            for split in _SHOWN_RATINGS
+            for figures in run.log.figures(split)
+        },
     )
 
 
@@ -83,6 +95,12 @@ class Pretraining:
         )
         self.masker = _masker(self.tokenizer, subwords.template, self.spec, variant, config)
         self.plan = deepspeed.plan(config, PRETRAINING, len(self.passages.train), ranks.count)
+        self.held_out = HeldOut(
+            codes=self.store.codes,
+            passages=self.passages.held_out,
+            masker=self.masker,
+            micro_batch_size=self.plan.micro_batch_size,
+        )
         torch.manual_seed(config.seed)
         self.model = pretraining_model(self.source, self.spec, _targets(variant))
 
@@ -119,18 +137,15 @@ class Pretraining:
         return [masked.micro_batch(share) for share in shares]
 
     def evaluate(self, run: Run, step: int) -> None:
-        """Always the same masks, and late supervision for all, so that all four losses are seen."""
         if not len(self.passages.held_out):
             return
-        masker = replace(self.masker, early_fusion=float("rating" not in self.model.heads))
-        masked = masker.mask(self.store.codes, self.passages.held_out, np.random.default_rng(0))
-        at_once = self.plan.deepspeed["train_micro_batch_size_per_gpu"] * self.ranks.count
-        parts = ceil(len(masked.lengths) / at_once)
-        totals: Counter[str] = Counter()
-        for share in rank_shares(masked.lengths, self.ranks.index, self.ranks.count, parts):
-            totals.update(run.engine.model(**run.engine.to_device(masked.micro_batch(share))).parts)
-        means = self.ranks.sum(torch.tensor([float(total) for total in totals.values()]))
-        run.log.add(step, "held_out", dict(zip(totals, means.tolist(), strict=True)))
+        predicts = "rating" in self.model.heads
+        run.log.add(step, "held_out", self.held_out.figures(run.engine, show_rating=not predicts))
+        if step == run.steps and self.masker.early_fusion and len(self.spec.ratings) > 1:
+            cases = (self.held_out, self.held_out.with_wrong_ratings())
+            for split, case in zip(_SHOWN_RATINGS, cases, strict=True):
+                loss = case.figures(run.engine, show_rating=True)["word_loss"]
+                run.log.add(step, split, {"word_loss": loss})
 
     def export(self, run: Run) -> None:
         weights = run.engine.weights()

@@ -55,6 +55,10 @@ class Plan:
     """Micro-batches in a step, on each rank."""
     deepspeed: dict[str, Any]
 
+    @property
+    def micro_batch_size(self) -> int:
+        return int(self.deepspeed[_PLACES["micro_batch_size"]])
+
 
 class DeepSpeedConfig:
     def __init__(self, name: str | None, on_gpu: bool) -> None:
