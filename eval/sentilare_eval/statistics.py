@@ -27,3 +27,11 @@ def p_value(values: Sequence[float], baseline: Sequence[float]) -> float | None:
         return None
     sides = [(fmean(side), stdev(side), len(side)) for side in (values, baseline)]
     return defined(stats.ttest_ind_from_stats(*sides[0], *sides[1], equal_var=False).pvalue)
+
+
+def paired_p_value(differences: Sequence[float]) -> float | None:
+    """The two-sided t-test of pairs. None unless there are two whose differences are not alike."""
+    # Scores that differ by the same count of examples still differ in their last bits.
+    if len(differences) < 2 or stdev(differences) < 1e-12:
+        return None
+    return defined(stats.ttest_1samp(differences, 0).pvalue)

@@ -1,6 +1,5 @@
 """`pretrain`, `finetune` and `reproduce`."""
 
-import os
 from dataclasses import asdict, dataclass
 
 import tyro
@@ -43,11 +42,9 @@ class Reproduce(ReproduceConfig):
     """Run a table of either paper over several seeds."""
 
     table: tyro.conf.Positional[str]
-    """Such as sentilare-3 or bert-il-2."""
+    """Such as sentilare-3 or bert-il-2, or controls to compare your pretraining with none."""
 
     def run(self) -> None:
         from sentilare_training.reproduce.run import reproduce
 
-        markdown = reproduce(self)
-        if os.environ.get("RANK", "0") == "0":
-            print(markdown)
+        print(reproduce(self))

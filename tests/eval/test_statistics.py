@@ -1,7 +1,7 @@
 import pytest
 from scipy import stats
 
-from sentilare_eval.statistics import Summary, p_value, summarize
+from sentilare_eval.statistics import Summary, p_value, paired_p_value, summarize
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -22,3 +22,8 @@ def test_a_test_needs_two_runs_a_side_and_some_spread():
     assert p_value([0.9], [0.1, 0.2]) is None
     assert p_value([0.9, 0.9], [0.1, 0.1]) is None
     assert p_value([0.9, 0.9, 0.9], [0.1, 0.11, 0.12]) < 0.01
+
+
+@pytest.mark.parametrize("differences", [[], [0.1], [0.3 - 0.2, 0.8 - 0.7]])
+def test_pairs_that_show_no_spread_have_no_test(differences):
+    assert paired_p_value(differences) is None

@@ -118,7 +118,8 @@ def test_every_table_prints_all_its_figures_and_plans_valid_runs(name, config, m
     whole = replace(config, table=name, rows=(), columns=(), glove="a/name", finished_only=True)
     markdown = reproduce(whole)
     assert all(f"| {figure} " in markdown for figure in table.figures().values())
-    ready = [r for r in table.rows if r.start and not r.start.recipe and not r.on_request]
+    starts = [row.start for row in table.rows if row.start and not row.on_request]
+    ready = [start for start in starts if start.backbone and not start.recipe]
     assert len(set(records(whole))) == len(ready) * len(table.columns)
     assert {*table.baselines, *table.baselines.values()} <= {r.name for r in table.rows if r.start}
 
@@ -184,6 +185,36 @@ def test_means_deviations_tests_and_the_papers_figures(config, trained, tmp_path
     assert "p =" in cells(reproduce(replace(config, baseline="sentilare")), "RoBERTa")[1]
     assert cells(reproduce(replace(config, split="dev")), "SentiLARE") == ["3", "25.00 ± 0.00"]
     assert all(str(tmp_path) not in path.read_text() for path in records(config))
+
+
+def test_the_controls_take_any_backbone_and_quote_no_paper(config, trained, tmp_path):
+    config = replace(config, table="controls", rows=(), seeds=3)
+    assert "(`none`) needs `--base none=BACKBONE`" in reproduce(config)
+    base = ("none=a/roberta-base", f"full={model(tmp_path / 'full', layers=6)}")
+    markdown = reproduce(replace(config, base=base))
+    assert cells(markdown, "No pretraining") == ["3", "52.00 ± 2.00"]
+    assert cells(markdown, "Label-aware masked LM")[1].startswith("62.00 ± 2.65 (p = ")
+    assert "--base BACKBONE --variant plain --out models/plain" in markdown
+    assert "paper's" not in markdown and "†" not in markdown
+    with pytest.raises(SentilareError, match="pretraining is full, not plain"):
+        reproduce(replace(config, base=(f"plain={tmp_path / 'full'}",)))
+
+
+def test_runs_on_the_same_samples_are_tested_in_pairs(config, trained, tmp_path):
+    base = (f"sentilare={model(tmp_path / 'mine')}",)
+    config = replace(config, rows=("roberta", "sentilare"), base=base, seeds=3, train_size=4)
+    p = stats.ttest_rel(*ACCURACIES.values()).pvalue
+    assert cells(reproduce(config), "SentiLARE")[1] == f"62.00 ± 2.65 (p = {p:.3f})"
+    records(config)[0].unlink()
+    p = stats.ttest_rel(*(values[1:] for values in ACCURACIES.values())).pvalue
+    markdown = reproduce(replace(config, finished_only=True))
+    assert cells(markdown, "SentiLARE")[1] == f"62.00 ± 2.65 (p = {p:.3f})"
+
+
+def test_several_ranks_are_refused(config, trained, monkeypatch):
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    with pytest.raises(SentilareError, match="one process"):
+        reproduce(config)
 
 
 def test_departures_from_the_paper_are_marked(config, trained, tmp_path):

@@ -49,7 +49,8 @@ def find_base(row: Row, given: dict[str, str]) -> Input | None:
     assert row.start
     source = given.get(row.name) or given.get(row.start.name)
     if source is None:
-        return None if row.start.recipe else Input(row.start.backbone, row.start.backbone)
+        plain = None if row.start.recipe else row.start.backbone
+        return Input(plain, plain) if plain else None
     base = Input.of(source)
     if conflict := _contradiction(row.start, read_spec(base)):
         commands = " && ".join(row.start.recipe)
@@ -73,6 +74,8 @@ def read_spec(base: Input) -> ModelSpec | None:
 
 def departure(start: Start, base: Input) -> str | None:
     """How the model's backbone differs from the paper's, if it does."""
+    if start.backbone is None:
+        return None
     if not start.recipe:
         same = base.source in (start.backbone, start.backbone.partition("/")[2])
         return None if same else f"in place of {start.backbone}"

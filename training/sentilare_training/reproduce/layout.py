@@ -11,8 +11,8 @@ class Start:
 
     name: str
     """Its name for --base."""
-    backbone: str
-    """The hub name of the plain model that the paper began with."""
+    backbone: str | None
+    """The hub name of the plain model that the paper began with. None leaves it to the user."""
     recipe: tuple[str, ...] = ()
     """The commands that make it. Empty where the backbone itself is fine-tuned."""
     variant: str | None = None

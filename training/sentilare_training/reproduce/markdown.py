@@ -4,13 +4,15 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from sentilare_eval.metrics import Scores
-from sentilare_eval.statistics import p_value, summarize
+from sentilare_eval.statistics import p_value, paired_p_value, summarize
 from sentilare_training.config import flag
 from sentilare_training.reproduce.bases import departure, read_spec
 from sentilare_training.reproduce.config import ReproduceConfig
 from sentilare_training.reproduce.layout import Column, Measure, Row
 from sentilare_training.reproduce.plan import Plan, overrides
 from sentilare_training.reproduce.records import read_scores
+
+BySeed = dict[int, Scores]
 
 
 def runs_markdown(plan: Plan, config: ReproduceConfig) -> str:
@@ -29,14 +31,16 @@ def runs_markdown(plan: Plan, config: ReproduceConfig) -> str:
 
 
 def results_markdown(plan: Plan, config: ReproduceConfig) -> str:
-    scores: dict[str, dict[str, list[Scores]]] = defaultdict(lambda: defaultdict(list))
+    scores: dict[str, dict[str, BySeed]] = defaultdict(lambda: defaultdict(dict))
     for run in plan.runs:
         if run.record.exists():
-            scores[run.column.name][run.row.name].append(read_scores(run.record, config.split))
+            by_seed = scores[run.column.name][run.row.name]
+            by_seed[run.config.seed] = read_scores(run.record, config.split)
+    test = "a two-sided t-test paired by seed," if _paired(config) else "Welch's two-sided t-test"
     blocks = [
         f"# {plan.table.title}",
         f"Scores on {config.split} in percent: mean ± sample standard deviation over seeds. "
-        "p is from Welch's two-sided t-test against the row's baseline.",
+        f"p is from {test} against the row's baseline.",
     ]
     for column in plan.columns:
         blocks += [
@@ -47,7 +51,7 @@ def results_markdown(plan: Plan, config: ReproduceConfig) -> str:
 
 
 def _column_grid(
-    plan: Plan, config: ReproduceConfig, column: Column, scores: dict[str, list[Scores]]
+    plan: Plan, config: ReproduceConfig, column: Column, scores: dict[str, BySeed]
 ) -> str:
     figures = plan.table.figures()
     # The papers' figures are for test sets.
@@ -62,28 +66,37 @@ def _column_grid(
         seeds = str(len(runs) or "not run") if row.start else "quoted"
         line = [row.title + (" †" if _departure(plan, row) else ""), seeds]
         for measure in column.measures:
-            line.append(_cell(measure, runs, scores[baseline] if baseline else []))
+            line.append(_cell(measure, runs, scores[baseline] if baseline else {}, _paired(config)))
             if measure in quoted:
                 line.append(figures.get((row.name, column.name, measure.key), "-"))
         lines.append(line)
     return _grid(header, lines)
 
 
-def _cell(measure: Measure, runs: list[Scores], baseline: list[Scores]) -> str:
+def _paired(config: ReproduceConfig) -> bool:
+    """A seed draws the same sample for every row, and samples differ more than runs on one do."""
+    return config.train_size is not None
+
+
+def _cell(measure: Measure, runs: BySeed, baseline: BySeed, paired: bool) -> str:
     values, theirs = (
-        [run[measure.key] for run in side if run.get(measure.key) is not None]
+        {seed: run[measure.key] for seed, run in side.items() if run.get(measure.key) is not None}
         for side in (runs, baseline)
     )
     if not values:
         return "-"
-    summary = summarize(values)
+    summary = summarize([*values.values()])
     # Counts and majorities are facts of the data, which no seed changes.
     if measure.key.startswith("examples"):
         return f"{summary.mean:.0f}"
     cell = f"{100 * summary.mean:.2f}"
     if summary.deviation is not None and not measure.key.startswith("majority"):
         cell += f" ± {100 * summary.deviation:.2f}"
-    if (p := p_value(values, theirs)) is not None:
+    if paired:
+        p = paired_p_value([values[seed] - theirs[seed] for seed in values if seed in theirs])
+    else:
+        p = p_value([*values.values()], [*theirs.values()])
+    if p is not None:
         cell += " (p < 0.001)" if p < 0.001 else f" (p = {p:.3f})"
     return cell if len(values) == len(runs) else f"{cell}, defined in {len(values)}"
 
@@ -100,7 +113,8 @@ def _departure(plan: Plan, row: Row) -> str | None:
 
 def _notes(plan: Plan, config: ReproduceConfig) -> list[str]:
     notes = [_model_note(plan, config, row) for row in plan.rows if row.name in plan.bases]
-    if any(row.start and row.start.recipe and row.name in plan.bases for row in plan.rows):
+    starts = [row.start for row in plan.rows if row.start and row.name in plan.bases]
+    if any(start.recipe and start.backbone for start in starts):
         notes.append(
             "The paper pretrains for an epoch on 6,685,900 Yelp reviews. What the models here "
             "were pretrained on, and for how long, is not checked."

@@ -83,7 +83,8 @@ def _find_models(plan: Plan, config: ReproduceConfig) -> None:
             continue
         base = find_base(row, config.bases())
         if base is None:
-            plan.lacking[row.name] = f"--base {row.name}=models/{row.name}"
+            model = f"models/{row.name}" if row.start.recipe else "BACKBONE"
+            plan.lacking[row.name] = f"--base {row.name}={model}"
         elif row.needs_glove and not config.glove:
             plan.lacking[row.name] = "--glove GLOVE_FILE"
         else:

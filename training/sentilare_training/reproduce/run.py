@@ -1,9 +1,11 @@
 """sentilare reproduce sentilare-5 --data DIR --rows roberta sentilare --base sentilare=MODEL"""
 
 import logging
+import os
 import shutil
 from itertools import groupby
 
+from sentilare.errors import SentilareError
 from sentilare.readers.benchmarks import Splits
 from sentilare_training.reproduce.config import ReproduceConfig
 from sentilare_training.reproduce.data import read_splits
@@ -16,6 +18,11 @@ logger = logging.getLogger(__name__)
 
 def reproduce(config: ReproduceConfig) -> str:
     """Do the runs that have no record yet, and return the table as Markdown."""
+    if os.environ.get("WORLD_SIZE", "1") != "1":
+        raise SentilareError(
+            "reproduce is one process. To use several GPUs, start it once on each, "
+            "with different --columns or --rows."
+        )
     plan = make_plan(config)
     if config.dry_run:
         return runs_markdown(plan, config)

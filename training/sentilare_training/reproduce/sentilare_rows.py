@@ -21,7 +21,7 @@ _CORPORA = {
 }
 
 
-def _plain(name: str, title: str, backbone: str) -> Row:
+def _plain(name: str, title: str, backbone: str | None) -> Row:
     return Row(name, title, Start(name=name, backbone=backbone))
 
 
@@ -30,13 +30,13 @@ def _pretrained(
     title: str,
     variant: str = "full",
     *,
-    backbone: str = ROBERTA_BASE,
+    backbone: str | None = ROBERTA_BASE,
     knowledge: str | None = SENTENCE_ENCODER,
 ) -> Row:
     corpus, preparation = _CORPORA[knowledge or SENTENCE_ENCODER]
     pretraining = (
-        f"sentilare pretrain --data {corpus} --base {backbone} --variant {variant} "
-        f"--out models/{name}"
+        f"sentilare pretrain --data {corpus} --base {backbone or 'BACKBONE'} "
+        f"--variant {variant} --out models/{name}"
     )
     recipe = (*preparation, pretraining)
     start = Start(name=name, backbone=backbone, recipe=recipe, variant=variant, knowledge=knowledge)
@@ -73,6 +73,10 @@ TRANSBERT = Row(
         ),
     ),
 )
+
+NOT_PRETRAINED = _plain("none", "No pretraining", None)
+PLAIN_MLM = _pretrained("plain", "Plain masked LM", "plain", backbone=None, knowledge=None)
+LABEL_AWARE = _pretrained("full", "Label-aware masked LM", backbone=None, knowledge=None)
 
 SOTA_NPT = Row("sota-npt", "Best without pretraining")
 XLNET = Row("xlnet", "XLNet")

@@ -165,3 +165,17 @@ TABLE_17 = Table(
     lines=(_FULL, (rows.WITH_GLOVE, "57.41 90.66 88.10 81.27 80.07 92.75 86.87")),
     baselines=_against(rows.WITH_GLOVE, rows.SENTILARE),
 )
+
+
+def _without_figures(column: Column) -> Column:
+    return replace(column, measures=tuple(replace(m, in_paper=False) for m in column.measures))
+
+
+# Not in the paper: what its pretraining gains on the user's own backbone and corpus.
+CONTROLS = Table(
+    title="Label-aware pretraining against its two controls",
+    columns=tuple(map(_without_figures, _ONE_OF_EACH_TASK)),
+    lines=((rows.NOT_PRETRAINED, ""), (rows.PLAIN_MLM, ""), (rows.LABEL_AWARE, "")),
+    baselines=_against(rows.NOT_PRETRAINED, rows.PLAIN_MLM, rows.LABEL_AWARE),
+    notes=("That the rows share one backbone, corpus and number of steps is not checked.",),
+)

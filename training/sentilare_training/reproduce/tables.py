@@ -22,6 +22,7 @@ TABLES = {
     "bert-il-2": bert_il_tables.TABLE_2,
     "bert-il-3": bert_il_tables.TABLE_3,
     "bert-il-4": bert_il_tables.TABLE_4,
+    "controls": sentilare_tables.CONTROLS,
 }
 
 
