@@ -28,13 +28,13 @@ from sentilare.records import (
     Review,
     Span,
 )
+from sentilare.tasks import NONE_CLASS
 
 SENTIMENT, TERMS, TERM_POLARITY = "sentiment", "aspect-extraction", "aspect-polarity"
 CATEGORIES, CATEGORY_POLARITY = "category-detection", "category-polarity"
 CHAIN = (SENTIMENT, TERMS, TERM_POLARITY, CATEGORIES, CATEGORY_POLARITY)
 
 _REVIEWS_AT_ONCE = 256
-_ABSENT = "none"
 
 
 def find_models(places: Iterable[Path]) -> dict[str, Path]:
@@ -59,7 +59,7 @@ def find_models(places: Iterable[Path]) -> dict[str, Path]:
     if TERM_POLARITY in found and TERMS not in found:
         raise SentilareError(f"{found[TERM_POLARITY]} needs an {TERMS} model to find its terms.")
     judge = found.get(CATEGORY_POLARITY)
-    if judge and CATEGORIES not in found and _ABSENT not in read_header(judge)[0].labels:
+    if judge and CATEGORIES not in found and NONE_CLASS not in read_header(judge)[0].labels:
         raise SentilareError(f"{judge} needs a {CATEGORIES} model to find its categories.")
     return found
 
@@ -145,7 +145,7 @@ class _Round:
         mentions = defaultdict(list)
         verdicts = self._ask(CATEGORY_POLARITY, asked)
         for (index, name, chance), verdict in zip(found, verdicts, strict=True):
-            if not verdict or verdict.label != _ABSENT:
+            if not verdict or verdict.label != NONE_CLASS:
                 mentions[self._places[index][0], name].append((chance, verdict))
         categories = defaultdict(list)
         for (row, name), answers in sorted(mentions.items()):
@@ -154,9 +154,8 @@ class _Round:
 
     def _candidates(self, detected: Prediction | None) -> list[tuple[str, float]]:
         if detected:
-            return [
-                (name, chance) for name, chance in detected.probabilities.items() if chance > 0.5
-            ]
+            assert isinstance(detected.label, frozenset)
+            return [pair for pair in detected.probabilities.items() if pair[0] in detected.label]
         judge = self._models.get(CATEGORY_POLARITY)
         return [(name, 1.0) for name in judge.spec.categories] if judge else []
 
@@ -194,6 +193,8 @@ def _category(name: str, mentions: list[tuple[float, Prediction | None]]) -> Cat
     verdicts = [verdict.probabilities for _, verdict in mentions if verdict]
     if not verdicts:
         return Category(category=name, confidence=max(chance for chance, _ in mentions))
-    means = {label: fmean(v[label] for v in verdicts) for label in verdicts[0] if label != _ABSENT}
+    means = {
+        label: fmean(v[label] for v in verdicts) for label in verdicts[0] if label != NONE_CLASS
+    }
     polarity = max(means, key=means.__getitem__)
     return Category(category=name, polarity=polarity, confidence=means[polarity])

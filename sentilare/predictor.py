@@ -20,6 +20,7 @@ from sentilare.models.encoding import Annotate, Encoded, ExampleEncoder, Input, 
 from sentilare.models.folder import Source, task_model
 from sentilare.models.folding import stock_inputs
 from sentilare.models.int8 import quantize_encoder
+from sentilare.models.packing import on_device
 from sentilare.models.task_model import TaskModel
 from sentilare.records import Example, Prediction
 
@@ -140,7 +141,7 @@ def logits_by_input(
     device: torch.device,
 ) -> list[Array]:
     """`forward` is the model, or the engine that wraps it."""
-    batch = {name: tensor.to(device) for name, tensor in model.collate(inputs).items()}
+    batch = on_device(model.collate(inputs), device)
     sizes = [len(one.focus) if model.task.output == "tags" else 1 for one in inputs]
     return np.split(forward(**batch).cpu().numpy(), np.cumsum(sizes)[:-1])
 

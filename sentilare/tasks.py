@@ -16,7 +16,14 @@ TaskName = Literal[
 InputKind = Literal["text", "term", "category", "pair", "choices"]
 OutputKind = Literal["label", "labels", "number", "tags", "choice"]
 
+TERM_TASKS = ("aspect-extraction", "aspect-polarity")
+CATEGORY_TASKS = ("category-detection", "category-polarity")
+POLARITY_TASKS = ("aspect-polarity", "category-polarity")
+PAIR_TASKS = ("pair-classification", "pair-regression")
+
 TAGS = ("O", "B", "I")
+NONE_CLASS = "none"
+"""In BERT-IL's form of category polarity, the label of a category that is absent."""
 
 
 @dataclass(frozen=True)

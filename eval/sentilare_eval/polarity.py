@@ -5,9 +5,8 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import NamedTuple
 
 from sentilare.records import Example, Prediction
+from sentilare.tasks import NONE_CLASS
 from sentilare_eval.metrics import Scores, accuracy, auc, majority_accuracy, mean
-
-NONE = "none"
 
 
 class Judged(NamedTuple):
@@ -21,8 +20,8 @@ class Judged(NamedTuple):
     @property
     def polarity(self) -> str:
         """The model's answer if it is told that the aspect is present."""
-        present = {name: chance for name, chance in self.chances.items() if name != NONE}
-        if self.predicted != NONE or not present:
+        present = {name: chance for name, chance in self.chances.items() if name != NONE_CLASS}
+        if self.predicted != NONE_CLASS or not present:
             return self.predicted
         return max(present, key=present.__getitem__)
 
@@ -32,8 +31,8 @@ def polarity_scores(examples: Sequence[Example], predictions: Sequence[Predictio
         Judged(example, str(example.label), str(prediction.label), prediction.probabilities)
         for example, prediction in zip(examples, predictions, strict=True)
     ]
-    present = [aspect for aspect in aspects if aspect.gold != NONE]
-    has_none = any(NONE in (a.gold, a.predicted, *a.chances) for a in aspects)
+    present = [aspect for aspect in aspects if aspect.gold != NONE_CLASS]
+    has_none = any(NONE_CLASS in (a.gold, a.predicted, *a.chances) for a in aspects)
     scores = _disagreeing(present)
     if has_none:
         scores |= _without_none(present)
@@ -90,10 +89,11 @@ def _targeted_detection(aspects: list[Judged]) -> Scores:
     return {
         "strict_accuracy": mean(all(a.gold == a.predicted for a in target) for target in targets),
         "aspect_strict_accuracy": mean(
-            all((a.gold == NONE) == (a.predicted == NONE) for a in target) for target in targets
+            all((a.gold == NONE_CLASS) == (a.predicted == NONE_CLASS) for a in target)
+            for target in targets
         ),
         "aspect_macro_f1": _target_f1(targets),
-        "aspect_auc": _category_auc(aspects, NONE, lambda chances: chances[NONE]),
+        "aspect_auc": _category_auc(aspects, NONE_CLASS, lambda chances: chances[NONE_CLASS]),
     }
 
 
@@ -101,8 +101,8 @@ def _target_f1(targets: list[list[Judged]]) -> float | None:
     """The F1 of mean precision and mean recall, over the targets that have an aspect."""
     precisions, recalls = [], []
     for target in targets:
-        right = {a.example.category for a in target if a.gold != NONE}
-        given = {a.example.category for a in target if a.predicted != NONE}
+        right = {a.example.category for a in target if a.gold != NONE_CLASS}
+        given = {a.example.category for a in target if a.predicted != NONE_CLASS}
         if right:
             precisions.append(len(right & given) / max(len(given), 1))
             recalls.append(len(right & given) / len(right))

@@ -5,7 +5,7 @@ from typing import Any
 
 from sentilare.errors import SentilareError
 from sentilare.records import Example, Prediction
-from sentilare.tasks import TASKS
+from sentilare.tasks import POLARITY_TASKS, TASKS
 from sentilare_eval import metrics
 from sentilare_eval.metrics import Scores
 from sentilare_eval.polarity import polarity_scores
@@ -33,12 +33,8 @@ def score(task: str, examples: Sequence[Example], predictions: Sequence[Predicti
         scores = _category_scores(gold, predicted)
     else:
         scores = _label_scores(list(map(str, gold)), list(map(str, predicted)))
-    if kind.input in ("term", "category"):
+    if task in POLARITY_TASKS:
         scores |= polarity_scores(examples, predictions)
-    annotations = [example.annotation for example in examples if example.annotation]
-    if task == "sentiment" and len(annotations) == len(examples):
-        counts = [sum(word.polarity != 0 for word in one.words) for one in annotations]
-        scores |= by_polar_words(examples, predictions, counts)
     return {"examples": len(examples), **scores, kind.criterion: scores[kind.criterion] or 0.0}
 
 

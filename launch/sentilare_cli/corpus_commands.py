@@ -1,16 +1,13 @@
 """The commands that stream reviews: `prep`, `inspect` and `analyze`."""
 
 import json
-import logging
 from dataclasses import asdict, dataclass
 from typing import Annotated
 
 import tyro
 
-from sentilare_cli.results import Reporting
+from sentilare_cli.results import Reporting, warn_of_unreadable
 from sentilare_prep.config import AnalyzeConfig, PrepConfig
-
-logger = logging.getLogger(__name__)
 
 Inputs = Annotated[tyro.conf.Positional[tuple[str, ...]], tyro.conf.arg(metavar="INPUT...")]
 
@@ -61,5 +58,4 @@ class Analyze(Reporting, AnalyzeConfig):
             for analysis in sentilare.analyze(stream, self.model, int8=self.int8):
                 unreadable += analysis.error is not None
                 print(json.dumps(asdict(analysis)))
-        if unreadable:
-            logger.warning("%d rows could not be read. Their results name the cause.", unreadable)
+        warn_of_unreadable(unreadable)

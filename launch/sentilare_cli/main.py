@@ -14,6 +14,7 @@ import tyro
 from sentilare.errors import SentilareError
 from sentilare_cli import corpus_commands, knowledge_commands, model_commands, training_commands
 from sentilare_cli.demo import Demo
+from sentilare_cli.results import is_first_rank
 
 
 class Command(Protocol):
@@ -85,7 +86,7 @@ def _log_to_stderr() -> None:
         logger = logging.getLogger(package)
         logger.handlers = [_AboveProgressBars()]
         logger.propagate = False
-        logger.setLevel(logging.INFO if _is_first_rank() else logging.ERROR)
+        logger.setLevel(logging.INFO if is_first_rank() else logging.ERROR)
 
 
 class _AboveProgressBars(logging.Handler):
@@ -96,12 +97,8 @@ class _AboveProgressBars(logging.Handler):
             tqdm.write(self.format(record), file=sys.stderr)
 
 
-def _is_first_rank() -> bool:
-    return os.environ.get("RANK", "0") == "0"
-
-
 def _fail(message: str) -> NoReturn:
-    if not _is_first_rank():
+    if not is_first_rank():
         # If the first rank has the same error, the launcher ends this one before it repeats it.
         time.sleep(10)
     print(f"error: {message}", file=sys.stderr)

@@ -12,8 +12,8 @@ from sentilare.batching import chunks
 from sentilare.errors import SentilareError
 from sentilare.readers.options import ReadOptions
 from sentilare.records import Example, Prediction, Rejected
-from sentilare.tasks import TASKS
-from sentilare_cli.results import Reporting, Switch
+from sentilare.tasks import POLARITY_TASKS
+from sentilare_cli.results import Reporting, Switch, warn_of_unreadable
 
 logger = logging.getLogger(__name__)
 
@@ -48,7 +48,7 @@ class Predict(ModelAndFile):
         from sentilare.predictor import EXAMPLES_AT_ONCE, Predictor
         from sentilare.readers.examples import stream_examples
 
-        model, failed, bare = Predictor(self.model, int8=self.int8), 0, 0
+        model, unreadable, bare = Predictor(self.model, int8=self.int8), 0, 0
         for rows in chunks(stream_examples(self.file, model.task, self), EXAMPLES_AT_ONCE):
             examples = (row for row in rows if isinstance(row, Example))
             answers = iter(model.answers([e for e in examples if not _is_bare(e, model.task)]))
@@ -59,16 +59,15 @@ class Predict(ModelAndFile):
                     line, bare = {"id": row.id, "label": None}, bare + 1
                 else:
                     line = _line(row, next(answers), model.task)
-                failed += "error" in line
+                unreadable += "error" in line
                 print(json.dumps(line))
         if bare:
             logger.warning("%d rows name no aspect to judge. `analyze` finds them itself.", bare)
-        if failed:
-            logger.warning("%d rows could not be read. Their results name the cause.", failed)
+        warn_of_unreadable(unreadable)
 
 
 def _is_bare(example: Example, task: str) -> bool:
-    return TASKS[task].input in ("term", "category") and not (example.span or example.category)
+    return task in POLARITY_TASKS and not (example.span or example.category)
 
 
 def _line(row: Example | Rejected, answer: object, task: str) -> dict[str, Any]:

@@ -1,12 +1,15 @@
 """A command's result on stdout, for people or as one JSON object."""
 
 import json
+import logging
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any
 
 import tyro
+
+logger = logging.getLogger(__name__)
 
 Switch = Annotated[bool, tyro.conf.FlagCreatePairsOff]
 
@@ -20,8 +23,17 @@ class Reporting:
     """Print the result as one JSON object."""
 
     def report(self, result: Mapping[str, Any]) -> None:
-        if os.environ.get("RANK", "0") == "0":
+        if is_first_rank():
             print(json.dumps(result) if self.json else "\n".join(_lines(result, "")), flush=True)
+
+
+def is_first_rank() -> bool:
+    return os.environ.get("RANK", "0") == "0"
+
+
+def warn_of_unreadable(rows: int) -> None:
+    if rows:
+        logger.warning("%d rows could not be read. Their results name the cause.", rows)
 
 
 def _lines(result: Mapping[str, Any], indent: str) -> Iterator[str]:

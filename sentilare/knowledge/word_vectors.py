@@ -2,8 +2,9 @@
 
 import gzip
 import io
+import math
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
@@ -53,13 +54,18 @@ def _open(path: Path) -> Iterator[TextIO]:
             yield file
 
 
-def lower_case_vectors(path: Path, limit: int | None = None) -> dict[str, Array]:
-    """Lower-case words, each with the vector of its commonest spelling: GloVe lists that first."""
+def lower_case_vectors(
+    path: Path, limit: float = math.inf, wanted: Container[str] = ()
+) -> dict[str, Array]:
+    """The first `limit` words, and any later one that is `wanted`."""
     vectors: dict[str, Array] = {}
     for word, vector in read_word_vectors(path):
-        vectors.setdefault(word.lower(), vector)
-        if len(vectors) == limit:
-            break
+        lower = word.lower()
+        if lower not in vectors:
+            if len(vectors) < limit or lower in wanted:
+                vectors[lower] = vector
+        elif word == lower:  # In a cased file, another spelling counts only in this one's absence.
+            vectors[lower] = vector
     return vectors
 
 

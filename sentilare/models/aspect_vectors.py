@@ -11,7 +11,7 @@ from sentilare.arrays import Array
 from sentilare.errors import SentilareError
 from sentilare.hub import quiet_loading
 from sentilare.knowledge.npz import load_fields, save_fields
-from sentilare.knowledge.word_vectors import read_word_vectors
+from sentilare.knowledge.word_vectors import lower_case_vectors
 
 # GloVe lists its words by frequency. This many are kept, so that new aspects get vectors too.
 GENERAL_WORDS = 100_000
@@ -31,14 +31,7 @@ class AspectVectors:
     def from_glove(cls, source: str, aspects: Iterable[str]) -> Self:
         """The general vocabulary, and any rarer word of `aspects` that the file has."""
         wanted = {word for aspect in aspects for word in aspect_words(aspect)}
-        found: dict[str, Array] = {}
-        for word, vector in read_word_vectors(_local_file(source)):
-            # In a cased file the lower-case spelling counts, and another only in its absence.
-            lower = word.lower()
-            if lower in found:
-                found[lower] = vector if word == lower else found[lower]
-            elif len(found) < GENERAL_WORDS or lower in wanted:
-                found[lower] = vector
+        found = lower_case_vectors(_local_file(source), GENERAL_WORDS, wanted)
         return cls(list(found), np.stack(list(found.values())).astype(np.float16))
 
     @classmethod

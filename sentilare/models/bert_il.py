@@ -14,7 +14,7 @@ from sentilare.batching import batches_by_length
 from sentilare.errors import SentilareError
 from sentilare.models.backbone import encoder_layers
 from sentilare.models.encoding import Encoded, Input
-from sentilare.models.packing import Batch, join, pack_tokens, tensors
+from sentilare.models.packing import Batch, join, on_device, pack_tokens, tensors
 from sentilare.models.spec import BertIlSpec, ModelSpec
 from sentilare.models.task_model import TaskModel
 
@@ -107,7 +107,7 @@ class BertIl(TaskModel):
         for numbers in batches_by_length(lengths, _FROZEN_BATCH_TOKENS):
             chosen = [places[number] for number in numbers]
             batch = self.collate([inputs[index] for inputs, index in chosen])
-            states = self._frozen_states({name: value.to(device) for name, value in batch.items()})
+            states = self._frozen_states(on_device(batch, device))
             parts = states.cpu().split([lengths[number] for number in numbers] if self._top else 1)
             for (inputs, index), part in zip(chosen, parts, strict=True):
                 inputs[index] = replace(inputs[index], frozen=part.numpy())

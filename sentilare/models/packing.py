@@ -49,6 +49,11 @@ def tensors(**arrays: Array) -> Batch:
     }
 
 
+def on_device(batch: Batch, device: torch.device) -> Batch:
+    waits = device.type != "cuda"  # Only CUDA orders such a copy before the work that follows it.
+    return {name: tensor.to(device, non_blocking=not waits) for name, tensor in batch.items()}
+
+
 def packed_attention(
     module: nn.Module,
     query: Tensor,

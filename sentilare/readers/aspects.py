@@ -9,10 +9,7 @@ from sentilare.readers.fields import BadRow, Names, is_blank, mend, show, to_nam
 from sentilare.readers.lines import Fields
 from sentilare.readers.values import get, has, require, to_class, to_index, to_list
 from sentilare.records import Example, Span
-
-TERM_TASKS = ("aspect-extraction", "aspect-polarity")
-CATEGORY_TASKS = ("category-detection", "category-polarity")
-POLARITY_TASKS = ("aspect-polarity", "category-polarity")
+from sentilare.tasks import NONE_CLASS, POLARITY_TASKS, TERM_TASKS
 
 TERMS: Names = ("aspects", "aspectterms terms")
 TERM: Names = ("term", "aspectterm", "aspect")
@@ -135,7 +132,7 @@ def _overall_polarity(sentence: Sentence, target: str | None, category: str) -> 
     given = {a.polarity for a in sentence.aspects if (a.target, a.category) == (target, category)}
     if len(given) > 1:
         return "conflict"
-    return given.pop() if given else "none"
+    return given.pop() if given else NONE_CLASS
 
 
 def _as_fields(item: Any, names: Names) -> Fields:

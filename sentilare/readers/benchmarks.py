@@ -7,11 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sentilare.errors import SentilareError
-from sentilare.readers.aspects import CATEGORY_TASKS, TERM_TASKS
 from sentilare.readers.examples import read_examples
 from sentilare.readers.files import InputFile, find_files
-from sentilare.readers.shapes import PAIR_TASKS
 from sentilare.records import Example
+from sentilare.tasks import CATEGORY_TASKS, PAIR_TASKS, TERM_TASKS
 
 _SEED = 0
 _SEMEVAL_DEV_RECORDS = 150

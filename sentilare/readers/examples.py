@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from sentilare.errors import SentilareError
 from sentilare.readers import aspects, shapes
-from sentilare.readers.aspects import CATEGORY_TASKS, POLARITY_TASKS, TERM_TASKS, Sentence
+from sentilare.readers.aspects import Sentence
 from sentilare.readers.corpus_rows import IMDB_UNLABELLED
 from sentilare.readers.fields import RATING, BadRow, show
 from sentilare.readers.lines import Fields
@@ -17,6 +17,7 @@ from sentilare.readers.options import DEFAULT_OPTIONS, ReadOptions
 from sentilare.readers.rows import RowFile, RowFiles
 from sentilare.readers.values import has
 from sentilare.records import Example, Rejected
+from sentilare.tasks import CATEGORY_TASKS, POLARITY_TASKS, TASKS, TERM_TASKS
 
 _ASPECT_TASKS = (*TERM_TASKS, *CATEGORY_TASKS)
 _SPLIT_NAME = re.compile(r"(?<![a-z])(train|dev|val|test)(?![a-z])")
@@ -93,13 +94,13 @@ def tasks_in(path: str, options: ReadOptions = DEFAULT_OPTIONS) -> list[str]:
     for row in islice(_rows(path, None, options), _ROWS_TO_SURVEY):
         if not isinstance(row, Rejected):
             found.update(_tasks_of(row, options, known=found))
-    return [task for task in shapes.TASKS if task in found]
+    return [task for task in TASKS if task in found]
 
 
 def _rows(path: str, task: str | None, options: ReadOptions) -> Iterator[_Row | Rejected]:
     """Yield the rows for a task or, without one, for any task that has a single text."""
-    if task is not None and task not in shapes.TASKS:
-        raise SentilareError(f"there is no task {task!r}; choose from {', '.join(shapes.TASKS)}")
+    if task is not None and task not in TASKS:
+        raise SentilareError(f"there is no task {task!r}; choose from {', '.join(TASKS)}")
     files = RowFiles([path], options, shapes.COLUMN_NAMES, keep_blank=True)
     position = 0
     for file in files:

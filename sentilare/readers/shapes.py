@@ -22,9 +22,7 @@ from sentilare.readers.lines import Fields
 from sentilare.readers.options import ReadOptions
 from sentilare.readers.values import get, has, require, to_class, to_index, to_list
 from sentilare.records import Annotation, Example, Label
-
-PAIR_TASKS = ("pair-classification", "pair-regression")
-TASKS = ("sentiment", *aspects.TERM_TASKS, *aspects.CATEGORY_TASKS, *PAIR_TASKS, "multiple-choice")
+from sentilare.tasks import PAIR_TASKS
 
 _FIRST: Names = ("text", "sentence1 sentencea text1 texta premise", *TEXT[1:])
 _SECOND: Names = ("pair", "textpair sentence2 sentenceb text2 textb hypothesis")

@@ -10,9 +10,9 @@ from sklearn.metrics import f1_score
 
 from sentilare.errors import SentilareError
 from sentilare.models.decoding import tag_runs
-from sentilare.records import Annotation, Example, Prediction, Span, Word
+from sentilare.records import Example, Prediction, Span
 from sentilare.tasks import TAGS, TASKS
-from sentilare_eval.scoring import joint_f1, score
+from sentilare_eval.scoring import by_polar_words, joint_f1, score
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -40,7 +40,6 @@ def test_one_label():
         "labels": ["a", "b", "c"],
         "matrix": [[2, 1, 0], [0, 2, 0], [1, 0, 0]],
     }
-    assert "accuracy_less" not in scores
 
 
 @given(st.lists(st.tuples(st.sampled_from("abc"), st.sampled_from("abd")), min_size=1))
@@ -112,14 +111,8 @@ def test_regression_by_a_constant_or_diverged_model():
 
 
 def test_seven_polar_words_are_less_and_eight_are_more():
-    def example(polar):
-        signs = [0, 0, *[(-1) ** i for i in range(polar)]]
-        words = tuple(Word(text="w", start=0, end=1, pos="noun", polarity=s) for s in signs)
-        annotation = Annotation(text="w", words=words, sentence_start=(0,))
-        return Example(text="w", label="good", annotation=annotation)
-
     predictions = [Prediction(label=label) for label in ("good", "bad", "good")]
-    scores = score("sentiment", [example(0), example(7), example(8)], predictions)
+    scores = by_polar_words([Example(text="w", label="good")] * 3, predictions, [0, 7, 8])
     assert (scores["accuracy_less"], scores["examples_less"]) == (0.5, 2)
     assert (scores["accuracy_more"], scores["examples_more"]) == (1, 1)
 

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 
 from sentilare.errors import SentilareError
 from sentilare.models.dropout import use_cpu_dropout
-from sentilare.models.packing import Batch
+from sentilare.models.packing import Batch, on_device
 from sentilare_training.allocator import keep_freed_memory
 from sentilare_training.ranks import Ranks
 from sentilare_training.settings import Plan, Settings
@@ -108,9 +108,7 @@ class Engine:
         return float(self.model.optimizer.cur_scale) if self._settings.precision == "fp16" else None
 
     def to_device(self, batch: Batch) -> Batch:
-        return {
-            name: value.to(self.ranks.device, non_blocking=True) for name, value in batch.items()
-        }
+        return on_device(batch, self.ranks.device)
 
     def weights(self) -> dict[str, Tensor]:
         """Every rank must call this, and the first gets the result. Tied weights come once."""

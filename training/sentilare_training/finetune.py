@@ -27,7 +27,7 @@ from sentilare.predictor import Predictor, logits_by_example, logits_by_input
 from sentilare.readers.benchmarks import Splits
 from sentilare.readers.examples import tasks_in
 from sentilare.records import Example
-from sentilare.tasks import TASKS
+from sentilare.tasks import POLARITY_TASKS, TASKS
 from sentilare_eval.calibration import fit_temperature
 from sentilare_eval.evaluation import evaluate_examples
 from sentilare_eval.scoring import score
@@ -249,7 +249,7 @@ def _logged(scores: dict[str, Any], criterion: str) -> list[str]:
 def _aspect_vectors(config: FinetuneConfig, examples: list[Example]) -> AspectVectors | None:
     if config.model != "bert-il":
         return None
-    if TASKS[config.task].input not in ("term", "category"):
+    if config.task not in POLARITY_TASKS:
         raise SentilareError("--model bert-il is for aspect-polarity and category-polarity.")
     if config.il_mode in ("no-glove", "baseline"):
         return None
