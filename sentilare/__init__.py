@@ -94,7 +94,7 @@ def analyze(
     from sentilare.analyzer import Analyzer, find_models
 
     places = [models] if isinstance(models, str | PathLike) else models
-    return Analyzer(find_models(map(Path, places)), device=device, int8=int8).analyze(reviews)
+    return Analyzer.load(find_models(map(Path, places)), device=device, int8=int8).analyze(reviews)
 
 
 @lru_cache(maxsize=4)

@@ -6,14 +6,15 @@ from dataclasses import replace
 from itertools import starmap
 from pathlib import Path
 from statistics import fmean
+from typing import Self
 
 import pyarrow as pa
 
 from sentilare.batching import chunks
-from sentilare.corpus import knowledge_table, tagged_table
 from sentilare.errors import SentilareError
 from sentilare.knowledge.annotator import Annotator
 from sentilare.knowledge.identity import Identity
+from sentilare.knowledge.tables import knowledge_table, tagged_table
 from sentilare.knowledge.words import sentence_spans, split_words
 from sentilare.models.folder import read_header
 from sentilare.models.spec import HEADER
@@ -65,12 +66,14 @@ def find_models(places: Iterable[Path]) -> dict[str, Path]:
 
 
 class Analyzer:
-    def __init__(
-        self, folders: Mapping[str, Path], *, device: str | None = None, int8: bool = False
-    ) -> None:
-        self.models = {
-            task: Predictor(folder, device=device, int8=int8) for task, folder in folders.items()
-        }
+    def __init__(self, models: Mapping[str, Predictor]) -> None:
+        self.models = models
+
+    @classmethod
+    def load(
+        cls, folders: Mapping[str, Path], *, device: str | None = None, int8: bool = False
+    ) -> Self:
+        return cls({task: Predictor(at, device=device, int8=int8) for task, at in folders.items()})
 
     def analyze(self, rows: Iterable[str | Review | Rejected]) -> Iterator[Analysis]:
         if isinstance(rows, str):

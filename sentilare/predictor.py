@@ -11,15 +11,16 @@ import torch
 
 from sentilare.arrays import Array
 from sentilare.batching import batches_by_length, chunks
-from sentilare.corpus import knowledge_table
 from sentilare.errors import SentilareError
 from sentilare.knowledge.encoder import GPU_BATCH_TOKENS
+from sentilare.knowledge.tables import knowledge_table
 from sentilare.models import backbone
 from sentilare.models.decoding import decode, merged_logits
 from sentilare.models.encoding import Annotate, Encoded, ExampleEncoder, Input, UnusableExample
-from sentilare.models.folder import Source, task_model
+from sentilare.models.folder import Source
 from sentilare.models.folding import stock_inputs
 from sentilare.models.int8 import quantize_encoder
+from sentilare.models.loading import load_task_model
 from sentilare.models.packing import on_device
 from sentilare.models.task_model import TaskModel
 from sentilare.records import Example, Prediction
@@ -47,7 +48,7 @@ class Predictor:
         )
         self._encoder = ExampleEncoder(self.spec, subwords, source.vectors())
         self._device = _device(device, int8)
-        self._model = task_model(source, self.spec, trained=True).eval().to(self._device)
+        self._model = load_task_model(source, self.spec, trained=True).eval().to(self._device)
         if int8:
             quantize_encoder(self._model.transformer)
 

@@ -83,7 +83,8 @@ def pretrain(data, base, out, **settings):
 
 def finetune(task, train, base, out, **settings):
     from sentilare_training.config import FinetuneConfig
-    from sentilare_training.finetune import finetune, finetune_aspects
+    from sentilare_training.finetune import finetune
+    from sentilare_training.finetune_aspects import finetune_aspects
 
     settings = {"batch_size": 16, "learning_rate": 3e-3, "log_every": 1000, **settings}
     config = FinetuneConfig(task=task, train=str(train), base=str(base), out=Path(out), **settings)

@@ -24,7 +24,7 @@ def evaluate(folder: Path, path: str, options: ReadOptions, *, int8: bool = Fals
     if (folder / HEADER).exists() or not folder.is_dir():
         model = Predictor(folder, int8=int8)
         return evaluate_examples(model, _read(model, path, options), path)
-    analyzer, labelled = Analyzer(find_models([folder]), int8=int8), tasks_in(path, options)
+    analyzer, labelled = Analyzer.load(find_models([folder]), int8=int8), tasks_in(path, options)
     examples = {
         task: _read(model, path, options)
         for task, model in analyzer.models.items()
@@ -92,8 +92,7 @@ def _chain_scores(analyzer: Analyzer, examples: dict[str, list[Example]]) -> Sco
         assert term.span
         gold[term.id, term.text].add((term.span.start, term.span.end, str(term.label)))
     sentences = examples[TERMS]
-    chain = Analyzer({})
-    chain.models = {task: analyzer.models[task] for task in (TERMS, TERM_POLARITY)}
+    chain = Analyzer({task: analyzer.models[task] for task in (TERMS, TERM_POLARITY)})
     answers, predicted = [gold[s.id, s.text] for s in sentences], []
     for sentence, right, found in zip(
         sentences, answers, chain.analyze(s.text for s in sentences), strict=True

@@ -24,7 +24,8 @@ class Finetune(Reporting, FinetuneConfig):
     """Train a model for a task, from raw labelled files."""
 
     def run(self) -> None:
-        from sentilare_training.finetune import finetune, finetune_aspects
+        from sentilare_training.finetune import finetune
+        from sentilare_training.finetune_aspects import finetune_aspects
 
         if self.task != "aspects":
             self.report(asdict(finetune(self)))

@@ -56,7 +56,7 @@ class AnalyzeResult:
 
 class AnalyzingWorker:
     def __init__(self, int8: bool, folders: Mapping[str, Path]) -> None:
-        self._load = partial(Analyzer, folders, int8=int8)
+        self._load = partial(Analyzer.load, folders, int8=int8)
         self._analyzer: Analyzer | None = None
 
     def draft(self, rows: pa.Table) -> pa.Table:

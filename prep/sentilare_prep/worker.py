@@ -11,6 +11,7 @@ from sentilare import corpus
 from sentilare.knowledge.annotator import Annotator, Tagged
 from sentilare.knowledge.identity import Identity
 from sentilare.knowledge.pack import Pack
+from sentilare.knowledge.tables import knowledge_columns
 from sentilare_prep.job import Job
 
 
@@ -24,7 +25,7 @@ class AnnotatingWorker:
 
     def finish(self, draft: tuple[pa.Table, Tagged]) -> pa.Table:
         rows, tagged = draft
-        knowledge = corpus.knowledge_columns(self._annotator.resolve(tagged))
+        knowledge = knowledge_columns(self._annotator.resolve(tagged))
         columns = {"id": rows["id"], "text": tagged.texts, "rating": rows["rating"], **knowledge}
         return pa.table(columns, schema=corpus.SCHEMA)
 

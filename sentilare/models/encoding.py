@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 
 from sentilare.arrays import Array
-from sentilare.corpus import annotations_table
 from sentilare.errors import SentilareError
+from sentilare.knowledge.tables import annotations_table
 from sentilare.models import codes
 from sentilare.models.aspect_vectors import AspectVectors, aspect_words
 from sentilare.models.spec import ModelSpec

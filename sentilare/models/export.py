@@ -13,9 +13,10 @@ from sentilare.files import new_folder
 from sentilare.hub import quiet_transformers
 from sentilare.models import backbone
 from sentilare.models.decoding import output_kind
-from sentilare.models.folder import Source, pretraining_model, task_model
+from sentilare.models.folder import Source
 from sentilare.models.folding import ROWS_A_SEGMENT, folded_table
 from sentilare.models.knowledge_model import KnowledgeModel
+from sentilare.models.loading import load_pretraining_model, load_task_model
 from sentilare.models.spec import ModelSpec
 from sentilare.tasks import TAGS
 
@@ -30,9 +31,9 @@ def export_model(folder: Path, out: Path, *, onnx: bool = False) -> None:
         raise SentilareError(f"{folder} is a BERT-IL model, whose head transformers does not have.")
     with new_folder(out) as stage, quiet_transformers():
         model = (
-            task_model(source, spec, trained=True)
+            load_task_model(source, spec, trained=True)
             if spec.task
-            else pretraining_model(source, spec, set())
+            else load_pretraining_model(source, spec, set())
         )
         stock = _stock_model(model)
         stock.save_pretrained(stage)

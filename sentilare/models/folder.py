@@ -7,12 +7,8 @@ from pathlib import Path
 from typing import Any, Self
 
 from safetensors.torch import load_file, save_file
-from torch import Tensor, nn
+from torch import Tensor
 from transformers import (
-    AutoModel,
-    AutoModelForMaskedLM,
-    AutoModelForSequenceClassification,
-    AutoModelForTokenClassification,
     PreTrainedTokenizerBase,
 )
 
@@ -30,12 +26,8 @@ from sentilare.knowledge.encoder import SentenceEncoder, check_probe
 from sentilare.knowledge.pack import Pack
 from sentilare.models import backbone
 from sentilare.models.aspect_vectors import AspectVectors
-from sentilare.models.bert_il import BertIl
-from sentilare.models.decoding import output_kind, output_size
 from sentilare.models.knowledge_model import KnowledgeModel
-from sentilare.models.la_mlm import LabelAwareMLM
 from sentilare.models.spec import HEADER, ModelSpec
-from sentilare.models.task_model import TaskModel
 
 FORMAT, VERSION = "sentilare model", 1
 STOCK_WEIGHTS, OWN_WEIGHTS = "model.safetensors", "sentilare.safetensors"
@@ -112,37 +104,6 @@ class Source:
         return AspectVectors.load(Path(self.name, GLOVE)) if GLOVE in self.digests else None
 
 
-def task_model(source: Source, spec: ModelSpec, *, trained: bool) -> TaskModel:
-    """`trained` keeps the source's head. Otherwise only its encoder and knowledge carry over."""
-    model: TaskModel
-    if spec.bert_il:
-        model = BertIl(backbone.load_transformer(AutoModel, source.name), spec)
-    else:
-        tagging = output_kind(spec) == "tags"
-        auto = AutoModelForTokenClassification if tagging else AutoModelForSequenceClassification
-        transformer = backbone.load_transformer(auto, source.name, num_labels=output_size(spec))
-        model = TaskModel(transformer, spec)
-        if not trained:
-            _reset(transformer.get_submodule("classifier"))
-    weights = source.own_weights()
-    model.load_weights({k: v for k, v in weights.items() if trained or k.startswith("tables.")})
-    return model
-
-
-def pretraining_model(source: Source, spec: ModelSpec, targets: set[str]) -> LabelAwareMLM:
-    model = LabelAwareMLM(
-        backbone.load_transformer(AutoModelForMaskedLM, source.name), spec, targets
-    )
-    weights = {k: v for k, v in source.own_weights().items() if k.startswith(("tables.", "heads."))}
-    if "tables.rating.weight" in weights and source.spec.ratings != spec.ratings:
-        # On another scale only "unknown" keeps its meaning, so every row starts from that one.
-        unknown = weights["tables.rating.weight"][-1:]
-        weights = {name: value for name, value in weights.items() if ".rating." not in name}
-        weights["tables.rating.weight"] = unknown.expand(len(spec.ratings) + 1, -1)
-    model.load_weights(weights)
-    return model
-
-
 def save_model(
     folder: Path,
     model: KnowledgeModel,
@@ -190,10 +151,3 @@ def _save_knowledge(folder: Path, annotator: Annotator) -> None:
         encoder = SentenceEncoder(source, device="cpu")
         check_probe(encoder, pack.probe, source)
         encoder.save(folder / ENCODER)
-
-
-def _reset(head: nn.Module) -> None:
-    for layer in head.modules():
-        if isinstance(layer, nn.Linear):
-            nn.init.normal_(layer.weight, std=0.02)
-            nn.init.zeros_(layer.bias)

@@ -8,8 +8,8 @@ import pyarrow as pa
 from tokenizers import Tokenizer
 
 from sentilare.arrays import Array, bounds_of, group_of
-from sentilare.corpus import flat, list_lengths
 from sentilare.files import json_digest
+from sentilare.knowledge.tables import flat, list_lengths
 from sentilare.knowledge.treebank import quote_form
 from sentilare.knowledge.words import normalize
 from sentilare.models import codes

@@ -156,7 +156,7 @@ def test_a_result_does_not_depend_on_its_batch(models, int8):
     from sentilare.analyzer import Analyzer, find_models
 
     analyzer, texts = (
-        Analyzer(find_models([models]), int8=int8),
+        Analyzer.load(find_models([models]), int8=int8),
         [TWICE, *sample_texts()[:25], *ODD_TEXTS],
     )
     for text, together in zip(texts, analyzer.analyze(texts), strict=True):

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sentilare.corpus import knowledge_table
 from sentilare.knowledge.annotator import Annotator
+from sentilare.knowledge.tables import knowledge_table
 from sentilare.models import backbone, codes
 from sentilare.models.decoding import decode, targets
 from sentilare.models.encoding import ExampleEncoder, UnusableExample

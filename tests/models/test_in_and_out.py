@@ -13,11 +13,12 @@ from scipy.special import softmax
 
 import sentilare
 import toy_tasks
-from sentilare.corpus import knowledge_table
 from sentilare.errors import SentilareError
+from sentilare.knowledge.tables import knowledge_table
 from sentilare.models import backbone
 from sentilare.models.export import export_model
-from sentilare.models.folder import Source, pretraining_model
+from sentilare.models.folder import Source
+from sentilare.models.loading import load_pretraining_model
 from sentilare.models.original import import_original
 from sentilare.models.packing import pack_tokens
 from sentilare.readers.examples import read_examples
@@ -96,7 +97,7 @@ def test_the_original_checkpoint_computes_the_same_after_import(released, tiny, 
         subwords.split(knowledge_table(source.annotator, [text]))[0].codes
     )
     batch = pack_tokens(tokens, np.array([len(tokens)]), np.array([[*range(len(tokens)), 0]]))
-    model = pretraining_model(source, source.spec, {"pos", "polarity", "rating"}).eval()
+    model = load_pretraining_model(source, source.spec, {"pos", "polarity", "rating"}).eval()
     ours = model.logits(**batch, word_target=ids, rating_target=ids[:1])
     assert batch["ids"].tolist() == ids.tolist()
     assert torch.allclose(ours["word"], stock.lm_head(states), atol=1e-4)

@@ -14,7 +14,8 @@ import torch
 
 import sentilare
 import toy_tasks
-from sentilare.models.folder import Source, pretraining_model
+from sentilare.models.folder import Source
+from sentilare.models.loading import load_pretraining_model
 from support import (
     ROOT,
     environment,
@@ -170,7 +171,7 @@ def test_each_config_trains_and_exports_a_model_with_tied_weights(runs, name):
     folder = runs[0] / name
     assert result(folder)["held_out"]["word_loss"] < result(folder)["held_out_before"]["word_loss"]
     source = Source.open(folder)
-    model = pretraining_model(source, source.spec, {"pos", "polarity", "rating"})
+    model = load_pretraining_model(source, source.spec, {"pos", "polarity", "rating"})
     stock = model.transformer
     assert stock.get_output_embeddings().weight is stock.get_input_embeddings().weight
     assert stock.get_output_embeddings().bias.any() and model.heads["pos"].decoder.weight.any()

@@ -20,12 +20,12 @@ from sentilare.models.aspect_vectors import AspectVectors
 from sentilare.models.bert_il import FIELDS, BertIl
 from sentilare.models.decoding import decode, targets
 from sentilare.models.encoding import Encoded, ExampleEncoder
-from sentilare.models.folder import Source, save_model, task_model
+from sentilare.models.folder import Source, save_model
+from sentilare.models.loading import load_task_model
 from sentilare.models.packing import Batch, tensors
 from sentilare.models.spec import BertIlSpec
 from sentilare.predictor import Predictor, logits_by_example, logits_by_input
 from sentilare.readers.benchmarks import Splits
-from sentilare.readers.examples import tasks_in
 from sentilare.records import Example
 from sentilare.tasks import POLARITY_TASKS, TASKS
 from sentilare_eval.calibration import fit_temperature
@@ -36,7 +36,7 @@ from sentilare_training.batches import global_batch, rank_shares
 from sentilare_training.config import FinetuneConfig
 from sentilare_training.digests import examples_digest, splits_digest
 from sentilare_training.loop import Course, Run, train
-from sentilare_training.presets import FINETUNING, finetuning_preset
+from sentilare_training.presets import finetuning_preset
 from sentilare_training.ranks import Ranks, join_ranks
 from sentilare_training.settings import DeepSpeedConfig
 
@@ -83,24 +83,6 @@ def finetune(config: FinetuneConfig, splits: Splits | None = None) -> FinetuneRe
     )
 
 
-def finetune_aspects(config: FinetuneConfig) -> dict[str, FinetuneResult]:
-    """Every task that the training file has labels for, each in a subfolder of its name."""
-    found = tasks_in(config.train, config)
-    if not set(found) - {"sentiment"}:
-        raise SentilareError(f"{config.train} has no labelled aspect terms or categories.")
-    results: dict[str, FinetuneResult] = {}
-    shared_presets = {preset for name in found for preset in FINETUNING[name]}
-    for name in (name for name in TASKS if name in found):
-        logger.info("Task %d of %d: %s.", len(results) + 1, len(found), name)
-        changes: dict[str, Any] = {"task": name, "out": config.out / name}
-        if TASKS[name].input == "text":
-            changes["model"] = "sentilare"  # BERT-IL judges polarity only.
-        if config.preset in shared_presets - FINETUNING[name].keys():
-            changes["preset"] = None
-        results[name] = finetune(replace(config, **changes))
-    return results
-
-
 class Finetuning:
     def __init__(self, config: FinetuneConfig, splits: Splits, ranks: Ranks) -> None:
         self.config, self.ranks, self.task = config, ranks, TASKS[config.task]
@@ -124,7 +106,7 @@ class Finetuning:
         self.plan = deepspeed.plan(config, preset, len(self.splits.train), ranks.count)
         self.tokenizer = backbone.load_tokenizer(config.base)
         torch.manual_seed(config.seed)
-        self.model = task_model(self.source, self.spec, trained=False)
+        self.model = load_task_model(self.source, self.spec, trained=False)
 
         self.train = self._encode(self.splits.train, windows=False)
         self.dev = self._encode(self.splits.dev, windows=True)

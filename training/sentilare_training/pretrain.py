@@ -11,7 +11,8 @@ from sentilare.corpus import Corpus
 from sentilare.errors import SentilareError
 from sentilare.knowledge.annotator import Annotator
 from sentilare.models import backbone
-from sentilare.models.folder import Source, pretraining_model, save_model
+from sentilare.models.folder import Source, save_model
+from sentilare.models.loading import load_pretraining_model
 from sentilare.models.packing import Batch
 from sentilare.models.spec import ModelSpec
 from sentilare.models.subwords import Template
@@ -102,7 +103,7 @@ class Pretraining:
             micro_batch_size=self.plan.micro_batch_size,
         )
         torch.manual_seed(config.seed)
-        self.model = pretraining_model(self.source, self.spec, _targets(variant))
+        self.model = load_pretraining_model(self.source, self.spec, _targets(variant))
 
     def course(self) -> Course:
         masker = self.masker

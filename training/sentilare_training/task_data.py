@@ -10,10 +10,10 @@ import pyarrow.parquet as pq
 from tqdm import tqdm
 
 from sentilare.batching import chunks
-from sentilare.corpus import knowledge_table
 from sentilare.errors import SentilareError
 from sentilare.files import cache_folder, json_digest, made_once
 from sentilare.knowledge.annotator import Annotator
+from sentilare.knowledge.tables import knowledge_table
 from sentilare.readers.benchmarks import Splits, split_off_last
 from sentilare.readers.examples import read_examples
 from sentilare.records import Example
