@@ -80,7 +80,7 @@ def read_reviews(
     from sentilare.readers.reviews import ReviewStream
 
     options = ReadOptions(text_field=text_field, rating_field=rating_field, encoding=encoding)
-    return iter(ReviewStream(list(map(str, inputs)), options, keep_empty=True, keep_field=group_by))
+    return iter(ReviewStream(list(map(str, inputs)), options, keep_empty=True, group_by=group_by))
 
 
 def analyze(

@@ -17,7 +17,7 @@ from sentilare.knowledge.tables import knowledge_table
 from sentilare.models import backbone
 from sentilare.models.decoding import decode, merged_logits
 from sentilare.models.encoding import Annotate, Encoded, ExampleEncoder, Input, UnusableExample
-from sentilare.models.folder import Source
+from sentilare.models.folder import ModelSource
 from sentilare.models.folding import stock_inputs
 from sentilare.models.int8 import quantize_encoder
 from sentilare.models.loading import load_task_model
@@ -33,7 +33,7 @@ class Predictor:
     """Made by `sentilare.load`. Its public part is `task`, `labels`, `predict`, `stock_inputs`."""
 
     def __init__(self, folder: Path, *, device: str | None = None, int8: bool = False) -> None:
-        source = Source.open(folder)
+        source = ModelSource.open(folder)
         self.spec = source.spec
         if self.spec.task is None:
             raise SentilareError(

@@ -72,7 +72,7 @@ def open_stream(config: AnalyzeConfig) -> ReviewStream:
     if not config.inputs:
         raise SentilareError("Name the reviews first: sentilare analyze INPUT... --model DIR...")
     return ReviewStream(
-        config.inputs, config, keep_empty=True, keep_field=config.group_by, exclude=config.out
+        config.inputs, config, keep_empty=True, group_by=config.group_by, exclude=config.out
     )
 
 

@@ -51,7 +51,7 @@ def input_table(rows: Sequence[Review | Rejected]) -> pa.Table:
     )
 
 
-def shard_bytes(table: pa.Table, name: str, header: dict[str, Any]) -> bytes:
+def serialize_shard(table: pa.Table, name: str, header: dict[str, Any]) -> bytes:
     """Parquet that names itself in its footer, which is how prep knows a file as its own."""
     stamp = json.dumps({"shard": name, **header}, sort_keys=True)
     offsets = [column for column in table.column_names if column in ("word_start", "word_end")]

@@ -10,7 +10,7 @@ import numpy as np
 from sentilare.arrays import Array
 from sentilare.files import cache_folder, digest, json_digest, made_once
 from sentilare.models.spec import CHECKPOINTS, LOGS
-from sentilare_prep.job import Job, shard_bytes
+from sentilare_prep.job import Job, serialize_shard
 
 
 class Bundle(NamedTuple):
@@ -63,7 +63,7 @@ class NodeWorker:
         return self._worker.draft(rows)
 
     def finish(self, name: str, draft: Any) -> bytes:
-        return shard_bytes(self._worker.finish(draft), name, self._header)
+        return serialize_shard(self._worker.finish(draft), name, self._header)
 
     def whole(self, name: str, rows: Any) -> bytes:
         return self.finish(name, self.draft(name, rows))

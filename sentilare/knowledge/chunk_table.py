@@ -12,7 +12,7 @@ from sentilare.knowledge.treebank import split_chunk
 _MAX_CHUNKS, _MAX_CHARACTERS = 300_000, 4_000_000
 
 
-class Split(NamedTuple):
+class ChunkWords(NamedTuple):
     forms: list[str]
     form: Array
     """Per word, its index in `forms`."""
@@ -35,7 +35,7 @@ class ChunkTable(dict[str, int]):
     def is_full(self) -> bool:
         return len(self) > _MAX_CHUNKS or self._characters > _MAX_CHARACTERS
 
-    def split(self, chunks: list[str]) -> Split:
+    def split(self, chunks: list[str]) -> ChunkWords:
         numbers = np.fromiter(map(self.__getitem__, chunks), np.int64, len(chunks))
         first = _take(self._word_bounds, numbers)
         sizes = _take(self._word_bounds, numbers + 1) - first
@@ -45,7 +45,7 @@ class ChunkTable(dict[str, int]):
         is_used[form] = True
         before_opener = np.roll(_take(self._opens, numbers), -1)
         ends = _take(self._ends, numbers) | _take(self._trails_off, numbers) & before_opener
-        return Split(
+        return ChunkWords(
             forms=list(map(self._forms.__getitem__, np.flatnonzero(is_used).tolist())),
             form=np.cumsum(is_used)[form] - 1,
             length=_take(self._word_length, words),

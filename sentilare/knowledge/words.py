@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sentilare.arrays import Array, bounds_of
-from sentilare.knowledge.chunk_table import ChunkTable, Split
+from sentilare.knowledge.chunk_table import ChunkTable, ChunkWords
 
 # Part of the annotator's identity: a change to any rule here or in `treebank` needs a new name.
 TOKENIZER = "treebank-1"
@@ -69,7 +69,7 @@ def sentence_spans(words: Words) -> Array:
     return np.stack([text, words.start[first], words.end[last]], axis=1)
 
 
-def _split_chunks(chunks: list[str]) -> Split:
+def _split_chunks(chunks: list[str]) -> ChunkWords:
     # Taken out while in use: another thread makes its own, and an interrupted one is not reused.
     try:
         table = _IDLE_TABLES.pop()

@@ -13,7 +13,7 @@ from sentilare.files import new_folder
 from sentilare.hub import quiet_transformers
 from sentilare.models import backbone
 from sentilare.models.decoding import output_kind
-from sentilare.models.folder import Source
+from sentilare.models.folder import ModelSource
 from sentilare.models.folding import ROWS_A_SEGMENT, folded_table
 from sentilare.models.knowledge_model import KnowledgeModel
 from sentilare.models.loading import load_pretraining_model, load_task_model
@@ -25,7 +25,7 @@ _PROBLEMS: dict[str, Any] = {"labels": "multi_label_classification", "number": "
 
 
 def export_model(folder: Path, out: Path, *, onnx: bool = False) -> None:
-    source = Source.open(folder)
+    source = ModelSource.open(folder)
     spec = source.spec
     if spec.bert_il:
         raise SentilareError(f"{folder} is a BERT-IL model, whose head transformers does not have.")

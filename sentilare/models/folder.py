@@ -52,7 +52,7 @@ def read_header(folder: Path) -> tuple[ModelSpec, dict[str, str]]:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Source:
+class ModelSource:
     """A model to load or to build on: one of our folders, or any plain backbone."""
 
     name: str

@@ -11,13 +11,13 @@ from transformers import (
 from sentilare.models import backbone
 from sentilare.models.bert_il import BertIl
 from sentilare.models.decoding import output_kind, output_size
-from sentilare.models.folder import Source
+from sentilare.models.folder import ModelSource
 from sentilare.models.la_mlm import LabelAwareMLM
 from sentilare.models.spec import ModelSpec
 from sentilare.models.task_model import TaskModel
 
 
-def load_task_model(source: Source, spec: ModelSpec, *, trained: bool) -> TaskModel:
+def load_task_model(source: ModelSource, spec: ModelSpec, *, trained: bool) -> TaskModel:
     """`trained` keeps the source's head. Otherwise only its encoder and knowledge carry over."""
     model: TaskModel
     if spec.bert_il:
@@ -34,7 +34,9 @@ def load_task_model(source: Source, spec: ModelSpec, *, trained: bool) -> TaskMo
     return model
 
 
-def load_pretraining_model(source: Source, spec: ModelSpec, targets: set[str]) -> LabelAwareMLM:
+def load_pretraining_model(
+    source: ModelSource, spec: ModelSpec, targets: set[str]
+) -> LabelAwareMLM:
     model = LabelAwareMLM(
         backbone.load_transformer(AutoModelForMaskedLM, source.name), spec, targets
     )

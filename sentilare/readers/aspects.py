@@ -40,7 +40,7 @@ _RES16_CATEGORIES = (
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Aspect:
+class Opinion:
     """A term's place, or else a category, with its polarity if that is given."""
 
     span: Span | None = None
@@ -53,7 +53,7 @@ class Aspect:
 class Sentence:
     example: Example
     """Its text and id."""
-    aspects: list[Aspect]
+    aspects: list[Opinion]
     partial: bool = False
     """Whether the row has one aspect only, so that other rows may hold the sentence's others."""
     sentihood: bool = False
@@ -143,15 +143,15 @@ def _as_fields(item: Any, names: Names) -> Fields:
     return {names[0]: item}
 
 
-def _category(fields: Fields) -> Aspect:
+def _category(fields: Fields) -> Opinion:
     category = to_name(require(fields, "category", CATEGORY))
     if category is None:
         raise BadRow("the category is missing")
     target, polarity = to_name(get(fields, TARGET)), to_class(get(fields, POLARITY))
-    return Aspect(category=category, target=target, polarity=polarity)
+    return Opinion(category=category, target=target, polarity=polarity)
 
 
-def _sentihood_aspects(fields: Fields) -> list[Aspect]:
+def _sentihood_aspects(fields: Fields) -> list[Opinion]:
     """Keep the four categories that the literature scores."""
     aspects = []
     for item in to_list(get(fields, SENTIHOOD), "opinions"):
@@ -162,7 +162,7 @@ def _sentihood_aspects(fields: Fields) -> list[Aspect]:
     return aspects
 
 
-def _term(text: str, fields: Fields) -> Aspect:
+def _term(text: str, fields: Fields) -> Opinion:
     given = get(fields, TERM)
     term = None if is_blank(given) else mend(str(given))
     start, end = to_index(get(fields, START), "start"), to_index(get(fields, END), "end")
@@ -177,7 +177,7 @@ def _term(text: str, fields: Fields) -> Aspect:
         raise BadRow("the offsets are not a stretch of the text", f"{start} to {end}")
     else:
         span = Span(start, end)
-    return Aspect(span=span, polarity=to_class(get(fields, POLARITY)))
+    return Opinion(span=span, polarity=to_class(get(fields, POLARITY)))
 
 
 def _only_mention(text: str, term: str) -> Span:

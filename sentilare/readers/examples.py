@@ -10,7 +10,7 @@ from typing import NamedTuple
 from sentilare.errors import SentilareError
 from sentilare.readers import aspects, shapes
 from sentilare.readers.aspects import Sentence
-from sentilare.readers.corpus_rows import IMDB_UNLABELLED
+from sentilare.readers.benchmark_rows import IMDB_UNLABELLED
 from sentilare.readers.fields import RATING, BadRow, show
 from sentilare.readers.lines import Fields
 from sentilare.readers.options import DEFAULT_OPTIONS, ReadOptions

@@ -42,7 +42,7 @@ class ReviewStream:
 
     An input is a file, a folder or a glob, local or on S3, or `-` for standard input.
     `keep_empty` is for prediction: an empty text or an unreadable rating is then no fault.
-    `keep_field` names the column for `Review.group`. The folder `exclude` is never searched.
+    `group_by` names the column for `Review.group`. The folder `exclude` is never searched.
     """
 
     def __init__(
@@ -51,11 +51,11 @@ class ReviewStream:
         options: ReadOptions = DEFAULT_OPTIONS,
         *,
         keep_empty: bool = False,
-        keep_field: str | None = None,
+        group_by: str | None = None,
         exclude: str | None = None,
     ) -> None:
-        self._options, self._keep_empty, self._keep_field = options, keep_empty, keep_field
-        names = [*vocabulary(TEXT, RATING, ID, LABEL), *([keep_field] if keep_field else [])]
+        self._options, self._keep_empty, self._group_by = options, keep_empty, group_by
+        names = [*vocabulary(TEXT, RATING, ID, LABEL), *([group_by] if group_by else [])]
         self._files = RowFiles(inputs, options, names, keep_blank=keep_empty, exclude=exclude)
         self._mended = 0
 
@@ -106,8 +106,8 @@ class ReviewStream:
             raise SentilareError(
                 f"{file.name}: has no column {options.rating_field!r} {among}; check --rating-field"
             )
-        if keys.group is None and self._keep_field:
-            raise SentilareError(f"{file.name}: has no column {self._keep_field!r} {among}")
+        if keys.group is None and self._group_by:
+            raise SentilareError(f"{file.name}: has no column {self._group_by!r} {among}")
         if keys.rating is None and not self._keep_empty and set(file.columns) - set(keys):
             self._files.note(
                 f"{file.name}: read as unrated; name any rating {among} with --rating-field"
@@ -122,7 +122,7 @@ class ReviewStream:
             if not self._keep_empty:
                 raise
             rating = None
-        group = find_column(columns, (), self._keep_field)
+        group = find_column(columns, (), self._group_by)
         return _Keys(text, rating, find_id_column(columns), group)
 
     def _row_keys(self, file: RowFile, columns: tuple[str, ...]) -> _Keys:

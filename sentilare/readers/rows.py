@@ -9,7 +9,7 @@ from itertools import chain, islice
 
 from sentilare.errors import SentilareError
 from sentilare.readers import fields
-from sentilare.readers.corpus_rows import IMDB_INDEX, corpus_rows
+from sentilare.readers.benchmark_rows import IMDB_INDEX, benchmark_rows
 from sentilare.readers.files import find_files
 from sentilare.readers.json_rows import json_document_rows, json_line_rows
 from sentilare.readers.lines import (
@@ -142,7 +142,7 @@ class RowFiles:
             return _sampled(source, semeval_rows(source, encoding))
         head = head_lines(source, encoding)
         first_line = next((line for line in head if not line.isspace()), "")
-        if rows := corpus_rows(source, first_line, encoding):
+        if rows := benchmark_rows(source, first_line, encoding):
             return _sampled(source, rows)
         if not first_line and len(source.head) < HEAD_BYTES and not self._keep_blank:
             self.note(f"{source.name}: is empty")

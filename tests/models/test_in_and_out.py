@@ -17,7 +17,7 @@ from sentilare.errors import SentilareError
 from sentilare.knowledge.tables import knowledge_table
 from sentilare.models import backbone
 from sentilare.models.export import export_model
-from sentilare.models.folder import Source
+from sentilare.models.folder import ModelSource
 from sentilare.models.loading import load_pretraining_model
 from sentilare.models.original import import_original
 from sentilare.models.packing import pack_tokens
@@ -61,7 +61,7 @@ def released(tiny, tmp_path):
 def test_the_original_checkpoint_computes_the_same_after_import(released, tiny, tmp_path):
     folder, weights = released
     import_original(folder, tmp_path / "model")
-    source = Source.open(tmp_path / "model")
+    source = ModelSource.open(tmp_path / "model")
     assert source.spec.annotator.attention == "released"
 
     text, treebank = (

@@ -230,11 +230,11 @@ def test_lone_surrogates_are_replaced_and_counted(write):
 
 def test_ids_and_groups(write):
     path = write("r.csv", "ID,Shop,text,stars\n7,North,A,1\n,,B,2\n,,B,2\n,,B,3\n9,,,1\n")
-    first, second, repeat, other, rejected = ReviewStream([path], keep_field="shop")
+    first, second, repeat, other, rejected = ReviewStream([path], group_by="shop")
     assert (first.id, first.group, second.group, rejected.id) == ("7", "North", None, "9")
     assert second.id == repeat.id != other.id
     with pytest.raises(SentilareError, match="no column 'city'"):
-        list(ReviewStream([path], keep_field="city"))
+        list(ReviewStream([path], group_by="city"))
 
 
 def test_columns_can_be_chosen(write):

@@ -10,7 +10,7 @@ from sentilare.errors import SentilareError
 from sentilare.knowledge.annotator import Annotator
 from sentilare.models.aspect_vectors import AspectVectors
 from sentilare.models.bert_il import BertIl, Interaction
-from sentilare.models.folder import Source
+from sentilare.models.folder import ModelSource
 from sentilare.readers.examples import read_examples
 from sentilare.readers.options import ReadOptions
 from sentilare.tasks import TASKS
@@ -217,7 +217,7 @@ def test_bert_il_learns_and_reloads(
         layers == "top-five"
     )
     assert_reloads_and_predicts_the_same(tmp_path / "out", task, test, result)
-    vectors = Source.open(tmp_path / "moved").vectors()
+    vectors = ModelSource.open(tmp_path / "moved").vectors()
     assert bool(vectors and vectors.of("lobster").any()) == (mode in ("faithful", "compare"))
 
 

@@ -8,7 +8,7 @@ import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from sentilare.errors import SentilareError
-from sentilare.models.folder import Source
+from sentilare.models.folder import ModelSource
 from sentilare.models.la_mlm import LabelAwareMLM
 from sentilare_training.config import PretrainConfig
 from sentilare_training.engine import Engine
@@ -209,7 +209,7 @@ def test_knowledge_is_never_mixed_but_a_scale_may_change(pretrained, tiny_pack, 
         pretrain(tmp_path / "corpus", pretrained, tmp_path / "out")
     prep(source, tmp_path / "corpus")
     pretrain(tmp_path / "corpus", pretrained, tmp_path / "out")
-    assert Source.open(tmp_path / "out").spec.ratings == (2, 4, 6, 8, 10)
+    assert ModelSource.open(tmp_path / "out").spec.ratings == (2, 4, 6, 8, 10)
 
 
 def test_a_loss_that_stays_non_finite_stops_the_run(corpus, tiny_bert, tmp_path, monkeypatch):

@@ -14,7 +14,7 @@ import torch
 
 import sentilare
 import toy_tasks
-from sentilare.models.folder import Source
+from sentilare.models.folder import ModelSource
 from sentilare.models.loading import load_pretraining_model
 from support import (
     ROOT,
@@ -170,7 +170,7 @@ def test_two_ranks_give_the_weights_of_one(runs, stage):
 def test_each_config_trains_and_exports_a_model_with_tied_weights(runs, name):
     folder = runs[0] / name
     assert result(folder)["held_out"]["word_loss"] < result(folder)["held_out_before"]["word_loss"]
-    source = Source.open(folder)
+    source = ModelSource.open(folder)
     model = load_pretraining_model(source, source.spec, {"pos", "polarity", "rating"})
     stock = model.transformer
     assert stock.get_output_embeddings().weight is stock.get_input_embeddings().weight
@@ -239,7 +239,7 @@ def test_a_rank_with_other_data_is_refused(runs):
 
 def test_a_stop_in_the_last_step_saves_the_model_and_still_stops(runs):
     folder = runs[0] / "late"
-    assert Source.open(folder).spec.pos and not (folder / "result.json").exists()
+    assert ModelSource.open(folder).spec.pos and not (folder / "result.json").exists()
 
 
 def test_kills_and_a_terminated_launcher_leave_the_result_exact(runs, corpus, tiny):

@@ -20,7 +20,7 @@ from sentilare.models.aspect_vectors import AspectVectors
 from sentilare.models.bert_il import FIELDS, BertIl
 from sentilare.models.decoding import decode, targets
 from sentilare.models.encoding import Encoded, ExampleEncoder
-from sentilare.models.folder import Source, save_model
+from sentilare.models.folder import ModelSource, save_model
 from sentilare.models.loading import load_task_model
 from sentilare.models.packing import Batch, tensors
 from sentilare.models.spec import BertIlSpec
@@ -90,7 +90,7 @@ class Finetuning:
         preset = finetuning_preset(config)
         labels = task_data.label_set(splits, config)
         self.splits = splits._replace(train=task_data.sampled(splits.train, config))
-        self.source = Source.of_base(config.base)
+        self.source = ModelSource.of_base(config.base)
         self.vectors = _aspect_vectors(config, self.splits.train)
         self.spec = replace(
             self.source.spec,

@@ -11,7 +11,7 @@ from sentilare.corpus import Corpus
 from sentilare.errors import SentilareError
 from sentilare.knowledge.annotator import Annotator
 from sentilare.models import backbone
-from sentilare.models.folder import Source, save_model
+from sentilare.models.folder import ModelSource, save_model
 from sentilare.models.loading import load_pretraining_model
 from sentilare.models.packing import Batch
 from sentilare.models.spec import ModelSpec
@@ -71,7 +71,7 @@ class Pretraining:
         self.config, self.ranks = config, ranks
         deepspeed = DeepSpeedConfig(config.ds_config, ranks.device.type == "cuda")
         variant = pretraining_variant(config)
-        self.corpus, self.source = Corpus(config.data), Source.of_base(config.base)
+        self.corpus, self.source = Corpus(config.data), ModelSource.of_base(config.base)
         self.annotator = _annotator(self.corpus, self.source, variant)
         length = self.source.checked_length(config.max_length, PRETRAINING.max_length)
         self.tokenizer = backbone.load_tokenizer(config.base)
@@ -155,7 +155,7 @@ class Pretraining:
             save_model(out, self.model, weights, tokenizer=self.tokenizer, annotator=self.annotator)
 
 
-def _annotator(corpus: Corpus, source: Source, variant: Variant) -> Annotator:
+def _annotator(corpus: Corpus, source: ModelSource, variant: Variant) -> Annotator:
     if not (variant.pos or variant.polarity):
         return Annotator(attention="prior")  # It only has to find the words.
     if (source.spec.pos or source.spec.polarity) and source.spec.annotator != corpus.identity:
@@ -167,7 +167,7 @@ def _annotator(corpus: Corpus, source: Source, variant: Variant) -> Annotator:
     return corpus.annotator()
 
 
-def _within(ratings: tuple[float, ...], source: Source) -> bool:
+def _within(ratings: tuple[float, ...], source: ModelSource) -> bool:
     return bool(ratings) and set(ratings) <= set(source.spec.ratings)
 
 

@@ -18,7 +18,7 @@ _LAYERS, _WIDTH = 12, 768
 
 
 @dataclass(frozen=True)
-class Input:
+class Resource:
     """A model, a file of vectors or a config, given as a path or by name."""
 
     source: str
@@ -44,14 +44,14 @@ class Input:
         return Path(self.source).resolve().name if Path(self.source).exists() else self.source
 
 
-def find_base(row: Row, given: dict[str, str]) -> Input | None:
+def find_base(row: Row, given: dict[str, str]) -> Resource | None:
     """None if the row needs a model that the user has not given."""
     assert row.start
     source = given.get(row.name) or given.get(row.start.name)
     if source is None:
         plain = None if row.start.recipe else row.start.backbone
-        return Input(plain, plain) if plain else None
-    base = Input.of(source)
+        return Resource(plain, plain) if plain else None
+    base = Resource.of(source)
     if conflict := _contradiction(row.start, read_spec(base)):
         commands = " && ".join(row.start.recipe)
         cure = f"Make one with: {commands}" if commands else "Give a plain backbone."
@@ -59,7 +59,7 @@ def find_base(row: Row, given: dict[str, str]) -> Input | None:
     return base
 
 
-def read_spec(base: Input) -> ModelSpec | None:
+def read_spec(base: Resource) -> ModelSpec | None:
     """None for a model that was not made here."""
     path = Path(base.source, HEADER)
     if not path.is_file():
@@ -72,7 +72,7 @@ def read_spec(base: Input) -> ModelSpec | None:
         ) from error
 
 
-def departure(start: Start, base: Input) -> str | None:
+def departure(start: Start, base: Resource) -> str | None:
     """How the model's backbone differs from the paper's, if it does."""
     if start.backbone is None:
         return None

@@ -9,13 +9,13 @@ from sentilare_training.config import flag
 from sentilare_training.reproduce.bases import departure, read_spec
 from sentilare_training.reproduce.config import ReproduceConfig
 from sentilare_training.reproduce.layout import Column, Measure, Row
-from sentilare_training.reproduce.plan import Plan, overrides
+from sentilare_training.reproduce.plan import TablePlan, overrides
 from sentilare_training.reproduce.records import read_scores
 
 BySeed = dict[int, Scores]
 
 
-def runs_markdown(plan: Plan, config: ReproduceConfig) -> str:
+def runs_markdown(plan: TablePlan, config: ReproduceConfig) -> str:
     statuses = ["finished" if run.record.exists() else "to run" for run in plan.runs]
     lines = [
         [run.column.name, run.row.name, run.config.base, str(run.config.seed), status]
@@ -30,7 +30,7 @@ def runs_markdown(plan: Plan, config: ReproduceConfig) -> str:
     return "\n\n".join([*blocks, *_notes(plan, config), *_not_run(plan)]) + "\n"
 
 
-def results_markdown(plan: Plan, config: ReproduceConfig) -> str:
+def results_markdown(plan: TablePlan, config: ReproduceConfig) -> str:
     scores: dict[str, dict[str, BySeed]] = defaultdict(lambda: defaultdict(dict))
     for run in plan.runs:
         if run.record.exists():
@@ -51,7 +51,7 @@ def results_markdown(plan: Plan, config: ReproduceConfig) -> str:
 
 
 def _column_grid(
-    plan: Plan, config: ReproduceConfig, column: Column, scores: dict[str, BySeed]
+    plan: TablePlan, config: ReproduceConfig, column: Column, scores: dict[str, BySeed]
 ) -> str:
     figures = plan.table.figures()
     # The papers' figures are for test sets.
@@ -101,17 +101,17 @@ def _cell(measure: Measure, runs: BySeed, baseline: BySeed, paired: bool) -> str
     return cell if len(values) == len(runs) else f"{cell}, defined in {len(values)}"
 
 
-def _baseline(plan: Plan, config: ReproduceConfig, row: Row) -> str | None:
+def _baseline(plan: TablePlan, config: ReproduceConfig, row: Row) -> str | None:
     name = config.baseline or plan.table.baselines.get(row.name)
     return name if name != row.name and name in plan.bases else None
 
 
-def _departure(plan: Plan, row: Row) -> str | None:
+def _departure(plan: TablePlan, row: Row) -> str | None:
     base = plan.bases.get(row.name)
     return departure(row.start, base) if row.start and base else None
 
 
-def _notes(plan: Plan, config: ReproduceConfig) -> list[str]:
+def _notes(plan: TablePlan, config: ReproduceConfig) -> list[str]:
     notes = [_model_note(plan, config, row) for row in plan.rows if row.name in plan.bases]
     starts = [row.start for row in plan.rows if row.start and row.name in plan.bases]
     if any(start.recipe and start.backbone for start in starts):
@@ -128,7 +128,7 @@ def _notes(plan: Plan, config: ReproduceConfig) -> list[str]:
     return ["## Notes", _bullets(notes)] if notes else []
 
 
-def _model_note(plan: Plan, config: ReproduceConfig, row: Row) -> str:
+def _model_note(plan: TablePlan, config: ReproduceConfig, row: Row) -> str:
     base = plan.bases[row.name]
     note = f"{row.title} (`{row.name}`) starts from `{base.name}`"
     if (spec := read_spec(base)) and spec.polarity:
@@ -142,7 +142,7 @@ def _model_note(plan: Plan, config: ReproduceConfig, row: Row) -> str:
     return note
 
 
-def _not_run(plan: Plan) -> list[str]:
+def _not_run(plan: TablePlan) -> list[str]:
     blocks = [f"The column `{name}`: {cause}" for name, cause in plan.unread.items()]
     for row in plan.rows:
         if row.start and row.name in plan.lacking:

@@ -11,7 +11,7 @@ from sentilare.tasks import TaskName
 from sentilare_training.config import FinetuneConfig
 from sentilare_training.digests import splits_digest
 from sentilare_training.presets import finetuning_preset
-from sentilare_training.reproduce.bases import Input, find_base
+from sentilare_training.reproduce.bases import Resource, find_base
 from sentilare_training.reproduce.config import ReproduceConfig
 from sentilare_training.reproduce.data import read_splits
 from sentilare_training.reproduce.layout import Column, Row, Table
@@ -27,10 +27,10 @@ _OVERRIDES = (
 
 
 @dataclass(frozen=True, kw_only=True)
-class Run:
+class PlannedRun:
     row: Row
     column: Column
-    inputs: dict[str, Input]
+    inputs: dict[str, Resource]
     """The base, and GloVe and the DeepSpeed config where there are any, by their setting's name."""
     identity: dict[str, Any]
     """All that decides the result. No table is named, so that tables share their common runs."""
@@ -39,17 +39,17 @@ class Run:
 
 
 @dataclass(kw_only=True)
-class Plan:
+class TablePlan:
     table: Table
     rows: list[Row]
     columns: list[Column]
-    bases: dict[str, Input] = field(default_factory=dict)
+    bases: dict[str, Resource] = field(default_factory=dict)
     """By name, for the rows that can run."""
     lacking: dict[str, str] = field(default_factory=dict)
     """By name, the flag that each other row waits for. Quoted rows wait for none."""
     unread: dict[str, str] = field(default_factory=dict)
     """By column name, why its data could not be read."""
-    runs: list[Run] = field(default_factory=list)
+    runs: list[PlannedRun] = field(default_factory=list)
 
 
 def overrides(config: ReproduceConfig) -> dict[str, Any]:
@@ -57,16 +57,16 @@ def overrides(config: ReproduceConfig) -> dict[str, Any]:
     return {name: value for name in _OVERRIDES if (value := getattr(config, name)) is not None}
 
 
-def make_plan(config: ReproduceConfig) -> Plan:
+def make_plan(config: ReproduceConfig) -> TablePlan:
     """Reads and checks every input, so that a mistake shows before hours of training."""
     table, rows, columns = chosen_part(config)
-    plan = Plan(table=table, rows=rows, columns=columns)
+    plan = TablePlan(table=table, rows=rows, columns=columns)
     _find_models(plan, config)
     runnable = [row for row in rows if row.name in plan.bases]
     if not runnable:
         return plan
     given = {name: getattr(config, name) for name in ("glove", "ds_config")}
-    shared = {name: Input.of(source) for name, source in given.items() if source}
+    shared = {name: Resource.of(source) for name, source in given.items() if source}
     for column, data in _read_data(plan, config):
         # Seed by seed, so that a table that is cut short still compares every row.
         for seed in range(FIRST_SEED, FIRST_SEED + config.seeds):
@@ -77,7 +77,7 @@ def make_plan(config: ReproduceConfig) -> Plan:
     return plan
 
 
-def _find_models(plan: Plan, config: ReproduceConfig) -> None:
+def _find_models(plan: TablePlan, config: ReproduceConfig) -> None:
     for row in plan.rows:
         if row.start is None:
             continue
@@ -91,7 +91,7 @@ def _find_models(plan: Plan, config: ReproduceConfig) -> None:
             plan.bases[row.name] = base
 
 
-def _read_data(plan: Plan, config: ReproduceConfig) -> list[tuple[Column, str]]:
+def _read_data(plan: TablePlan, config: ReproduceConfig) -> list[tuple[Column, str]]:
     """Few people have every benchmark, so a whole table runs on those that are there."""
     if not config.data.exists():
         raise SentilareError(f"{config.data} does not exist. Give --data the benchmarks' folder.")
@@ -115,9 +115,9 @@ def _run(
     row: Row,
     column: Column,
     seed: int,
-    inputs: dict[str, Input],
+    inputs: dict[str, Resource],
     data: str,
-) -> Run:
+) -> PlannedRun:
     settings = {**column.settings, **row.settings, **overrides(config), "seed": seed}
     sources: dict[str, Any] = {name: given.source for name, given in inputs.items()}
 
@@ -140,7 +140,7 @@ def _run(
         **settings,
     }
     name = f"{column.name}_{row.name}_seed{seed}_{json_digest(identity)[:10]}"
-    return Run(
+    return PlannedRun(
         row=row,
         column=column,
         inputs=inputs,

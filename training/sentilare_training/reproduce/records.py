@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from sentilare.errors import SentilareError
 from sentilare.files import parse_header, write_json
-from sentilare_training.reproduce.plan import Run
+from sentilare_training.reproduce.plan import PlannedRun
 
 if TYPE_CHECKING:
     from sentilare_training.finetune import FinetuneResult
@@ -17,7 +17,7 @@ _PACKAGES = ("sentilare", "torch", "transformers", "deepspeed", "scikit-learn", 
 _LOCAL_PATHS = ("out", "train", "dev", "test")
 
 
-def write_record(run: Run, result: "FinetuneResult") -> None:
+def write_record(run: PlannedRun, result: "FinetuneResult") -> None:
     settings = {name: value for name, value in result.settings.items() if name not in _LOCAL_PATHS}
     record = {
         "format": FORMAT,

@@ -10,7 +10,7 @@ from sentilare.readers.benchmarks import Splits
 from sentilare_training.reproduce.config import ReproduceConfig
 from sentilare_training.reproduce.data import read_splits
 from sentilare_training.reproduce.markdown import results_markdown, runs_markdown
-from sentilare_training.reproduce.plan import Run, make_plan
+from sentilare_training.reproduce.plan import PlannedRun, make_plan
 from sentilare_training.reproduce.records import write_record
 
 logger = logging.getLogger(__name__)
@@ -31,7 +31,7 @@ def reproduce(config: ReproduceConfig) -> str:
     return results_markdown(plan, config)
 
 
-def _do_runs(runs: list[Run], config: ReproduceConfig) -> None:
+def _do_runs(runs: list[PlannedRun], config: ReproduceConfig) -> None:
     for column, numbered in groupby(enumerate(runs, 1), lambda pair: pair[1].column):
         # Read again, not kept from planning: a table's benchmarks need not fit in memory together.
         splits = read_splits(column, config.data)
@@ -42,7 +42,7 @@ def _do_runs(runs: list[Run], config: ReproduceConfig) -> None:
                 shutil.rmtree(run.config.out, ignore_errors=True)
 
 
-def _do_run(run: Run, splits: Splits) -> None:
+def _do_run(run: PlannedRun, splits: Splits) -> None:
     # torch and DeepSpeed take seconds to import, and a finished table needs neither.
     from sentilare_training.finetune import finetune
 

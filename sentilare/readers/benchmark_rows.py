@@ -50,7 +50,7 @@ _TREEBANK_SPACE = re.compile(
 )
 
 
-def corpus_rows(source: Source, first_line: str, encoding: str) -> Rows | None:
+def benchmark_rows(source: Source, first_line: str, encoding: str) -> Rows | None:
     """Read a file of one of these benchmarks. Any other file gives None."""
     if review := _IMDB_REVIEW.search(source.name):
         return _imdb_rows(source, review, encoding)
