@@ -1,0 +1,50 @@
+"""What earlier releases stored still opens, whole."""
+
+import json
+import shutil
+
+import pytest
+
+from sentilare.corpus import Corpus
+from sentilare.knowledge.pack import Pack
+from stored_formats import STOPPED_AT, finetune, pretrain, probabilities
+from support import ROOT, corpus_rows, prep
+
+
+@pytest.fixture(params=sorted(path.name for path in (ROOT / "tests" / "stored").iterdir()))
+def folder(request, tmp_path):
+    return shutil.copytree(ROOT / "tests" / "stored" / request.param, tmp_path / "stored")
+
+
+@pytest.fixture
+def expected(folder):
+    return json.loads((folder / "expected.json").read_text())
+
+
+def test_a_corpus_opens_and_is_not_rebuilt(folder, expected):
+    assert corpus_rows(folder / "corpus") == expected["rows"]
+    assert Corpus(str(folder / "corpus")).annotator().pack.is_built_in
+    assert prep(folder / "reviews.jsonl", folder / "corpus", shard_rows=12).shards_built == 0
+
+
+def test_the_built_in_pack_keeps_the_gloss_vectors_that_stored_models_name():
+    assert (
+        Pack().identity("paper").encoder
+        == "sentence-transformers/all-MiniLM-L6-v2@82800e2f3ff875cf8a7aa352"
+    )
+
+
+def test_a_model_gives_the_same_answers(folder, expected):
+    assert probabilities(folder / "finetuned") == pytest.approx(expected["probabilities"], abs=1e-5)
+
+
+def test_pretraining_continues_to_the_same_end(folder, expected):
+    result = pretrain(folder, folder / "pretrained-stopped")
+    assert result.resumed_from_step == STOPPED_AT
+    assert result.held_out == pytest.approx(expected["held_out"], abs=1e-4)
+
+
+def test_finetuning_continues_to_the_same_end(folder, expected):
+    out = folder / "finetuned-stopped"
+    assert finetune(folder, out).resumed_from_step == STOPPED_AT
+    assert probabilities(out) == pytest.approx(expected["probabilities"], abs=1e-4)
