@@ -62,6 +62,8 @@ class Predictor:
     def stock_inputs(self, inputs: Iterable[str | Example]) -> dict[str, Array]:
         """Padded arrays for this model as `sentilare export` writes it. Long texts are cut."""
         encoded = self._encoder.encode(list(_examples(inputs)), self._annotate, windows=False)
+        if not encoded:
+            raise SentilareError("`stock_inputs` needs at least one input.")
         sequences = [one.codes for example in encoded for one in example.inputs]
         config = self._model.transformer.config
         arrays = stock_inputs(sequences, config.pad_token_id, bool(self._model.tables))

@@ -139,6 +139,8 @@ def test_stock_and_onnx_exports_agree_with_the_model(
 
     model, examples = sentilare.load(tmp_path / "model"), read_examples(str(train), task)[:9]
     expected = [list(one.probabilities.values()) for one in model.predict(examples)]
+    with pytest.raises(SentilareError, match="at least one"):
+        model.stock_inputs([])
     inputs = model.stock_inputs(examples)
     stock = transformers.AutoModelForSequenceClassification.from_pretrained(tmp_path / "stock")
     logits = stock(**{name: torch.tensor(array) for name, array in inputs.items()}).logits.detach()
