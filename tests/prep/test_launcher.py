@@ -1,4 +1,4 @@
-"""`ray up` and `ray submit` for real, against an sshd of our own."""
+"""`ray up`, `ray submit` and `ray job submit` for real, against an sshd of our own."""
 
 import getpass
 import json
@@ -24,6 +24,8 @@ ray up -y "$2/cluster.yaml"
 ray up -y "$2/cluster.yaml"
 ray submit "$2/cluster.yaml" launch/prepare.py -- "$2/in.jsonl" --out "$2/corpus" \
     --attention prior --json
+RAY_AUTH_MODE=token ray job submit --address http://127.0.0.1:8265 -- \
+    sentilare prep "$2/in.jsonl" --out "$2/by_job" --attention prior --address auto
 RAY_AUTH_MODE=token python -c '
 import json, ray
 ray.init(address="127.0.0.1:6379")
@@ -84,3 +86,4 @@ def test_ray_up_and_submit(folder):
     assert (folder / "node" / "sentilare" / "pyproject.toml").exists()
     assert not (folder / "node" / "sentilare" / ".venv").exists()
     assert [row["id"] for row in corpus_rows(folder / "corpus")] == [r["review_id"] for r in rows]
+    assert corpus_rows(folder / "by_job") == corpus_rows(folder / "corpus")
