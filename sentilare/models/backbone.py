@@ -47,17 +47,23 @@ def subwords_of(tokenizer: PreTrainedTokenizerBase, spaced_words: bool) -> Subwo
     return Subwords(tokenizer.backend_tokenizer.to_str(), spaced_words)
 
 
-def load_transformer(auto_class: Any, source: str, **settings: Any) -> PreTrainedModel:
-    """`settings` replace those of the config. A head that `source` lacks starts at random."""
+def load_transformer(
+    auto_class: Any, source: str, **settings: Any
+) -> tuple[PreTrainedModel, set[str]]:
+    """Also names the weights that `source` lacks, which start at random.
+
+    `settings` replace those of the config.
+    """
     with quiet_loading(source, "model"):
-        transformer: PreTrainedModel = auto_class.from_pretrained(
+        transformer, report = auto_class.from_pretrained(
             source,
             attn_implementation=ATTENTION,
             dtype="float32",
             ignore_mismatched_sizes=True,
+            output_loading_info=True,
             **settings,
         )
-    return transformer
+    return transformer, set(report["missing_keys"])
 
 
 def first_position(config: PreTrainedConfig) -> int:

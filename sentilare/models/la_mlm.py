@@ -1,6 +1,7 @@
 """The label-aware masked language model (SentiLARE, section 3.3)."""
 
 from collections.abc import Collection
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -35,6 +36,7 @@ class LabelAwareMLM(KnowledgeModel):
         """`transformer` brings the head for words. `targets` names the tables that get one too."""
         super().__init__(transformer, spec)
         keep_wanted_states(transformer)
+        self.word_head_is_new = False
         self.heads = nn.ModuleDict(
             {
                 name: TiedHead(transformer.config.hidden_size, table)
@@ -42,6 +44,17 @@ class LabelAwareMLM(KnowledgeModel):
                 if name in targets and isinstance(table, nn.Embedding)
             }
         )
+
+    @torch.no_grad()
+    def start_word_head(self, counts: Tensor) -> None:
+        """Start from the words' frequencies, given each id's count.
+
+        A bias learns too slowly to find them, so the encoder and the embeddings would be bent to.
+        """
+        decoder: Any = self.transformer.get_output_embeddings()
+        if decoder.bias is not None:
+            smoothed = nn.functional.pad(counts, (0, len(decoder.bias) - len(counts))) + 1
+            decoder.bias.copy_((smoothed / smoothed.sum()).log())
 
     def logits(self, **batch: Tensor) -> dict[str, Tensor]:
         """`keep` lists the masked tokens, then the first token of each late-supervision example.

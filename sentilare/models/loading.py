@@ -1,6 +1,6 @@
 """Models to train or to run, with the weights that their source can give them."""
 
-from torch import nn
+from torch import Tensor, nn
 from transformers import (
     AutoModel,
     AutoModelForMaskedLM,
@@ -21,11 +21,11 @@ def load_task_model(source: ModelSource, spec: ModelSpec, *, trained: bool) -> T
     """`trained` keeps the source's head. Otherwise only its encoder and knowledge carry over."""
     model: TaskModel
     if spec.bert_il:
-        model = BertIl(backbone.load_transformer(AutoModel, source.name), spec)
+        model = BertIl(backbone.load_transformer(AutoModel, source.name)[0], spec)
     else:
         tagging = output_kind(spec) == "tags"
         auto = AutoModelForTokenClassification if tagging else AutoModelForSequenceClassification
-        transformer = backbone.load_transformer(auto, source.name, num_labels=output_size(spec))
+        transformer, _ = backbone.load_transformer(auto, source.name, num_labels=output_size(spec))
         model = TaskModel(transformer, spec)
         if not trained:
             _reset(transformer.get_submodule("classifier"))
@@ -37,9 +37,10 @@ def load_task_model(source: ModelSource, spec: ModelSpec, *, trained: bool) -> T
 def load_pretraining_model(
     source: ModelSource, spec: ModelSpec, targets: set[str]
 ) -> LabelAwareMLM:
-    model = LabelAwareMLM(
-        backbone.load_transformer(AutoModelForMaskedLM, source.name), spec, targets
-    )
+    transformer, missing = backbone.load_transformer(AutoModelForMaskedLM, source.name)
+    model = LabelAwareMLM(transformer, spec, targets)
+    head = backbone.WORD_HEADS[transformer.config.model_type]
+    model.word_head_is_new = any(name.partition(".")[0] in head for name in missing)
     weights = {k: v for k, v in source.own_weights().items() if k.startswith(("tables.", "heads."))}
     if "tables.rating.weight" in weights and source.spec.ratings != spec.ratings:
         # On another scale only "unknown" keeps its meaning, so every row starts from that one.
@@ -48,6 +49,18 @@ def load_pretraining_model(
         weights["tables.rating.weight"] = unknown.expand(len(spec.ratings) + 1, -1)
     model.load_weights(weights)
     return model
+
+
+def pooler_weights(source: ModelSource) -> dict[str, Tensor]:
+    """BERT and ALBERT classify through a pooler, which their masked LMs would leave behind."""
+    if backbone.load_config(source.name).model_type not in ("bert", "albert"):
+        return {}
+    encoder, missing = backbone.load_transformer(AutoModel, source.name)
+    return {
+        f"transformer.{encoder.base_model_prefix}.{name}": parameter.detach().clone()
+        for name, parameter in encoder.named_parameters()
+        if name.startswith("pooler.") and name not in missing
+    }
 
 
 def _reset(head: nn.Module) -> None:

@@ -2,14 +2,18 @@ import json
 import os
 import shutil
 import signal
+from collections import Counter
+from dataclasses import replace
 
 import pytest
 import torch
+import transformers
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from sentilare.errors import SentilareError
 from sentilare.models.folder import ModelSource
 from sentilare.models.la_mlm import LabelAwareMLM
+from sentilare.models.loading import load_task_model
 from sentilare_training.config import PretrainConfig
 from sentilare_training.engine import Engine
 from sentilare_training.pretrain import Pretraining
@@ -99,6 +103,53 @@ def test_every_backbone_trains_and_can_be_trained_further(family, tiny, corpus, 
     )
     assert first.held_out["word_loss"] < first.held_out_before["word_loss"]
     assert second.held_out_before == pytest.approx(first.held_out)
+
+
+@pytest.fixture
+def bare(tiny, tmp_path):
+    """Makes a backbone that has a pooler and no masked-LM head, as a sentence encoder does."""
+
+    def make(family):
+        encoder = transformers.AutoModel.from_pretrained(tiny(family))
+        encoder.save_pretrained(tmp_path / "bare")
+        transformers.AutoTokenizer.from_pretrained(tiny(family)).save_pretrained(tmp_path / "bare")
+        return tmp_path / "bare"
+
+    return make
+
+
+@pytest.mark.parametrize("family", ["bert", "albert"])
+def test_the_backbones_pooler_reaches_fine_tuning(family, bare, corpus, tmp_path):
+    base = bare(family)
+    pretrain(corpus, base, tmp_path / "first", max_steps=1)
+    pretrain(corpus, tmp_path / "first", tmp_path / "second", max_steps=1)
+    source = ModelSource.open(tmp_path / "second")
+    spec = replace(source.spec, task="sentiment", labels=("bad", "good"))
+    pooler = load_task_model(source, spec, trained=False).transformer.base_model.pooler
+    expected = transformers.AutoModel.from_pretrained(base).pooler
+    torch.testing.assert_close(pooler.state_dict(), expected.state_dict(), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_only_a_new_word_head_starts_from_word_frequencies(family, bare, tiny, corpus, tmp_path):
+    def start(base):
+        config = PretrainConfig(data=corpus, base=str(base), out=tmp_path, held_out=0)
+        job = Pretraining(config, join_ranks())
+        return job, job.model.transformer.get_output_embeddings().bias.detach()
+
+    assert not start(tiny(family))[1].any()
+    job, bias = start(bare(family))
+    seen = Counter(
+        code >> 8
+        for first, length in job.passages.train[["start", "length"]].tolist()
+        for code in job.store.codes[first : first + length].tolist()
+    )
+    shares = [(seen[token] + 1) / (seen.total() + len(bias)) for token in range(len(bias))]
+    assert bias.exp().tolist() == pytest.approx(shares, rel=1e-4)
+
+    pretrain(corpus, tmp_path / "bare", tmp_path / "out", max_steps=1, held_out=0)
+    job, kept = start(tmp_path / "out")
+    assert not job.model.word_head_is_new and 0 < (kept - bias).abs().max() < 0.01
 
 
 @pytest.mark.parametrize(

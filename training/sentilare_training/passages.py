@@ -2,16 +2,19 @@
 
 import json
 from dataclasses import dataclass
+from math import ceil
 from pathlib import Path
 
 import numpy as np
 
 from sentilare.arrays import Array, group_of, ranges
 from sentilare.files import json_digest, made_once, write_json
+from sentilare.models import codes
 from sentilare_training.token_store import ROW, TokenStore, mapped
 
 # A scale with more values than this is rounded to ROUNDED_RATINGS evenly spaced ones.
 MAX_RATINGS, ROUNDED_RATINGS = 21, 11
+_PASSAGES_TO_COUNT = 50_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,6 +39,12 @@ def find_passages(store: TokenStore, room: int, windows: bool, held_out_share: f
     return Passages(
         train=train, held_out=held_out, ratings=tuple(summary.pop("ratings")), **summary
     )
+
+
+def token_counts(store: TokenStore, passages: Array) -> Array:
+    """How often each id occurs, in an evenly spaced sample of a large corpus."""
+    sample = passages[:: ceil(len(passages) / _PASSAGES_TO_COUNT)]
+    return np.bincount(codes.ids(store.codes[ranges(sample["start"], sample["length"])]))
 
 
 def _write_passages(

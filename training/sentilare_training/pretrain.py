@@ -12,7 +12,7 @@ from sentilare.errors import SentilareError
 from sentilare.knowledge.annotator import Annotator
 from sentilare.models import backbone
 from sentilare.models.folder import ModelSource, save_model
-from sentilare.models.loading import load_pretraining_model
+from sentilare.models.loading import load_pretraining_model, pooler_weights
 from sentilare.models.packing import Batch
 from sentilare.models.spec import ModelSpec
 from sentilare.models.subwords import Template
@@ -21,7 +21,7 @@ from sentilare_training.config import PretrainConfig
 from sentilare_training.held_out import HeldOut
 from sentilare_training.loop import Course, Run, train
 from sentilare_training.masking import Masker
-from sentilare_training.passages import Passages, find_passages
+from sentilare_training.passages import Passages, find_passages, token_counts
 from sentilare_training.presets import PRETRAINING, Variant, pretraining_variant
 from sentilare_training.ranks import Ranks, join_ranks
 from sentilare_training.settings import DeepSpeedConfig
@@ -102,8 +102,17 @@ class Pretraining:
             masker=self.masker,
             micro_batch_size=self.plan.micro_batch_size,
         )
+        self.pooler = pooler_weights(self.source)
         torch.manual_seed(config.seed)
         self.model = load_pretraining_model(self.source, self.spec, _targets(variant))
+        if self.model.word_head_is_new:
+            logger.warning(
+                "%s has no masked-LM head. A new one starts from the corpus's word frequencies, "
+                "and a short run may gain less than on a backbone that has one.",
+                config.base,
+            )
+            counts = token_counts(self.store, self.passages.train)
+            self.model.start_word_head(torch.from_numpy(counts))
 
     def course(self) -> Course:
         masker = self.masker
@@ -149,7 +158,7 @@ class Pretraining:
                 run.log.add(step, split, {"word_loss": loss})
 
     def export(self, run: Run) -> None:
-        weights = run.engine.weights()
+        weights = run.engine.weights() | self.pooler
         if self.ranks.is_first:
             out = self.config.out
             save_model(out, self.model, weights, tokenizer=self.tokenizer, annotator=self.annotator)
