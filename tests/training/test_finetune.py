@@ -1,3 +1,4 @@
+import gzip
 import shutil
 
 import numpy as np
@@ -15,8 +16,9 @@ from sentilare.readers.examples import read_examples
 from sentilare.readers.options import ReadOptions
 from sentilare.tasks import TASKS
 from sentilare_eval.evaluation import evaluate
-from sentilare_training.task_data import split_off_dev
-from support import finetune, pretrain, weights_of, write_lines
+from sentilare_training.config import FinetuneConfig
+from sentilare_training.task_data import read_splits, split_off_dev
+from support import SAMPLE, finetune, pretrain, weights_of, write_lines
 from tiny_models import FAMILIES
 
 
@@ -104,6 +106,43 @@ def test_labels_come_from_the_data_and_unseen_ones_are_refused(tiny_bert, tmp_pa
     assert sentilare.load(tmp_path / "out").labels == ("1", "2", "3", "4", "10")
     with pytest.raises(SentilareError, match="never saw"):
         evaluate(tmp_path / "out", odd, ReadOptions())
+
+
+@pytest.mark.parametrize(
+    ("task", "settings", "message"),
+    [
+        ("aspect-polarity", {"glove": "glove.txt"}, "--glove needs --model bert-il"),
+        ("aspects", {"il_layers": "top-five"}, "--il-layers needs --model bert-il"),
+        ("aspect-polarity", {"model": "bert-il", "preset": "lap14"}, "--preset is not for BERT-IL"),
+        ("sentiment", {"none_class": True}, "--none-class is only for category-polarity"),
+        ("sentiment", {"only_with_terms": True}, "--only-with-terms is only for aspect-extr"),
+        ("category-polarity", {"mark_mention": False}, "--no-mark-mention is only for aspect-pol"),
+    ],
+)
+def test_a_flag_that_would_do_nothing_is_refused(task, settings, message, tmp_path):
+    with pytest.raises(SentilareError, match=message):
+        finetune(task, "unread.jsonl", "unread", tmp_path, **settings)
+
+
+def test_each_aspect_task_takes_the_flags_that_it_has_a_use_for(monkeypatch, tmp_path):
+    monkeypatch.setattr("sentilare_training.finetune_aspects.finetune", lambda config: config)
+    settings = {"model": "bert-il", "glove": "g", "preset": "res16", "none_class": True}
+    configs = finetune("aspects", SAMPLE / "aspects.jsonl", "unread", tmp_path, **settings)
+    assert {task: [getattr(c, name) for name in settings] for task, c in configs.items()} == {
+        "aspect-extraction": ["sentilare", None, None, False],
+        "aspect-polarity": ["bert-il", "g", None, False],
+        "category-detection": ["sentilare", None, "res16", False],
+        "category-polarity": ["bert-il", "g", None, True],
+    }
+
+
+@pytest.mark.parametrize(("name", "save"), [("a.xml", bytes), ("a.XML.gz", gzip.compress)])
+def test_semevals_dev_set_is_its_last_records_however_it_is_stored(name, save, tmp_path):
+    sentence = '<sentence><text>Day {}</text><aspectCategory category="food"/></sentence>'
+    content = f"<sentences>{''.join(map(sentence.format, range(1000)))}</sentences>"
+    (tmp_path / name).write_bytes(save(content.encode()))
+    config = FinetuneConfig(task="category-detection", train=str(tmp_path / name), out=tmp_path)
+    assert [e.text for e in read_splits(config).dev] == [f"Day {n}" for n in range(850, 1000)]
 
 
 def test_a_split_off_dev_set_shares_no_sentence():

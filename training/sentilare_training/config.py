@@ -22,6 +22,12 @@ _POSITIVE = {
 }
 _NOT_NEGATIVE = {"seed", "warmup_steps", "weight_decay", "max_grad_norm", "held_out"}
 _SHARES = {"early_fusion", "mask_polar", "mask_other"}
+_BERT_IL = ("il_layers", "il_mode", "glove")
+_OWN_TASK = {
+    "none_class": "category-polarity",
+    "only_with_terms": "aspect-extraction",
+    "mark_mention": "aspect-polarity",
+}
 
 
 def flag(name: str) -> str:
@@ -133,3 +139,18 @@ class FinetuneConfig(TrainingConfig, ReadOptions):
     """For BERT-IL: as written, with a real comparison, without GloVe, or the paper's baseline."""
     glove: str | None = None
     """For BERT-IL: a GloVe file (text, gzip or zip), or a name on the model hub."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name, cause in self.ignored(self.task, self.model).items():
+            given = flag("no_mark_mention" if name == "mark_mention" else name)
+            raise SentilareError(f"{given} {cause}. Leave it out.")
+
+    def ignored(self, task: str, model: str) -> dict[str, str]:
+        """The settings that were given but mean nothing for this task and model, and why."""
+        causes = {} if model == "bert-il" else dict.fromkeys(_BERT_IL, "needs --model bert-il")
+        if task != "aspects":
+            causes |= {name: f"is only for {own}" for name, own in _OWN_TASK.items() if own != task}
+            if model == "bert-il":
+                causes["preset"] = "is not for BERT-IL, which has its own settings"
+        return {k: v for k, v in causes.items() if getattr(self, k) != getattr(FinetuneConfig, k)}

@@ -51,8 +51,10 @@ class FinetuneResult:
     steps: int
     resumed_from_step: int
     best_step: int
+    share_too_long: float
+    """Of the training examples."""
     share_cut: float
-    """Of the training examples, by the length limit."""
+    """Of the same. Extraction reads a long text in windows, and loses none of it."""
     dev: dict[str, Any]
     test: dict[str, Any] | None
     settings: dict[str, Any]
@@ -74,7 +76,8 @@ def finetune(config: FinetuneConfig, splits: Splits | None = None) -> FinetuneRe
         steps=run.steps,
         resumed_from_step=run.resumed_from,
         best_step=run.best.facts["step"],
-        share_cut=job.share_cut,
+        share_too_long=job.share_too_long,
+        share_cut=0.0 if job.task.output == "tags" else job.share_too_long,
         dev=run.best.facts["scores"],
         test=ranks.from_first(test),
         settings={**course.identity, **asdict(course.plan.settings)},
@@ -98,7 +101,7 @@ class Finetuning:
             labels=labels,
             max_length=self.source.checked_length(config.max_length, preset.max_length),
             categories=task_data.categories_of(splits.train),
-            none_class=config.none_class and config.task == "category-polarity",
+            none_class=config.none_class,
             mark_mention=config.mark_mention,
             bert_il=_bert_il_spec(config, self.vectors),
             temperature=1.0,
@@ -111,12 +114,12 @@ class Finetuning:
         self.train = self._encode(self.splits.train, windows=False)
         self.dev = self._encode(self.splits.dev, windows=True)
         self.targets = list(map(partial(targets, self.spec), self.splits.train, self.train))
-        self.share_cut = sum(one.too_long for one in self.train) / len(self.train)
+        self.share_too_long = sum(one.too_long for one in self.train) / len(self.train)
         logger.info(
             "%d examples to train on and %d in dev. %.1f%% are longer than %d tokens%s.",
-            *(len(self.train), len(self.dev), 100 * self.share_cut, self.spec.max_length),
+            *(len(self.train), len(self.dev), 100 * self.share_too_long, self.spec.max_length),
             ""
-            if not self.share_cut
+            if not self.share_too_long
             else ", and are " + ("split" if self.task.output == "tags" else "cut"),
         )
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from sentilare.errors import SentilareError
 from sentilare.readers.examples import tasks_in
-from sentilare.tasks import TASKS
+from sentilare.tasks import POLARITY_TASKS, TASKS
 from sentilare_training.config import FinetuneConfig
 from sentilare_training.finetune import FinetuneResult, finetune
 from sentilare_training.presets import FINETUNING
@@ -23,9 +23,13 @@ def finetune_aspects(config: FinetuneConfig) -> dict[str, FinetuneResult]:
     shared_presets = {preset for name in found for preset in FINETUNING[name]}
     for name in (name for name in TASKS if name in found):
         logger.info("Task %d of %d: %s.", len(results) + 1, len(found), name)
-        changes: dict[str, Any] = {"task": name, "out": config.out / name}
-        if TASKS[name].input == "text":
-            changes["model"] = "sentilare"  # BERT-IL judges polarity only.
+        model = (
+            config.model if name in POLARITY_TASKS else "sentilare"
+        )  # BERT-IL judges only those.
+        changes: dict[str, Any] = {"task": name, "model": model, "out": config.out / name}
+        changes |= {
+            unused: getattr(FinetuneConfig, unused) for unused in config.ignored(name, model)
+        }
         if config.preset in shared_presets - FINETUNING[name].keys():
             changes["preset"] = None
         results[name] = finetune(replace(config, **changes))

@@ -26,18 +26,17 @@ _SEMEVAL_SIZE = 1000
 
 
 def read_splits(config: FinetuneConfig) -> Splits:
-    none_class = config.none_class and config.task == "category-polarity"
-    read = partial(read_examples, task=config.task, options=config, none_class=none_class)
+    read = partial(read_examples, task=config.task, options=config, none_class=config.none_class)
     train = read(config.train)
     categories = categories_of(train)
     dev, test = (
         read(path, categories=categories) if path else [] for path in (config.dev, config.test)
     )
-    if config.only_with_terms and config.task == "aspect-extraction":
+    if config.only_with_terms:
         train, dev = ([e for e in part if e.label != frozenset()] for part in (train, dev))
     if not dev:
-        if config.train.lower().endswith(".xml") and len(train) >= _SEMEVAL_SIZE:
-            train, dev = split_off_last(train, whole_sentences=none_class)
+        if ".xml" in Path(config.train.lower()).suffixes and len(train) >= _SEMEVAL_SIZE:
+            train, dev = split_off_last(train, whole_sentences=config.none_class)
         else:
             train, dev = split_off_dev(train, config.train)
     return Splits(train, dev, test)
