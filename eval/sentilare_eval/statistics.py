@@ -11,14 +11,13 @@ from sentilare_eval.metrics import defined
 
 @dataclass(frozen=True)
 class Summary:
-    runs: int
     mean: float
     deviation: float | None
     """The sample standard deviation. None for a single run."""
 
 
 def summarize(values: Sequence[float]) -> Summary:
-    return Summary(len(values), fmean(values), stdev(values) if len(values) > 1 else None)
+    return Summary(fmean(values), stdev(values) if len(values) > 1 else None)
 
 
 def p_value(values: Sequence[float], baseline: Sequence[float]) -> float | None:

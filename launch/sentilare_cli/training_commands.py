@@ -43,7 +43,7 @@ class Reproduce(ReproduceConfig):
     """Run a table of either paper over several seeds."""
 
     table: tyro.conf.Positional[str]
-    """Such as sentilare-3 or bert-il-2, or controls to compare your pretraining with none."""
+    """sentilare-3, -5, -6, -7, -8, -9, -11 or -17, bert-il-2, -3 or -4, or controls."""
 
     def run(self) -> None:
         from sentilare_training.reproduce.run import reproduce

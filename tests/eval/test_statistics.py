@@ -7,8 +7,8 @@ pytestmark = pytest.mark.filterwarnings("error")
 
 
 def test_the_deviation_is_the_samples():
-    assert summarize([1.0, 2.0, 3.0]) == Summary(3, 2.0, 1.0)
-    assert summarize([0.5]) == Summary(1, 0.5, None)
+    assert summarize([1.0, 2.0, 3.0]) == Summary(2.0, 1.0)
+    assert summarize([0.5]) == Summary(0.5, None)
 
 
 def test_the_test_is_welchs_and_two_sided():

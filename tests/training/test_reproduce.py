@@ -11,7 +11,7 @@ from sentilare.errors import SentilareError
 from sentilare.knowledge.identity import Identity
 from sentilare.models.spec import HEADER, ModelSpec
 from sentilare_training.reproduce.config import ReproduceConfig
-from sentilare_training.reproduce.data import read_splits
+from sentilare_training.reproduce.data import column_splits
 from sentilare_training.reproduce.plan import make_plan
 from sentilare_training.reproduce.run import reproduce
 from sentilare_training.reproduce.tables import TABLES
@@ -70,7 +70,7 @@ def trained(monkeypatch):
             resumed_from_step=0,
             dev={"accuracy": 0.25},
             test={"accuracy": accuracy[config.seed - 42], "accuracy_less": 0.125},
-            settings={"seed": config.seed, "out": str(config.out), "base": config.base},
+            settings={"seed": config.seed, "base": config.base},
             seconds=0.0,
         )
 
@@ -113,7 +113,7 @@ def test_tables_that_repeat_a_figure_agree_on_it():
 
 @pytest.mark.parametrize("name", TABLES)
 def test_every_table_prints_all_its_figures_and_plans_valid_runs(name, config, monkeypatch):
-    monkeypatch.setattr("sentilare_training.reproduce.plan.read_splits", lambda *_: [])
+    monkeypatch.setattr("sentilare_training.reproduce.plan.column_splits", lambda *_: [])
     table = TABLES[name]
     whole = replace(config, table=name, rows=(), columns=(), glove="a/name", finished_only=True)
     markdown = reproduce(whole)
@@ -140,6 +140,8 @@ def test_finished_runs_are_skipped_even_by_another_table(config, trained):
     assert reproduce(config) == first
     subsets = reproduce(replace(config, table="sentilare-8"))
     assert cells(subsets, "RoBERTa")[:3] == ["1", "12.50", "55.61"]
+    controls = replace(config, table="controls", rows=(), base=("none=FacebookAI/roberta-base",))
+    assert cells(reproduce(controls), "No pretraining") == ["1", "50.00"]
     assert "1 of 2 runs" in reproduce(replace(config, seeds=2, dry_run=True))
     assert cells(reproduce(replace(config, seeds=3, finished_only=True)), "RoBERTa")[0] == "1"
     reproduce(replace(config, seeds=2))
@@ -250,7 +252,7 @@ def test_a_model_must_fit_its_row(table, row, fits, contradicts, cause, config, 
 def test_the_papers_protocol_for_terms(config, restaurants):
     config = replace(config, table="sentilare-5", columns=("ate-res14", "atsc-res14"))
     extraction, polarity = make_plan(config).runs
-    assert [len(part) for part in read_splits(extraction.column, config.data)] == [30, 150, 8]
+    assert [len(part) for part in column_splits(extraction.column, config.data)] == [30, 150, 8]
     assert (polarity.config.mark_mention, polarity.config.preset) == (False, "res14")
 
 

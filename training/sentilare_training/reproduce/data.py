@@ -6,7 +6,7 @@ from sentilare.readers.benchmarks import Splits, paper_splits
 from sentilare_training.reproduce.layout import Column
 
 
-def read_splits(column: Column, folder: Path) -> Splits:
+def column_splits(column: Column, folder: Path) -> Splits:
     none_class = column.settings.get("none_class", False)
     # BERT-IL's Table 1 counts the first release of Res14's training file.
     train_v1 = none_class and column.dataset == "res14"

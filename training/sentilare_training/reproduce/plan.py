@@ -13,7 +13,7 @@ from sentilare_training.digests import splits_digest
 from sentilare_training.presets import finetuning_preset
 from sentilare_training.reproduce.bases import Resource, find_base
 from sentilare_training.reproduce.config import ReproduceConfig
-from sentilare_training.reproduce.data import read_splits
+from sentilare_training.reproduce.data import column_splits
 from sentilare_training.reproduce.layout import Column, Row, Table
 from sentilare_training.reproduce.tables import chosen_part
 
@@ -98,7 +98,7 @@ def _read_data(plan: TablePlan, config: ReproduceConfig) -> list[tuple[Column, s
     found = []
     for column in plan.columns:
         try:
-            found.append((column, splits_digest(read_splits(column, config.data))))
+            found.append((column, splits_digest(column_splits(column, config.data))))
         except SentilareError as error:
             if config.columns:
                 raise
@@ -139,7 +139,10 @@ def _run(
         **asdict(finetuning_preset(finetuning(config.out))),
         **settings,
     }
-    name = f"{column.name}_{row.name}_seed{seed}_{json_digest(identity)[:10]}"
+    ending = f"_seed{seed}_{json_digest(identity)[:10]}"
+    # Another table may know the same model by another row's name.
+    finished = min(config.out.glob(f"*{ending}.json"), default=None)
+    name = finished.stem if finished else f"{column.name}_{row.name}{ending}"
     return PlannedRun(
         row=row,
         column=column,

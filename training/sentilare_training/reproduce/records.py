@@ -14,18 +14,16 @@ if TYPE_CHECKING:
 
 FORMAT, VERSION = "sentilare run record", 1
 _PACKAGES = ("sentilare", "torch", "transformers", "deepspeed", "scikit-learn", "scipy")
-_LOCAL_PATHS = ("out", "train", "dev", "test")
 
 
 def write_record(run: PlannedRun, result: "FinetuneResult") -> None:
-    settings = {name: value for name, value in result.settings.items() if name not in _LOCAL_PATHS}
     record = {
         "format": FORMAT,
         "version": VERSION,
         "row": run.row.name,
         "column": run.column.name,
         "identity": run.identity,
-        "settings": settings | {name: given.name for name, given in run.inputs.items()},
+        "settings": result.settings | {name: given.name for name, given in run.inputs.items()},
         "versions": {"python": platform.python_version(), **{p: version(p) for p in _PACKAGES}},
         "hardware": _hardware(),
         "steps": result.steps,

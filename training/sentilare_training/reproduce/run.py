@@ -8,7 +8,7 @@ from itertools import groupby
 from sentilare.errors import SentilareError
 from sentilare.readers.benchmarks import Splits
 from sentilare_training.reproduce.config import ReproduceConfig
-from sentilare_training.reproduce.data import read_splits
+from sentilare_training.reproduce.data import column_splits
 from sentilare_training.reproduce.markdown import results_markdown, runs_markdown
 from sentilare_training.reproduce.plan import PlannedRun, make_plan
 from sentilare_training.reproduce.records import write_record
@@ -34,7 +34,7 @@ def reproduce(config: ReproduceConfig) -> str:
 def _do_runs(runs: list[PlannedRun], config: ReproduceConfig) -> None:
     for column, numbered in groupby(enumerate(runs, 1), lambda pair: pair[1].column):
         # Read again, not kept from planning: a table's benchmarks need not fit in memory together.
-        splits = read_splits(column, config.data)
+        splits = column_splits(column, config.data)
         for number, run in numbered:
             logger.info("Run %d of %d: %s.", number, len(runs), run.record.stem)
             _do_run(run, splits)
