@@ -23,13 +23,9 @@ def finetune_aspects(config: FinetuneConfig) -> dict[str, FinetuneResult]:
     shared_presets = {preset for name in found for preset in FINETUNING[name]}
     for name in (name for name in TASKS if name in found):
         logger.info("Task %d of %d: %s.", len(results) + 1, len(found), name)
-        model = (
-            config.model if name in POLARITY_TASKS else "sentilare"
-        )  # BERT-IL judges only those.
+        model = config.model if name in POLARITY_TASKS else "sentilare"
         changes: dict[str, Any] = {"task": name, "model": model, "out": config.out / name}
-        changes |= {
-            unused: getattr(FinetuneConfig, unused) for unused in config.ignored(name, model)
-        }
+        changes |= {field: getattr(FinetuneConfig, field) for field in config.ignored(name, model)}
         if config.preset in shared_presets - FINETUNING[name].keys():
             changes["preset"] = None
         results[name] = finetune(replace(config, **changes))
