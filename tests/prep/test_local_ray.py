@@ -117,8 +117,11 @@ def test_a_killed_actor_is_replaced(started, tmp_path):
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT])
 def test_a_rerun_finishes_what_a_stopped_driver_began(started, command, tmp_path, number):
-    one_core = {min(os.sched_getaffinity(0))}
-    driver, family = started("--workers", "1", preexec_fn=lambda: os.sched_setaffinity(0, one_core))
+    def slow_and_interruptible():
+        os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # A script's background job ignores it.
+
+    driver, family = started("--workers", "1", preexec_fn=slow_and_interruptible)
     # Ray's two idle agents take a minute to notice that it has gone.
     working = [p for p in family if not is_gone(p) and "Agent" not in " ".join(p.cmdline())]
     if number == signal.SIGINT:

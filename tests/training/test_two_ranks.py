@@ -156,14 +156,12 @@ def runs(tmp_path_factory, corpus, tiny):
 def test_two_ranks_give_the_weights_of_one(runs, stage):
     folder, _ = runs
     assert largest_difference(folder / f"stage{stage}", folder / "one") < 5e-6
-    assert result(folder / f"stage{stage}")["held_out"] == pytest.approx(
-        {
-            k.removeprefix("held_out/"): v
-            for k, v in read_lines(folder / "one/logs/metrics.jsonl")[-1].items()
-            if k != "step"
-        },
-        abs=1e-4,
-    )
+    two = result(folder / f"stage{stage}")
+    found = {f"held_out/{name}": value for name, value in two["held_out"].items()}
+    found |= {f"{split}/word_loss": loss for split, loss in two["word_loss_given"].items()}
+    last = {k: v for line in read_lines(folder / "one/logs/metrics.jsonl") for k, v in line.items()}
+    expected = {k: v for k, v in last.items() if not k.startswith(("step", "train/"))}
+    assert found == pytest.approx(expected, abs=1e-4)
 
 
 @pytest.mark.parametrize("name", NAMED)
