@@ -199,7 +199,13 @@ def test_masks_are_drawn_afresh_on_each_read(corpus, tiny_bert, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "written", [{}, {"bf16": {"enabled": True}}, {"scheduler": {"type": "WarmupCosineLR"}}]
+    "written",
+    [
+        {},
+        {"bf16": {"enabled": True}},
+        {"torch_autocast": {"enabled": True, "dtype": "bfloat16"}},
+        {"scheduler": {"type": "WarmupCosineLR"}},
+    ],
 )
 def test_resuming_without_zero_is_exact(tiny, corpus, tmp_path, monkeypatch, written):
     (tmp_path / "ds.json").write_text(json.dumps(written))

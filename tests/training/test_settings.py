@@ -38,6 +38,10 @@ def test_only_the_default_on_one_cpu_rank_leaves_zero_off(name, ranks, stage):
     assert found.deepspeed["zero_optimization"]["stage"] == stage
 
 
+def test_autocast_is_a_precision_of_its_own():
+    assert DeepSpeedConfig("cpu-bf16", on_gpu=False).precision == "bfloat16 autocast"
+
+
 def test_the_rate_rises_and_falls_linearly(plan):
     settings = plan(max_steps=6, warmup_steps=2, learning_rate=4.0).settings
     assert [linear_rate(step, settings) for step in range(6)] == [2, 4, 4, 3, 2, 1]

@@ -28,7 +28,7 @@ from support import (
     write_lines,
 )
 
-NAMED = ("zero1-fp16", "zero2-fp16", "zero3-fp16", "zero2-bf16", "zero2-offload")
+NAMED = ("zero1-fp16", "zero2-fp16", "zero3-fp16", "zero2-bf16", "zero2-offload", "cpu-bf16")
 # Adam would blow rounding noise up to whole steps where a gradient is zero, as for a key's bias.
 STEADY = {"optimizer": {"type": "AdamW", "params": {"eps": 1e-4}}}
 OVERFLOWING = {"enabled": True, "initial_scale_power": 22, "hysteresis": 1}

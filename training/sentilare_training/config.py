@@ -61,8 +61,8 @@ class TrainingConfig:
     seed: int = 42
     """Decides the data's order, the masks, dropout and new weights."""
     ds_config: str | None = None
-    """A JSON file, or zero1-fp16, zero2-fp16, zero3-fp16, zero2-bf16, zero2-offload or cpu. By
-    default zero2-fp16 on GPUs, and cpu otherwise."""
+    """A JSON file, or zero1-fp16, zero2-fp16, zero3-fp16, zero2-bf16, zero2-offload, cpu or
+    cpu-bf16. By default zero2-fp16 on GPUs, and cpu otherwise."""
     save_every: int = 1000
     """Steps between checkpoints."""
     keep: int = 2

@@ -79,7 +79,7 @@ class Engine:
         # Without ZeRO, Adam holds each parameter whole, or a float32 copy of it.
         held = (parameter for group in self._adam.param_groups for parameter in group["params"])
         partitioned = hasattr(grouped[0], "ds_id") or hasattr(grouped[0], "_hp_mapping")
-        if ranks.count == 1 and not partitioned and settings.precision == "fp32":
+        if ranks.count == 1 and not partitioned and grouped[0].dtype == torch.float32:
             self.model.enable_backward_allreduce = False  # It would only copy every gradient twice.
         self._masters = {} if partitioned else dict(zip(grouped, held, strict=True))
 

@@ -71,7 +71,7 @@ class DeepSpeedConfig:
         halves = [kind for kind in ("fp16", "bf16") if self.get(f"{kind}.enabled")]
         if len(halves) > 1:
             raise SentilareError(f"{self.name} enables both fp16 and bf16. Choose one.")
-        self.precision = halves[0] if halves else "fp32"
+        self.precision = halves[0] if halves else self._autocast() or "fp32"
         self.stage = self.get("zero_optimization.stage") or 0
         if self.precision == "fp16" and not self.stage:
             raise SentilareError(
@@ -117,6 +117,12 @@ class DeepSpeedConfig:
             # One rank has nothing to shard, and ZeRO's copies take a third of a small step.
             completed["zero_optimization"] = {"stage": 0}
         return Plan(settings=settings, accumulation=accumulation, deepspeed=completed)
+
+    def _autocast(self) -> str | None:
+        """The weights and the optimizer stay in fp32, and only the arithmetic is halved."""
+        if not self.get("torch_autocast.enabled"):
+            return None
+        return f"{self.get('torch_autocast.dtype') or 'default'} autocast"
 
     def _batch_sizes(
         self, config: TrainingConfig, preset: Preset, ranks: int
