@@ -189,6 +189,12 @@ def test_means_deviations_tests_and_the_papers_figures(config, trained, tmp_path
     assert all(str(tmp_path) not in path.read_text() for path in records(config))
 
 
+def test_a_rows_note_is_printed_only_with_the_row(config, trained):
+    note = "The paper's figure is for BERT-PT itself."
+    assert note in reproduce(replace(config, rows=("roberta", "bert-pt")))
+    assert note not in reproduce(replace(config, rows=("roberta",)))
+
+
 def test_the_controls_take_any_backbone_and_quote_no_paper(config, trained, tmp_path):
     config = replace(config, table="controls", rows=(), seeds=3)
     assert "(`none`) needs `--base none=BACKBONE`" in reproduce(config)

@@ -36,6 +36,8 @@ class Row:
     needs_glove: bool = False
     on_request: bool = False
     """Not in the paper, so run only when --rows names it."""
+    note: str | None = None
+    """Printed under a table that shows this row."""
 
 
 @dataclass(frozen=True)

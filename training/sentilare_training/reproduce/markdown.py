@@ -124,7 +124,7 @@ def _notes(plan: TablePlan, config: ReproduceConfig) -> list[str]:
         notes.append(f"**Not the paper's setting:** `{flags}`.")
     if glove := next((run.inputs["glove"] for run in plan.runs if "glove" in run.inputs), None):
         notes.append(f"GloVe is `{glove.name}`. The paper's is the 300-wide one of Wikipedia 2014.")
-    notes += plan.table.notes
+    notes += [*(row.note for row in plan.rows if row.note), *plan.table.notes]
     return ["## Notes", _bullets(notes)] if notes else []
 
 

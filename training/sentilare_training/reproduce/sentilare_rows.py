@@ -1,5 +1,7 @@
 """The models of SentiLARE's tables, each with the commands that make it."""
 
+from dataclasses import replace
+
 from sentilare_training.reproduce.layout import Row, Start
 
 ROBERTA_BASE = "FacebookAI/roberta-base"
@@ -59,7 +61,11 @@ WITH_GLOVE = _pretrained("glove", "SentiLARE with word vectors", knowledge=WORD_
 ON_BERT = _pretrained("sentilare-bert", "SentiLARE on BERT", backbone=BERT_BASE)
 ON_ALBERT = _pretrained("sentilare-albert", "SentiLARE on ALBERT", backbone=ALBERT_BASE)
 
-BERT_PT = _pretrained("bert-pt", "BERT-PT-like", "plain", backbone=BERT_BASE, knowledge=None)
+BERT_PT = replace(
+    _pretrained("bert-pt", "BERT-PT-like", "plain", backbone=BERT_BASE, knowledge=None),
+    note="BERT-PT-like is plain masked-LM training on reviews. The paper's figure is for BERT-PT "
+    "itself.",
+)
 TRANSBERT = Row(
     "transbert",
     "TransBERT",

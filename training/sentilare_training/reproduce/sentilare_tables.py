@@ -39,9 +39,6 @@ _ONE_OF_EACH_TASK = (
 )
 _FULL = (rows.SENTILARE, "58.59 91.15 88.32 81.63 80.71 92.97 87.30")
 _MAIN_BASELINES = _against(rows.ROBERTA, rows.BERT, rows.BERT_PT, rows.TRANSBERT, rows.SENTILARE)
-_BERT_PT_NOTE = (
-    "BERT-PT-like is plain masked-LM training on reviews. The paper's figure is for BERT-PT itself."
-)
 
 TABLE_3 = Table(
     title="SentiLARE, Table 3: sentence-level sentiment",
@@ -64,7 +61,6 @@ TABLE_3 = Table(
     ),
     baselines=_MAIN_BASELINES,
     notes=(
-        _BERT_PT_NOTE,
         "The paper drew MR's splits and the dev sets of IMDB and Yelp at random. Ours are another "
         "draw of the same sizes.",
     ),
@@ -87,7 +83,6 @@ TABLE_5 = Table(
         (rows.SENTILARE, "88.22 91.15 82.16 78.70 88.32 81.63 92.22 80.71 92.97 87.30 91.29 80.00"),
     ),
     baselines=_MAIN_BASELINES,
-    notes=(_BERT_PT_NOTE,),
 )
 
 _ABLATIONS = (
