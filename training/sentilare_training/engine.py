@@ -16,12 +16,13 @@ from torch import Tensor, nn
 from sentilare.errors import SentilareError
 from sentilare.models.dropout import use_cpu_dropout
 from sentilare.models.packing import Batch, on_device
-from sentilare_training.allocator import keep_freed_memory
+from sentilare_training.allocator import keep_freed_memory, limit_kernel_caches
 from sentilare_training.ranks import Ranks
 from sentilare_training.settings import Plan, Settings
 
 if not torch.cuda.is_available():
     os.environ.setdefault("DS_ACCELERATOR", "cpu")  # We say so ourselves, and more briefly.
+    limit_kernel_caches()
 with redirect_stdout(sys.stderr):  # DeepSpeed binds its log to stdout, where results belong.
     import deepspeed
     from deepspeed import utils as zero
