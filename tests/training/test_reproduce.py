@@ -5,6 +5,7 @@ from dataclasses import asdict, replace
 from types import SimpleNamespace
 
 import pytest
+import torch
 from scipy import stats
 
 from sentilare.errors import SentilareError
@@ -315,6 +316,8 @@ def test_a_real_run(config, tiny_bert):
     record = json.loads(path.read_text())
     assert (record["steps"], record["test"]["examples"], record["identity"]["seed"]) == (2, 6, 42)
     assert {"torch", "deepspeed", "sentilare"} <= set(record["versions"])
+    gpu = torch.cuda.is_available() and torch.cuda.get_device_name()
+    assert record["hardware"].startswith(gpu or torch.cpu.get_capabilities()["cpu_name"])
     less = f"{100 * record['test']['accuracy']:.2f}"
     assert cells(markdown, "RoBERTa †") == ["1", less, "55.61", "-", "53.52", "6", "0"]
     assert not any((config.out / "models").iterdir())

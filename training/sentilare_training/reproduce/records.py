@@ -52,4 +52,5 @@ def _hardware() -> str:
 
     if torch.cuda.is_available():
         return torch.cuda.get_device_name()
-    return f"{platform.machine()} CPU, {torch.get_num_threads()} threads"
+    cpu = torch.cpu.get_capabilities().get("cpu_name") or platform.machine()
+    return f"{cpu} CPU, {torch.get_num_threads()} threads"
