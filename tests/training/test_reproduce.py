@@ -190,6 +190,12 @@ def test_means_deviations_tests_and_the_papers_figures(config, trained, tmp_path
     assert all(str(tmp_path) not in path.read_text() for path in records(config))
 
 
+def test_a_flag_that_repeats_the_preset_is_no_departure(config, trained):
+    assert "Not the paper's setting" not in reproduce(replace(config, epochs=3))
+    markdown = reproduce(replace(config, epochs=3, batch_size=8))
+    assert "**Not the paper's setting:** `--batch-size 8`." in markdown
+
+
 def test_a_rows_note_is_printed_only_with_the_row(config, trained):
     note = "The paper's figure is for BERT-PT itself."
     assert note in reproduce(replace(config, rows=("roberta", "bert-pt")))

@@ -9,7 +9,7 @@ from sentilare_training.config import flag
 from sentilare_training.reproduce.bases import departure, read_spec
 from sentilare_training.reproduce.config import ReproduceConfig
 from sentilare_training.reproduce.layout import Column, Measure, Row
-from sentilare_training.reproduce.plan import TablePlan, overrides
+from sentilare_training.reproduce.plan import TablePlan
 from sentilare_training.reproduce.records import read_scores
 
 BySeed = dict[int, Scores]
@@ -119,7 +119,7 @@ def _notes(plan: TablePlan, config: ReproduceConfig) -> list[str]:
             "The paper pretrains for an epoch on 6,685,900 Yelp reviews. What the models here "
             "were pretrained on, and for how long, is not checked."
         )
-    if changed := overrides(config):
+    if changed := plan.changed_settings():
         flags = " ".join(f"{flag(name)} {value}" for name, value in changed.items())
         notes.append(f"**Not the paper's setting:** `{flags}`.")
     if glove := next((run.inputs["glove"] for run in plan.runs if "glove" in run.inputs), None):

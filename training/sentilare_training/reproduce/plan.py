@@ -51,8 +51,18 @@ class TablePlan:
     """By column name, why its data could not be read."""
     runs: list[PlannedRun] = field(default_factory=list)
 
+    def changed_settings(self) -> dict[str, Any]:
+        """The flags that differ from the preset of at least one run."""
+        return {
+            name: value
+            for run in self.runs
+            for name in _OVERRIDES
+            if (value := getattr(run.config, name)) is not None
+            and value != getattr(finetuning_preset(run.config), name, None)
+        }
 
-def overrides(config: ReproduceConfig) -> dict[str, Any]:
+
+def _overrides(config: ReproduceConfig) -> dict[str, Any]:
     """The settings that replace the presets'."""
     return {name: value for name in _OVERRIDES if (value := getattr(config, name)) is not None}
 
@@ -118,7 +128,7 @@ def _run(
     inputs: dict[str, Resource],
     data: str,
 ) -> PlannedRun:
-    settings = {**column.settings, **row.settings, **overrides(config), "seed": seed}
+    settings = {**column.settings, **row.settings, **_overrides(config), "seed": seed}
     sources: dict[str, Any] = {name: given.source for name, given in inputs.items()}
 
     def finetuning(out: Path) -> FinetuneConfig:
