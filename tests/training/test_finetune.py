@@ -43,6 +43,24 @@ def test_every_task_learns_on_a_gpu(task, pretrained, tmp_path):
     train, test = files(tmp_path, task)
     result = finetune(task, train, pretrained, tmp_path / "out", dev=test, test=test, epochs=14)
     assert result.test[TASKS[task].criterion] > 0.9
+    examples = read_examples(test, task)
+    on_gpu, on_cpu = (
+        sentilare.load(tmp_path / "out", device=device).predict(examples)
+        for device in ("cuda", "cpu")
+    )
+    for first, second in zip(on_gpu, on_cpu, strict=True):
+        assert first.probabilities == pytest.approx(second.probabilities, abs=1e-3)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("layers", ["frozen", "top-five"])
+def test_bert_il_learns_on_a_gpu(layers, deep, glove, tmp_path):
+    train, test = files(tmp_path, "aspect-polarity", 160)
+    settings = {"model": "bert-il", "il_layers": layers, "glove": glove, "epochs": 25}
+    result = finetune(
+        "aspect-polarity", train, deep, tmp_path / "out", dev=test, test=test, **settings
+    )
+    assert result.test["accuracy"] > result.test["majority_accuracy"] + 0.1
 
 
 def test_the_none_class_asks_every_trained_category_of_a_test_file(tiny_bert, tmp_path):

@@ -309,6 +309,31 @@ def test_options_leave_the_result_as_it_is(option, corpus, tiny_bert, tmp_path):
 @pytest.mark.parametrize(
     "name", ["zero1-fp16", "zero2-fp16", "zero3-fp16", "zero2-bf16", "zero2-offload"]
 )
-def test_every_config_trains_on_a_gpu(name, corpus, tiny_bert, tmp_path):
-    result = pretrain(corpus, tiny_bert, tmp_path, max_steps=40, ds_config=name)
+def test_every_config_trains_and_resumes_on_a_gpu(name, corpus, tiny, tmp_path, monkeypatch):
+    base, settings = tiny("bert", 0.1), {"max_steps": 40, "ds_config": name}
+    result = pretrain(corpus, base, tmp_path / "whole", **settings)
+    assert result.held_out["word_loss"] < result.held_out_before["word_loss"]
+    with monkeypatch.context() as patch, pytest.raises(Stopped):
+        on_step(patch, 19, stop)
+        pretrain(corpus, base, tmp_path / "broken", **settings)
+    assert pretrain(corpus, base, tmp_path / "broken", **settings).resumed_from_step == 20
+    # CUDA's sums vary in their order. One step's change is at most about 1e-3.
+    assert largest_difference(tmp_path / "whole", tmp_path / "broken") < 1e-3
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("option", ["activation_checkpointing", "compile"])
+def test_options_leave_the_result_as_it_is_on_a_gpu(option, corpus, tiny_bert, tmp_path):
+    results = [
+        pretrain(corpus, tiny_bert, tmp_path / str(on), max_steps=10, **{option: on})
+        for on in (False, True)
+    ]
+    for loss in ("word_loss", "rating_loss"):
+        assert results[0].held_out[loss] == pytest.approx(results[1].held_out[loss], abs=5e-3)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("family", FAMILIES)
+def test_every_backbone_trains_on_a_gpu(family, corpus, tiny, tmp_path):
+    result = pretrain(corpus, tiny(family, 0.1), tmp_path, max_steps=40, micro_batch_size=3)
     assert result.held_out["word_loss"] < result.held_out_before["word_loss"]
