@@ -1,1 +1,1 @@
-"""Raw reviews to an annotated Parquet corpus, on Ray."""
+"""Resumable jobs over shards of reviews, in one process or on Ray: prep, and analysis."""

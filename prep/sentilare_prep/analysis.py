@@ -1,47 +1,27 @@
 """`sentilare analyze --out`: prep's machinery with models as its workers, and then the report."""
 
 import sys
-import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
 
-from sentilare.analyzer import CATEGORY_POLARITY, SENTIMENT, TERM_POLARITY, Analyzer, find_models
-from sentilare.corpus import ShardedFolder
+from sentilare.analyzer import Analyzer, find_models
 from sentilare.errors import SentilareError
 from sentilare.files import file_digest
 from sentilare.models.folder import read_header
 from sentilare.models.spec import HEADER
 from sentilare.readers.reviews import ReviewStream
-from sentilare.records import Analysis, Aspect, Category
-from sentilare_eval.report import write_report
+from sentilare.records import Analysis
+from sentilare_prep.analysis_report import report_into
+from sentilare_prep.analysis_results import FORMAT, RESULTS, SCHEMA, VERSION
 from sentilare_prep.config import AnalyzeConfig
 from sentilare_prep.job import Job
-from sentilare_prep.lock import locked
-from sentilare_prep.output import OutputFolder
-from sentilare_prep.shard_run import run_shards
-
-FORMAT, VERSION = "sentilare analysis", 1
-RESULTS = "results"
-_VERDICT = {"polarity": pa.string(), "confidence": pa.float64()}
-SCHEMA = pa.schema(
-    {
-        "id": pa.string(),
-        "text": pa.string(),
-        "rating": pa.float64(),
-        "group": pa.string(),
-        "sentiment": pa.string(),
-        "confidence": pa.float64(),
-        "aspects": pa.list_(
-            pa.struct({"term": pa.string(), "start": pa.int32(), "end": pa.int32(), **_VERDICT})
-        ),
-        "categories": pa.list_(pa.struct({"category": pa.string(), **_VERDICT})),
-        "error": pa.string(),
-    }
-)
+from sentilare_prep.shards.lock import locked
+from sentilare_prep.shards.output import OutputFolder
+from sentilare_prep.shards.runner import run_shards
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,7 +77,7 @@ def analyze_into(out: str, config: AnalyzeConfig) -> AnalyzeResult:
         run = run_shards(stream, lambda: stream.fraction_read, job, results, config)
         results.publish(job.header, run.shards, [])
         labels = {task: read_header(folder)[0].labels for task, folder in models.items()}
-        unreadable = _report(results.location, top, config, labels)
+        unreadable = report_into(results.location, top, config, labels)
     return AnalyzeResult(
         rows=sum(shard.rows for shard in run.shards),
         unreadable=unreadable,
@@ -106,38 +86,3 @@ def analyze_into(out: str, config: AnalyzeConfig) -> AnalyzeResult:
         results=results.location,
         report=f"{top.location}/report.html",
     )
-
-
-def read_analyses(location: str) -> Iterator[Analysis]:
-    for table in ShardedFolder(location, FORMAT, VERSION).tables():
-        for row in table.to_pylist():
-            row["aspects"] = tuple(Aspect(**aspect) for aspect in row["aspects"])
-            row["categories"] = tuple(Category(**category) for category in row["categories"])
-            yield Analysis(**row)
-
-
-def _report(
-    results: str, top: OutputFolder, config: AnalyzeConfig, labels: dict[str, tuple[str, ...]]
-) -> int:
-    """Returns the number of unreadable rows."""
-    unreadable = 0
-
-    def counted() -> Iterator[Analysis]:
-        nonlocal unreadable
-        for analysis in read_analyses(results):
-            unreadable += analysis.error is not None
-            yield analysis
-
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        write_report(
-            counted(),
-            folder,
-            title=config.title,
-            group_by=config.group_by,
-            sentiment_labels=labels.get(SENTIMENT, ()),
-            polarity_labels=labels.get(TERM_POLARITY) or labels.get(CATEGORY_POLARITY, ()),
-        )
-        for path in folder.iterdir():
-            top.write(path.name, path.read_bytes())
-    return unreadable

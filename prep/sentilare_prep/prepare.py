@@ -1,20 +1,29 @@
 """`sentilare prep`: raw reviews to an annotated corpus."""
 
 import tempfile
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from functools import partial
+from pathlib import Path
 
+import pyarrow as pa
+
+from sentilare import corpus
 from sentilare.corpus import REJECTED
 from sentilare.errors import SentilareError
 from sentilare.files import json_digest
+from sentilare.knowledge.annotator import Annotator, Tagged
+from sentilare.knowledge.identity import Identity
 from sentilare.knowledge.pack import Pack
+from sentilare.knowledge.tables import knowledge_columns
 from sentilare.readers.reviews import ReviewStream
 from sentilare.records import Review
 from sentilare_prep.config import PrepConfig
-from sentilare_prep.lock import locked
-from sentilare_prep.output import OutputFolder
+from sentilare_prep.job import Job
 from sentilare_prep.rejections import Rejections
-from sentilare_prep.shard_run import run_shards
-from sentilare_prep.worker import annotation_job
+from sentilare_prep.shards.lock import locked
+from sentilare_prep.shards.output import OutputFolder
+from sentilare_prep.shards.runner import run_shards
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,6 +32,32 @@ class PrepResult:
     rejected: int
     shards_built: int
     shards_reused: int
+
+
+class AnnotatingWorker:
+    def __init__(self, identity: Identity, folders: Mapping[str, Path]) -> None:
+        # A node with another release of sentilare is refused here, before it annotates anything.
+        self._annotator = Annotator.matching(identity, Pack(folders.get("pack")), "The corpus")
+
+    def draft(self, rows: pa.Table) -> tuple[pa.Table, Tagged]:
+        return rows.select(["id", "rating"]), self._annotator.tag(rows["text"].to_pylist())
+
+    def finish(self, draft: tuple[pa.Table, Tagged]) -> pa.Table:
+        rows, tagged = draft
+        knowledge = knowledge_columns(self._annotator.resolve(tagged))
+        columns = {"id": rows["id"], "text": tagged.texts, "rating": rows["rating"], **knowledge}
+        return pa.table(columns, schema=corpus.SCHEMA)
+
+
+def annotation_job(pack: Pack, identity: Identity) -> Job:
+    encodes = identity.encoder is not None
+    return Job(
+        header={"format": corpus.FORMAT, "version": corpus.VERSION, "annotator": asdict(identity)},
+        make_worker=partial(AnnotatingWorker, identity),
+        folders={} if pack.is_built_in else {"pack": pack.folder},
+        uses_gpus=encodes,
+        worth_ray=600_000 if encodes else 20_000_000,
+    )
 
 
 def prepare(config: PrepConfig) -> PrepResult:

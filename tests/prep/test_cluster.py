@@ -11,9 +11,9 @@ import pytest
 
 from sentilare.corpus import parse_shard
 from sentilare.errors import SentilareError
+from sentilare_prep.cluster.pool import Pool
+from sentilare_prep.cluster.quiet_ray import SWITCHES, environment, private_home
 from sentilare_prep.job import Job
-from sentilare_prep.pool import Pool
-from sentilare_prep.quiet_ray import SWITCHES, environment, private_home
 from support import corpus_rows, many_reviews, prep, write_lines
 
 
@@ -65,7 +65,7 @@ def tracing_job(fail=None):
 
 
 def results(job, numbers):
-    from sentilare_prep.cluster import connect
+    from sentilare_prep.cluster.ray_cluster import connect
 
     with connect(job, "auto", None) as ray_cluster:
         pool = Pool(ray_cluster, workers=None, use_gpus=True)

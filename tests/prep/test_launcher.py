@@ -12,7 +12,7 @@ import jsonschema
 import pytest
 import yaml
 
-from sentilare_prep.quiet_ray import SWITCHES
+from sentilare_prep.cluster.quiet_ray import SWITCHES
 from support import ROOT, corpus_rows, environment, many_reviews, require, run, write_lines
 
 # In namespaces of its own: only loopback exists, and every process ends when this script does.

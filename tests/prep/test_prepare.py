@@ -12,8 +12,8 @@ from sentilare.corpus import Corpus
 from sentilare.errors import SentilareError
 from sentilare.records import POS_NAMES
 from sentilare_prep.inspection import inspect_corpus
-from sentilare_prep.lock import locked
-from sentilare_prep.output import OutputFolder
+from sentilare_prep.shards.lock import locked
+from sentilare_prep.shards.output import OutputFolder
 from support import corpus_rows, many_reviews, prep, read_lines, write_lines
 
 

@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sentilare.records import Review
-from sentilare_prep.sharding import cut_shards
+from sentilare_prep.shards.cutting import cut_shards
 
 
 def reviews(numbers):

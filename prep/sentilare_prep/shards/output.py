@@ -19,7 +19,7 @@ from sentilare.errors import SentilareError
 from sentilare.files import digest, parse_header, staged, temporary_name
 from sentilare.storage import MANIFEST, locate
 from sentilare_prep.job import is_whole_shard
-from sentilare_prep.lock import LOCK
+from sentilare_prep.shards.lock import LOCK
 
 logger = logging.getLogger(__name__)
 

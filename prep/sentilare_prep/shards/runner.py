@@ -13,12 +13,12 @@ from tqdm import tqdm
 from sentilare.corpus import ShardEntry
 from sentilare.files import digest, json_digest
 from sentilare.records import Rejected, Review
+from sentilare_prep.cluster.node import NodeWorker
+from sentilare_prep.cluster.pool import Pool
 from sentilare_prep.config import PoolOptions
 from sentilare_prep.job import Job, input_table
-from sentilare_prep.node import NodeWorker
-from sentilare_prep.output import OutputFolder
-from sentilare_prep.pool import Pool
-from sentilare_prep.sharding import Shard, cut_shards
+from sentilare_prep.shards.cutting import Shard, cut_shards
+from sentilare_prep.shards.output import OutputFolder
 
 _SHARDS_HELD_BACK = 12
 
@@ -88,7 +88,7 @@ def _execute(
         yield from ((name, worker.whole(name, rows)) for name, rows in work)
         return
 
-    from sentilare_prep.cluster import connect
+    from sentilare_prep.cluster.ray_cluster import connect
 
     with connect(job, options.address, options.workers) as cluster:
         yield from Pool(cluster, workers=options.workers, use_gpus=job.uses_gpus).run(work)

@@ -11,10 +11,10 @@ from ray._private import ray_constants
 from ray.exceptions import RayError, RayTaskError
 
 from sentilare.errors import SentilareError
+from sentilare_prep.cluster.node import Bundle, NodeWorker, bundle
+from sentilare_prep.cluster.pool import CallFailed
+from sentilare_prep.cluster.quiet_ray import SWITCHES, environment, private_home
 from sentilare_prep.job import Job
-from sentilare_prep.node import Bundle, NodeWorker, bundle
-from sentilare_prep.pool import CallFailed
-from sentilare_prep.quiet_ray import SWITCHES, environment, private_home
 
 logger = logging.getLogger(__name__)
 
