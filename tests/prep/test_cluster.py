@@ -3,18 +3,20 @@
 import json
 import os
 import time
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 import pyarrow as pa
 import pytest
+import yaml
 
 from sentilare.corpus import parse_shard
 from sentilare.errors import SentilareError
 from sentilare_prep.cluster.pool import Pool
 from sentilare_prep.cluster.quiet_ray import SWITCHES, environment, private_home
 from sentilare_prep.job import Job
-from support import corpus_rows, many_reviews, prep, write_lines
+from support import ROOT, corpus_rows, many_reviews, prep, write_lines
 
 
 @pytest.fixture(scope="module")
@@ -123,3 +125,66 @@ def test_prep_through_cpu_and_gpu_actors_gives_the_same_corpus(cluster, tmp_path
 def test_a_shard_that_always_fails_ends_the_run_with_its_cause(cluster, fail, cause):
     with pytest.raises(SentilareError, match=f"shard 3 failed 4 times: .*({cause})"):
         list(results(tracing_job(fail), range(6)))
+
+
+def test_a_function_runs_once_on_every_node_even_busy_ones(cluster):
+    import ray
+
+    from sentilare_prep.cluster.ray_cluster import NodeFailure, on_every_node
+
+    node = cluster.add_node(num_cpus=0, num_gpus=2)
+    head = cluster.head_node.node_id
+
+    @ray.remote(num_cpus=1)
+    class Busy:
+        pass
+
+    def look():
+        return ray.get_runtime_context().get_node_id(), os.environ["CUDA_VISIBLE_DEVICES"]
+
+    def fail():
+        if ray.get_runtime_context().get_node_id() == head:
+            raise OSError("no disk")
+        os._exit(1)
+
+    busy = Busy.remote()
+    try:
+        ray.get(busy.__ray_ready__.remote())
+        seen, failures = (on_every_node(cluster.address, work) for work in (look, fail))
+        late = on_every_node(cluster.address, lambda: time.sleep(600), seconds=0.5)
+    finally:
+        ray.kill(busy)
+        cluster.remove_node(node)
+    assert set(seen.values()) == {(head, "90,91"), (node.node_id, "90,91")}
+    assert "127.0.0.1" in seen
+    assert [type(failure) for failure in failures.values()] == [NodeFailure] * 2
+    assert "OSError: no disk" in failures.values()
+    assert list(late.values()) == ["It did not answer in time."] * 2
+
+
+def test_workers_that_the_config_names_are_missed(cluster):
+    from sentilare_prep.cluster.ray_cluster import missing_nodes
+
+    assert missing_nodes(cluster.address) == []
+    with launched_with(["127.0.0.1", "127.0.0.9"]):
+        assert missing_nodes(cluster.address) == ["127.0.0.1", "127.0.0.9"]
+        node = cluster.add_node(num_cpus=0)
+        try:
+            assert missing_nodes(cluster.address) == ["127.0.0.9"]
+        finally:
+            cluster.remove_node(node)
+
+
+@contextmanager
+def launched_with(worker_ips):
+    """Leaves in the head's home what `ray up` would."""
+    from ray.autoscaler._private.util import prepare_config
+
+    config = yaml.safe_load((ROOT / "prep_cluster.yaml").read_text())
+    config["provider"]["worker_ips"] = worker_ips
+    path = Path.home() / "ray_bootstrap_config.yaml"
+    path.write_text(json.dumps(prepare_config(config)))
+    try:
+        yield
+    finally:
+        path.write_text("{}")

@@ -13,6 +13,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from sentilare.files import cache_root
+from sentilare_prep.cluster.launcher_config import LAUNCHER_CONFIG
 
 SWITCHES = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -49,7 +50,7 @@ def private_home() -> Iterator[dict[str, str]]:
         "SENTILARE_CACHE": str(cache_root()),
     }
     with tempfile.TemporaryDirectory(prefix="sentilare-ray-") as home:
-        Path(home, "ray_bootstrap_config.yaml").write_text("{}\n")
+        Path(home, LAUNCHER_CONFIG).write_text("{}\n")
         # Ray would make its own token, and announce it.
         Path(home, ".ray").mkdir(mode=0o700)
         Path(home, ".ray", "auth_token").touch(mode=0o600)

@@ -1,16 +1,19 @@
 """Everything that touches Ray: the connection, the actors, and calls to them."""
 
 import logging
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import ray
 from ray._private import ray_constants
-from ray.exceptions import RayError, RayTaskError
+from ray.exceptions import GetTimeoutError, RayError, RayTaskError
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from sentilare.errors import SentilareError
+from sentilare_prep.cluster.launcher_config import ExpectedWorkers
 from sentilare_prep.cluster.node import Bundle, NodeWorker, bundle
 from sentilare_prep.cluster.pool import CallFailed
 from sentilare_prep.cluster.quiet_ray import SWITCHES, environment, private_home
@@ -20,6 +23,13 @@ logger = logging.getLogger(__name__)
 
 # Only shards in flight pass through it. Ray's default would claim 30% of the machine's memory.
 _OBJECT_STORE_BYTES = 1 << 30
+_HEAD = "node:__internal_head__"
+
+Result = TypeVar("Result")
+
+
+class NodeFailure(str):
+    """Why a node gave no result."""
 
 
 class RayCluster:
@@ -32,7 +42,7 @@ class RayCluster:
         self._actor_class: Any = ray.remote(NodeWorker)
 
     def resources(self) -> tuple[int, int]:
-        alive = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+        alive = [node["Resources"] for node in _live_nodes()]
         return sum(int(r.get("CPU", 0)) for r in alive), sum(int(r.get("GPU", 0)) for r in alive)
 
     def start(self, gpu: bool) -> tuple[Any, Any]:
@@ -53,14 +63,83 @@ class RayCluster:
         return done
 
     def result(self, call: Any) -> Any:
+        return _get(call)
+
+
+def on_every_node(
+    address: str, function: Callable[[], Result], seconds: float = 1800
+) -> dict[str, Result | NodeFailure]:
+    """Run `function` once on each live node, all at the same time, keyed by the node's address.
+
+    Each call has a new process, which sees all of its node's GPUs. It reserves nothing, so it
+    also runs on a node that is busy or offers no cores.
+    """
+    results: dict[str, Result | NodeFailure] = {}
+    with _joined(address):
+        calls = {}
+        for node in _live_nodes():
+            name = node["NodeManagerAddress"]
+            calls[f"{name} ({node['NodeID'][:8]})" if name in calls else name] = _run_on(
+                node, function
+            )
+        deadline = time.monotonic() + seconds
+        for name, call in calls.items():
+            try:
+                results[name] = _get(call, max(0, deadline - time.monotonic()))
+            except (CallFailed, SentilareError) as failure:
+                results[name] = NodeFailure(failure)
+                ray.cancel(call, force=True)
+    return results
+
+
+def missing_nodes(address: str) -> list[str]:
+    """The workers in the config of `ray up` that are not in the cluster now."""
+    with _joined(address):
+        return _missing(_expected_workers())
+
+
+def _live_nodes() -> list[dict[str, Any]]:
+    return [node for node in ray.nodes() if node["Alive"]]
+
+
+def _expected_workers() -> ExpectedWorkers:
+    """Only the head has the config, and the driver may be on another node."""
+    for head in (node for node in _live_nodes() if _HEAD in node["Resources"]):
         try:
-            return ray.get(call)
-        except RayTaskError as error:
-            if isinstance(error.cause, SentilareError):
-                raise error.cause from None
-            raise CallFailed(f"{type(error.cause).__name__}: {error.cause}", lost=False) from error
-        except RayError as error:
-            raise CallFailed(str(error).strip().splitlines()[-1], lost=True) from error
+            expected: ExpectedWorkers = _get(_run_on(head, ExpectedWorkers.read), 60)
+            return expected
+        except CallFailed as failure:
+            logger.warning("Cannot read the cluster's config on its head: %s", failure)
+    return ExpectedWorkers(0, {})
+
+
+def _missing(expected: ExpectedWorkers) -> list[str]:
+    workers = [node for node in _live_nodes() if _HEAD not in node["Resources"]]
+    return expected.missing([(n["NodeManagerAddress"], n["NodeManagerHostname"]) for n in workers])
+
+
+def _run_on(node: dict[str, Any], function: Callable[[], object]) -> Any:
+    def call() -> object:  # Ray takes no partial or bound method as a task.
+        return function()
+
+    # Ray leaves the GPUs visible to a task that asks for none, unless a cluster is told otherwise.
+    task: Any = ray.remote(num_cpus=0, max_calls=1, max_retries=0)(call)
+    return task.options(
+        scheduling_strategy=NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)
+    ).remote()
+
+
+def _get(call: Any, seconds: float | None = None) -> Any:
+    try:
+        return ray.get(call, timeout=seconds)
+    except RayTaskError as error:
+        if isinstance(error.cause, SentilareError):
+            raise error.cause from None
+        raise CallFailed(f"{type(error.cause).__name__}: {error.cause}", lost=False) from error
+    except GetTimeoutError as error:
+        raise CallFailed("It did not answer in time.", lost=False) from error
+    except RayError as error:
+        raise CallFailed(str(error).strip().splitlines()[-1], lost=True) from error
 
 
 @contextmanager
@@ -96,6 +175,9 @@ def _local(workers: int | None) -> Iterator[None]:
 
 @contextmanager
 def _joined(address: str) -> Iterator[None]:
+    if ray.is_initialized():  # The caller's own connection stays the caller's.
+        yield
+        return
     try:
         context = ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False)
     except (ConnectionError, ValueError) as error:
