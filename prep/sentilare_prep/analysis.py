@@ -19,7 +19,6 @@ from sentilare_prep.analysis_report import report_into
 from sentilare_prep.analysis_results import FORMAT, RESULTS, SCHEMA, VERSION
 from sentilare_prep.config import AnalyzeConfig
 from sentilare_prep.job import Job
-from sentilare_prep.shards.lock import locked
 from sentilare_prep.shards.output import OutputFolder
 from sentilare_prep.shards.runner import run_shards
 
@@ -72,7 +71,7 @@ def analyze_into(out: str, config: AnalyzeConfig) -> AnalyzeResult:
     )
     top = OutputFolder(out)
     results = OutputFolder(f"{top.location}/{RESULTS}")
-    with locked(results.filesystem, results.path, top.location):
+    with results.locked():
         results.survey(job.header)
         run = run_shards(stream, lambda: stream.fraction_read, job, results, config)
         results.publish(job.header, run.shards, [])

@@ -21,7 +21,6 @@ from sentilare.records import Review
 from sentilare_prep.config import PrepConfig
 from sentilare_prep.job import Job
 from sentilare_prep.rejections import Rejections
-from sentilare_prep.shards.lock import locked
 from sentilare_prep.shards.output import OutputFolder
 from sentilare_prep.shards.runner import run_shards
 
@@ -69,7 +68,7 @@ def prepare(config: PrepConfig) -> PrepResult:
     with tempfile.TemporaryFile() as log:
         rejections = Rejections(log, config.max_rejected)
         output = OutputFolder(config.out)
-        with locked(output.filesystem, output.path, output.location):
+        with output.locked():
             output.survey(job.header)
             reviews = (row for row in rejections.watch(stream) if isinstance(row, Review))
             run = run_shards(reviews, lambda: stream.fraction_read, job, output, config)

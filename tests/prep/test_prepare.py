@@ -12,7 +12,6 @@ from sentilare.corpus import Corpus
 from sentilare.errors import SentilareError
 from sentilare.records import POS_NAMES
 from sentilare_prep.inspection import inspect_corpus
-from sentilare_prep.shards.lock import locked
 from sentilare_prep.shards.output import OutputFolder
 from support import corpus_rows, many_reviews, prep, read_lines, write_lines
 
@@ -181,7 +180,7 @@ def test_a_damaged_shard_is_found_and_redone(build, rows, tmp_path, damage, list
 def test_a_second_run_on_the_folder_is_refused(build, rows, tmp_path):
     folder = OutputFolder(str(tmp_path / "corpus"))
     with (
-        locked(folder.filesystem, folder.path, "it"),
+        folder.locked(),
         pytest.raises(SentilareError, match="Another run"),
     ):
         build(rows)
@@ -207,7 +206,7 @@ def test_s3_in_and_out(rows, s3_bucket, tmp_path):
 
     build(rows)
     out = OutputFolder(f"{s3_bucket}/corpus")
-    with locked(out.filesystem, out.path, "it"), pytest.raises(SentilareError, match="Another run"):
+    with out.locked(), pytest.raises(SentilareError, match="Another run"):
         build(rows)
     dead = {"host": socket.gethostname(), "pid": os.getpid() + 2**22, "run": "killed"}
     out.write("_lock", json.dumps(dead).encode())

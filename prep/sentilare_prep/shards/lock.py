@@ -4,6 +4,7 @@ import fcntl
 import json
 import logging
 import os
+import random
 import socket
 import threading
 import time
@@ -20,74 +21,114 @@ from sentilare.errors import SentilareError
 logger = logging.getLogger(__name__)
 
 LOCK = "_lock"
-LEASE_SECONDS = 120
+LEASE_SECONDS = 120.0
+_BIDS = "_lock-bids"
+_BID_ROUNDS = 5
 
 
-@contextmanager
-def locked(filesystem: fs.FileSystem, folder: str, location: str) -> Iterator[None]:
-    busy = SentilareError(
+def _busy(location: str) -> SentilareError:
+    return SentilareError(
         f"Another run is writing to {location}. Wait for it to end, or choose another --out."
     )
-    if isinstance(filesystem, fs.LocalFileSystem):
-        lock = _kernel_lock(Path(folder, LOCK), busy)
-    else:
-        lock = _lease(filesystem, f"{folder}/{LOCK}", busy)
-    with lock:
-        yield
 
 
 @contextmanager
-def _kernel_lock(path: Path, busy: SentilareError) -> Iterator[None]:
+def kernel_lock(folder: str, location: str) -> Iterator[None]:
     # The file stays: deleting it would let two later runs lock two different files.
-    with path.open("a") as file:
+    with Path(folder, LOCK).open("a") as file:
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise busy from None
+            raise _busy(location) from None
         yield
 
 
-@contextmanager
-def _lease(filesystem: fs.FileSystem, path: str, busy: SentilareError) -> Iterator[None]:
+class Lease:
     """Object stores have no locks, so the owner keeps rewriting a claim that soon runs out."""
-    me = {"host": socket.gethostname(), "pid": os.getpid(), "run": uuid.uuid4().hex}
-    done = threading.Event()
 
-    def claim() -> None:
-        with filesystem.open_output_stream(path) as file:
-            file.write(json.dumps(me).encode())
+    def __init__(self, filesystem: fs.FileSystem, folder: str, location: str) -> None:
+        self._filesystem, self._folder, self._location = filesystem, folder, location
+        self._run = uuid.uuid4().hex
+        self._path = f"{folder}/{LOCK}"
+        self._lost = False
 
-    def renew() -> None:
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        self._acquire()
+        done = threading.Event()
+        renewer = threading.Thread(target=self._renew_until, args=(done,), daemon=True)
+        renewer.start()
+        try:
+            yield
+        finally:
+            done.set()
+            renewer.join()
+            with suppress(OSError):
+                if self._is_mine():
+                    self._filesystem.delete_file(self._path)
+
+    def renew(self) -> None:
+        """A run that was suspended or cut off may have been taken for dead, and replaced."""
+        self._lost = self._lost or not self._is_mine()
+        self.raise_if_lost()
+        self._claim(self._path)
+
+    def raise_if_lost(self) -> None:
+        if self._lost:
+            raise SentilareError(
+                f"Another run took over {self._location} while this one was paused or cut off. "
+                "Run the command again when that one has ended: finished shards are kept."
+            )
+
+    def _acquire(self) -> None:
+        """Arrow's client has no conditional write, so only a sole bidder may write the claim.
+
+        Each run writes a bid under its own name, and then lists the bids. S3 lists what has been
+        written, so of any two runs at least one sees the other, however their writes are delayed.
+        """
+        mine = f"{self._folder}/{_BIDS}/{self._run}"
+        for _ in range(_BID_ROUNDS):
+            self._claim(mine)
+            try:
+                now = self._filesystem.get_file_info(mine).mtime.timestamp()  # The store's clock.
+                bids = self._filesystem.get_file_info(fs.FileSelector(f"{self._folder}/{_BIDS}"))
+                if not any(self._is_live(bid, now) for bid in bids if bid.path != mine):
+                    if self._is_live(self._filesystem.get_file_info(self._path), now):
+                        break
+                    self._claim(self._path)
+                    return
+            finally:
+                with suppress(OSError):
+                    self._filesystem.delete_file(mine)
+            time.sleep(random.uniform(0.1, 1))  # Both may have stepped back.
+        raise _busy(self._location)
+
+    def _renew_until(self, done: threading.Event) -> None:
         while not done.wait(LEASE_SECONDS / 6):
             try:
-                claim()
+                self.renew()
             except OSError as error:
-                logger.warning("Could not renew the lock %s: %s", path, error)
+                logger.warning("Could not renew the lock %s: %s", self._path, error)
+            except SentilareError:
+                return  # The run's next write raises it.
 
-    if _live_owner(filesystem, path):
-        raise busy
-    claim()
-    time.sleep(1)  # Of two runs that start together, the later claim stands.
-    if _live_owner(filesystem, path) != me["run"]:
-        raise busy
-    renewer = threading.Thread(target=renew, daemon=True)
-    renewer.start()
-    try:
-        yield
-    finally:
-        done.set()
-        renewer.join()
-        with suppress(OSError):
-            filesystem.delete_file(path)
+    def _claim(self, path: str) -> None:
+        me = {"host": socket.gethostname(), "pid": os.getpid(), "run": self._run}
+        with self._filesystem.open_output_stream(path) as file:
+            file.write(json.dumps(me).encode())
 
+    def _owner(self, path: str) -> dict[str, str | int]:
+        # An empty file is the kernel lock of a corpus that was copied up from a disk.
+        with suppress(FileNotFoundError), self._filesystem.open_input_file(path) as file:
+            return dict(json.loads(file.read() or "{}"))
+        return {}
 
-def _live_owner(filesystem: fs.FileSystem, path: str) -> str | None:
-    info = filesystem.get_file_info(path)
-    # An empty file is the kernel lock of a corpus that was copied up from a disk.
-    if not info.size or time.time() - info.mtime.timestamp() > LEASE_SECONDS:
-        return None
-    with filesystem.open_input_file(path) as file:
-        owner = json.loads(file.read())
-    if owner["host"] == socket.gethostname() and not psutil.pid_exists(owner["pid"]):
-        return None
-    return str(owner["run"])
+    def _is_mine(self) -> bool:
+        return self._owner(self._path).get("run") == self._run
+
+    def _is_live(self, claim: fs.FileInfo, now: float) -> bool:
+        if not claim.size or now - claim.mtime.timestamp() > LEASE_SECONDS:
+            return False
+        if not (owner := self._owner(claim.path)):
+            return False
+        return owner["host"] != socket.gethostname() or bool(psutil.pid_exists(owner["pid"]))

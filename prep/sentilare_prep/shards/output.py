@@ -19,7 +19,7 @@ from sentilare.errors import SentilareError
 from sentilare.files import digest, parse_header, staged, temporary_name
 from sentilare.storage import MANIFEST, locate
 from sentilare_prep.job import is_whole_shard
-from sentilare_prep.shards.lock import LOCK
+from sentilare_prep.shards.lock import LOCK, Lease, kernel_lock
 
 logger = logging.getLogger(__name__)
 
@@ -35,9 +35,21 @@ class OutputFolder:
         self._present: set[str] = set()
         self._listed: dict[str, str] = {}
         self._old_files: list[str] = []
+        self._lease: Lease | None = None
         if self.is_local:
             with self._writing(""):
                 Path(self.path).mkdir(parents=True, exist_ok=True)
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keeps other runs out of the folder."""
+        if self.is_local:
+            with kernel_lock(self.path, self.location):
+                yield
+            return
+        self._lease = Lease(self.filesystem, self.path, self.location)
+        with self._lease.held():
+            yield
 
     def survey(self, header: dict[str, Any]) -> None:
         """Learn what earlier runs left. Call this once the folder is locked."""
@@ -72,6 +84,8 @@ class OutputFolder:
 
     def write(self, name: str, content: bytes | IO[bytes], *, durable: bool = False) -> None:
         """Whole or absent, but for an interrupted S3 upload that is not `durable`."""
+        if self._lease:
+            self._lease.raise_if_lost()
         source = BytesIO(content) if isinstance(content, bytes) else content
         with self._writing(name):
             if not self.is_local:
@@ -91,7 +105,9 @@ class OutputFolder:
     def publish(self, manifest: dict[str, Any], shards: list[ShardEntry], files: list[str]) -> None:
         """Write the manifest, and only then remove what it no longer lists."""
         manifest = {**manifest, "files": files, "shards": [asdict(shard) for shard in shards]}
+        self._confirm_lease()
         self.write(MANIFEST, json.dumps(manifest, indent=1).encode(), durable=True)
+        self._confirm_lease()  # A successor may be reusing the shards that are stale to this run.
         for name in sorted(self._present - {shard.name for shard in shards} - {LOCK}):
             if name in self._listed or self._is_unlisted_shard(name):
                 self._delete(name)
@@ -104,6 +120,11 @@ class OutputFolder:
         for name in set(self._old_files) - set(files):
             if name.startswith("_") and ".." not in name.split("/"):
                 self._delete(name)
+
+    def _confirm_lease(self) -> None:
+        if self._lease:
+            with self._writing(LOCK):
+                self._lease.renew()
 
     def _is_unlisted_shard(self, name: str) -> bool:
         return bool(re.fullmatch(_SHARD, name)) and is_whole_shard(self.read(name), name)
