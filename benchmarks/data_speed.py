@@ -12,8 +12,8 @@ import tyro
 
 from measure import show
 from sentilare_training.config import PretrainConfig
+from sentilare_training.engine.ranks import join_ranks
 from sentilare_training.pretrain import Pretraining
-from sentilare_training.ranks import join_ranks
 
 
 def main(corpus: str, /, base: str = "FacebookAI/roberta-base", steps: int = 300) -> None:

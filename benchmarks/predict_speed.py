@@ -17,8 +17,8 @@ import tyro
 
 import sentilare
 from measure import show
-from sentilare.models.export import export_model
 from sentilare.readers.examples import read_examples
+from sentilare.stored.export import export_model
 
 
 def main(model: Path, file: str, /, rows: int = 1000, repeats: int = 2) -> None:

@@ -19,14 +19,14 @@ from sentilare.models.packing import ATTENTION, Batch, tensors
 from sentilare.models.spec import BertIlSpec, ModelSpec
 from sentilare.models.subwords import Template
 from sentilare.models.task_model import TaskModel
-from sentilare_training.batches import rank_shares
 from sentilare_training.config import TrainingConfig
-from sentilare_training.engine import Engine
-from sentilare_training.masking import Masker
+from sentilare_training.data.batches import rank_shares
+from sentilare_training.data.token_store import ROW
+from sentilare_training.engine.deepspeed_engine import Engine
+from sentilare_training.engine.plan import DeepSpeedConfig
+from sentilare_training.engine.ranks import join_ranks
+from sentilare_training.objectives.masking import Masker
 from sentilare_training.presets import PRETRAINING
-from sentilare_training.ranks import join_ranks
-from sentilare_training.settings import DeepSpeedConfig
-from sentilare_training.token_store import ROW
 
 Step = Callable[[], None]
 

@@ -16,7 +16,6 @@ from sentilare.knowledge.annotator import Annotator
 from sentilare.knowledge.identity import Identity
 from sentilare.knowledge.tables import knowledge_table, tagged_table
 from sentilare.knowledge.words import sentence_spans, split_words
-from sentilare.models.folder import read_header
 from sentilare.models.spec import HEADER
 from sentilare.predictor import Predictor, checked_text
 from sentilare.records import (
@@ -29,6 +28,7 @@ from sentilare.records import (
     Review,
     Span,
 )
+from sentilare.stored.folder import read_header
 from sentilare.tasks import NONE_CLASS
 
 SENTIMENT, TERMS, TERM_POLARITY = "sentiment", "aspect-extraction", "aspect-polarity"

@@ -17,13 +17,13 @@ from sentilare.knowledge.tables import knowledge_table
 from sentilare.models import backbone
 from sentilare.models.decoding import decode, merged_logits
 from sentilare.models.encoding import Annotate, Encoded, ExampleEncoder, Input, UnusableExample
-from sentilare.models.folder import ModelSource
 from sentilare.models.folding import stock_inputs
 from sentilare.models.int8 import quantize_encoder
-from sentilare.models.loading import load_task_model
 from sentilare.models.packing import on_device
 from sentilare.models.task_model import TaskModel
 from sentilare.records import Example, Prediction
+from sentilare.stored.folder import ModelSource
+from sentilare.stored.loading import load_task_model
 
 _CPU_BATCH_TOKENS = 1024
 EXAMPLES_AT_ONCE = 1024

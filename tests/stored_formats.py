@@ -19,8 +19,8 @@ import transformers
 
 import sentilare
 import support
-from sentilare_training.engine import Engine
-from sentilare_training.stopping import Stopped
+from sentilare_training.engine.deepspeed_engine import Engine
+from sentilare_training.engine.stopping import Stopped
 
 WORDS = {1: "awful cold rude bland", 5: "great fresh friendly tasty"}
 REVIEWS = [

@@ -72,7 +72,7 @@ class Export:
     """Also write model.onnx."""
 
     def run(self) -> None:
-        from sentilare.models.export import export_model
+        from sentilare.stored.export import export_model
 
         export_model(self.model, self.out, onnx=self.onnx)
         print(self.out)
@@ -88,7 +88,7 @@ class ImportOriginal:
     """A new folder, to pass to `finetune --base`."""
 
     def run(self) -> None:
-        from sentilare.models.original import import_original
+        from sentilare.stored.original import import_original
 
         import_original(self.folder, self.out)
         print(self.out)

@@ -11,10 +11,10 @@ import pyarrow as pa
 from sentilare.analyzer import Analyzer, find_models
 from sentilare.errors import SentilareError
 from sentilare.files import file_digest
-from sentilare.models.folder import read_header
 from sentilare.models.spec import HEADER
 from sentilare.readers.reviews import ReviewStream
 from sentilare.records import Analysis
+from sentilare.stored.folder import read_header
 from sentilare_prep.analysis_report import report_into
 from sentilare_prep.analysis_results import FORMAT, RESULTS, SCHEMA, VERSION
 from sentilare_prep.config import AnalyzeConfig

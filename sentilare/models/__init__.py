@@ -1,1 +1,1 @@
-"""SentiLARE and BERT-IL on stock transformers encoders, and the model folder."""
+"""SentiLARE and BERT-IL on stock transformers encoders, with a head for each kind of output."""

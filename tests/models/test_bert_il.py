@@ -6,8 +6,8 @@ import toy_tasks
 from sentilare.readers.benchmarks import Splits
 from sentilare.readers.examples import read_examples
 from sentilare_training.config import FinetuneConfig
+from sentilare_training.engine.ranks import join_ranks
 from sentilare_training.finetune import Finetuning
-from sentilare_training.ranks import join_ranks
 from support import write_lines
 
 

@@ -16,12 +16,12 @@ import toy_tasks
 from sentilare.errors import SentilareError
 from sentilare.knowledge.tables import knowledge_table
 from sentilare.models import backbone
-from sentilare.models.export import export_model
-from sentilare.models.folder import ModelSource
-from sentilare.models.loading import load_pretraining_model
-from sentilare.models.original import import_original
 from sentilare.models.packing import pack_tokens
 from sentilare.readers.examples import read_examples
+from sentilare.stored.export import export_model
+from sentilare.stored.folder import ModelSource
+from sentilare.stored.loading import load_pretraining_model
+from sentilare.stored.original import import_original
 from support import finetune, pretrain, write_lines
 
 TABLES = {"pos_tag": ("pos_head", 5), "senti": ("senti_head", 3), "polarity": ("pola_head", 6)}

@@ -9,10 +9,10 @@ from torch.nn.functional import cross_entropy
 from sentilare.arrays import bounds_of
 from sentilare.models import codes
 from sentilare.models.backbone import WORD_HEADS
-from sentilare_training.batches import rank_shares
 from sentilare_training.config import PretrainConfig
+from sentilare_training.data.batches import rank_shares
+from sentilare_training.engine.ranks import join_ranks
 from sentilare_training.pretrain import Pretraining
-from sentilare_training.ranks import join_ranks
 from tiny_models import FAMILIES
 
 

@@ -15,8 +15,9 @@ from unittest.mock import patch
 import support
 from sentilare.errors import SentilareError
 from sentilare.files import write_json
-from sentilare_training import checkpoints, engine
-from sentilare_training.stopping import Stopped
+from sentilare_training.engine import checkpoints
+from sentilare_training.engine import deepspeed_engine as engine
+from sentilare_training.engine.stopping import Stopped
 
 
 def signalling(function, number, when):

@@ -6,7 +6,7 @@ import torch
 from support import environment, run
 
 GELU_OF_MANY_LENGTHS = """
-import sentilare_training.engine
+import sentilare_training.engine.deepspeed_engine
 import torch
 
 for length in [*range(2, 202), 2]:

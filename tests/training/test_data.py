@@ -9,11 +9,11 @@ from sentilare.corpus import Corpus
 from sentilare.models import backbone, codes
 from sentilare.models.subwords import Subwords, Template
 from sentilare.records import OTHER
-from sentilare_training import token_store
-from sentilare_training.batches import global_batch, rank_shares, shuffled
-from sentilare_training.masking import Masker
-from sentilare_training.passages import cut_passages, find_passages
-from sentilare_training.token_store import ROW, TokenStore
+from sentilare_training.data import token_store
+from sentilare_training.data.batches import global_batch, rank_shares, shuffled
+from sentilare_training.data.passages import cut_passages, find_passages
+from sentilare_training.data.token_store import ROW, TokenStore
+from sentilare_training.objectives.masking import Masker
 from support import many_reviews, prep, write_lines
 
 MASK = 3

@@ -11,13 +11,13 @@ from sentilare.errors import SentilareError
 from sentilare.knowledge.annotator import Annotator
 from sentilare.models.aspect_vectors import AspectVectors
 from sentilare.models.bert_il import BertIl, Interaction
-from sentilare.models.folder import ModelSource
 from sentilare.readers.examples import read_examples
 from sentilare.readers.options import ReadOptions
+from sentilare.stored.folder import ModelSource
 from sentilare.tasks import TASKS
 from sentilare_eval.evaluation import evaluate
 from sentilare_training.config import FinetuneConfig
-from sentilare_training.task_data import read_splits, split_off_dev
+from sentilare_training.data.task_data import read_splits, split_off_dev
 from support import SAMPLE, finetune, pretrain, weights_of, write_lines
 from tiny_models import FAMILIES
 

@@ -11,14 +11,14 @@ import transformers
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from sentilare.errors import SentilareError
-from sentilare.models.folder import ModelSource
 from sentilare.models.la_mlm import LabelAwareMLM
-from sentilare.models.loading import load_task_model
+from sentilare.stored.folder import ModelSource
+from sentilare.stored.loading import load_task_model
 from sentilare_training.config import PretrainConfig
-from sentilare_training.engine import Engine
+from sentilare_training.engine.deepspeed_engine import Engine
+from sentilare_training.engine.ranks import join_ranks
+from sentilare_training.engine.stopping import Stopped
 from sentilare_training.pretrain import Pretraining
-from sentilare_training.ranks import join_ranks
-from sentilare_training.stopping import Stopped
 from support import (
     largest_difference,
     many_reviews,

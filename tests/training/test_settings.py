@@ -5,9 +5,9 @@ import pytest
 
 from sentilare.errors import SentilareError
 from sentilare_training.config import TrainingConfig
-from sentilare_training.engine import linear_rate
+from sentilare_training.engine.deepspeed_engine import linear_rate
+from sentilare_training.engine.plan import DeepSpeedConfig
 from sentilare_training.presets import PRETRAINING
-from sentilare_training.settings import DeepSpeedConfig
 
 
 @pytest.fixture
@@ -23,7 +23,7 @@ def plan(tmp_path):
 
 def test_the_defaults_are_the_papers(plan):
     found = plan()
-    settings = found.settings
+    settings = found.hyperparameters
     assert (settings.batch_size, settings.learning_rate, settings.steps) == (400, 5e-5, 16_715)
     assert (settings.warmup_steps, settings.max_grad_norm, settings.epsilon) == (1671, 1.0, 1e-8)
     assert (settings.precision, found.deepspeed["fp16"]["loss_scale"]) == ("fp16", 0)
@@ -43,7 +43,7 @@ def test_autocast_is_a_precision_of_its_own():
 
 
 def test_the_rate_rises_and_falls_linearly(plan):
-    settings = plan(max_steps=6, warmup_steps=2, learning_rate=4.0).settings
+    settings = plan(max_steps=6, warmup_steps=2, learning_rate=4.0).hyperparameters
     assert [linear_rate(step, settings) for step in range(6)] == [2, 4, 4, 3, 2, 1]
 
 
@@ -56,7 +56,7 @@ def test_the_users_json_is_followed_and_auto_is_filled_in(plan):
         "fp16": {"enabled": "auto"},
         "zero_optimization": {"stage": 1, "reduce_bucket_size": "auto"},
     }
-    settings = plan(written, learning_rate=0.1).settings
+    settings = plan(written, learning_rate=0.1).hyperparameters
     assert (settings.batch_size, settings.learning_rate, settings.epsilon) == (40, 0.1, 1e-6)
     assert settings.precision == "fp16"
 

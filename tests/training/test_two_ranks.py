@@ -14,8 +14,8 @@ import torch
 
 import sentilare
 import toy_tasks
-from sentilare.models.folder import ModelSource
-from sentilare.models.loading import load_pretraining_model
+from sentilare.stored.folder import ModelSource
+from sentilare.stored.loading import load_pretraining_model
 from support import (
     ROOT,
     environment,

@@ -20,25 +20,25 @@ from sentilare.models.aspect_vectors import AspectVectors
 from sentilare.models.bert_il import FIELDS, BertIl
 from sentilare.models.decoding import decode, targets
 from sentilare.models.encoding import Encoded, ExampleEncoder
-from sentilare.models.folder import ModelSource, save_model
-from sentilare.models.loading import load_task_model
 from sentilare.models.packing import Batch, tensors
 from sentilare.models.spec import BertIlSpec
 from sentilare.predictor import Predictor, logits_by_example, logits_by_input
 from sentilare.readers.benchmarks import Splits
 from sentilare.records import Example
+from sentilare.stored.folder import ModelSource, save_model
+from sentilare.stored.loading import load_task_model
 from sentilare.tasks import POLARITY_TASKS, TASKS
 from sentilare_eval.calibration import fit_temperature
 from sentilare_eval.evaluation import evaluate_examples
 from sentilare_eval.scoring import score
-from sentilare_training import task_data
-from sentilare_training.batches import global_batch, rank_shares
 from sentilare_training.config import FinetuneConfig
-from sentilare_training.digests import examples_digest, splits_digest
-from sentilare_training.loop import Course, Run, train
+from sentilare_training.data import task_data
+from sentilare_training.data.batches import global_batch, rank_shares
+from sentilare_training.data.digests import examples_digest, splits_digest
+from sentilare_training.engine.plan import DeepSpeedConfig
+from sentilare_training.engine.ranks import Ranks, join_ranks
+from sentilare_training.loop import LoopState, Objective, train
 from sentilare_training.presets import finetuning_preset
-from sentilare_training.ranks import Ranks, join_ranks
-from sentilare_training.settings import DeepSpeedConfig
 
 logger = logging.getLogger(__name__)
 
@@ -67,8 +67,8 @@ def finetune(config: FinetuneConfig, splits: Splits | None = None) -> FinetuneRe
     gc.collect()  # DeepSpeed leaves an earlier run's parameters in reference cycles, on the GPU.
     started, ranks = time.perf_counter(), join_ranks()
     job = Finetuning(config, splits or task_data.read_splits(config), ranks)
-    course = job.course()
-    run = train(course, config, ranks)
+    objective = job.objective()
+    run = train(objective, config, ranks)
     test = None
     if job.splits.test and ranks.is_first:  # By the saved model, exactly as `evaluate` would.
         test = evaluate_examples(Predictor(config.out), job.splits.test, config.test or "test")
@@ -80,7 +80,7 @@ def finetune(config: FinetuneConfig, splits: Splits | None = None) -> FinetuneRe
         share_cut=0.0 if job.task.output == "tags" else job.share_too_long,
         dev=run.best.facts["scores"],
         test=ranks.from_first(test),
-        settings={**course.identity, **asdict(course.plan.settings)},
+        settings={**objective.identity, **asdict(objective.plan.hyperparameters)},
         data_digest=splits_digest(job.splits),
         seconds=time.perf_counter() - started,
     )
@@ -123,8 +123,8 @@ class Finetuning:
             else ", and are " + ("split" if self.task.output == "tags" else "cut"),
         )
 
-    def course(self) -> Course:
-        an_epoch = ceil(len(self.train) / self.plan.settings.batch_size)
+    def objective(self) -> Objective:
+        an_epoch = ceil(len(self.train) / self.plan.hyperparameters.batch_size)
         eval_every = self.config.eval_every or an_epoch
         identity = {
             "train": examples_digest(self.splits.train),
@@ -134,7 +134,7 @@ class Finetuning:
             "eval_every": eval_every,
             **{name: value for name, value in asdict(self.spec).items() if name != "temperature"},
         }
-        return Course(
+        return Objective(
             model=self.model,
             plan=self.plan,
             identity=identity,
@@ -145,7 +145,7 @@ class Finetuning:
         )
 
     def batches(self, step: int) -> list[Batch]:
-        settings = self.plan.settings
+        settings = self.plan.hyperparameters
         chosen = global_batch(step, len(self.train), settings.batch_size, settings.seed)
         lengths = np.array([sum(len(one.codes) for one in self.train[i].inputs) for i in chosen])
         weight = 1 / max(1, sum(len(self.targets[i]) for i in chosen))
@@ -156,7 +156,7 @@ class Finetuning:
             for share in shares
         ]
 
-    def evaluate(self, run: Run, step: int) -> None:
+    def evaluate(self, run: LoopState, step: int) -> None:
         if not step:
             return
         logits = self._dev_logits(run)
@@ -175,7 +175,7 @@ class Finetuning:
             run.best.facts = {"step": step, "scores": scores, "temperature": temperature}
             run.best.weights = run.engine.weights()
 
-    def export(self, run: Run) -> None:
+    def export(self, run: LoopState) -> None:
         if self.ranks.is_first:
             self.model.spec = replace(self.spec, temperature=run.best.facts["temperature"])
             save_model(
@@ -213,7 +213,7 @@ class Finetuning:
             extras["choices"] = np.where(columns < counts[:, None], rows, -1)
         return self.model.collate([one for some in inputs for one in some]) | tensors(**extras)
 
-    def _dev_logits(self, run: Run) -> list[Array]:
+    def _dev_logits(self, run: LoopState) -> list[Array]:
         """Under ZeRO 3 every rank must run equally often, so some repeat a batch of another's."""
         inputs = [one for example in self.dev for one in example.inputs]
         batches = list(batches_by_length([len(one.codes) for one in inputs], _EVALUATION_TOKENS))

@@ -13,16 +13,16 @@ from sentilare.models.backbone import encoder_layers
 from sentilare.models.knowledge_model import KnowledgeModel
 from sentilare.models.packing import Batch
 from sentilare.models.spec import LOGS
-from sentilare_training.batches import prefetched
-from sentilare_training.checkpoints import Best, Checkpoint, Checkpoints
 from sentilare_training.config import TrainingConfig
-from sentilare_training.engine import Engine
-from sentilare_training.meter import Meter
-from sentilare_training.ranks import Ranks
-from sentilare_training.run_folder import claimed
-from sentilare_training.run_log import RunLog
-from sentilare_training.settings import Plan
-from sentilare_training.stopping import Stopped, stop_requests
+from sentilare_training.data.batches import prefetched
+from sentilare_training.engine.checkpoints import Best, Checkpoint, Checkpoints
+from sentilare_training.engine.deepspeed_engine import Engine
+from sentilare_training.engine.meter import Meter
+from sentilare_training.engine.plan import EnginePlan
+from sentilare_training.engine.ranks import Ranks
+from sentilare_training.engine.run_folder import claimed
+from sentilare_training.engine.run_log import RunLog
+from sentilare_training.engine.stopping import Stopped, stop_requests
 
 logger = logging.getLogger(__name__)
 
@@ -30,7 +30,7 @@ MAX_BAD_STEPS = 10
 
 
 @dataclass(frozen=True, kw_only=True)
-class Run:
+class LoopState:
     """A run in progress."""
 
     config: TrainingConfig
@@ -43,28 +43,31 @@ class Run:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Course:
+class Objective:
     """What pretraining or fine-tuning gives the loop."""
 
     model: KnowledgeModel
-    plan: Plan
+    plan: EnginePlan
     identity: dict[str, Any]
     """The data and settings, beyond the plan's, that a resumed run must share."""
     batches: Callable[[int], list[Batch]]
     """This rank's micro-batches for a step."""
-    evaluate: Callable[[Run, int], None]
+    evaluate: Callable[[LoopState, int], None]
     eval_every: int
-    export: Callable[[Run], None]
+    export: Callable[[LoopState], None]
 
 
-def train(course: Course, config: TrainingConfig, ranks: Ranks) -> Run:
-    settings = course.plan.settings
-    with claimed(config, {**course.identity, **vars(settings)}, ranks) as (checkpoints, checkpoint):
-        _describe(course.plan, ranks, checkpoint)
-        engine = _start_engine(course, config, ranks, checkpoint)
+def train(objective: Objective, config: TrainingConfig, ranks: Ranks) -> LoopState:
+    settings = objective.plan.hyperparameters
+    with claimed(config, {**objective.identity, **vars(settings)}, ranks) as (
+        checkpoints,
+        checkpoint,
+    ):
+        _describe(objective.plan, ranks, checkpoint)
+        engine = _start_engine(objective, config, ranks, checkpoint)
         first = checkpoint.step if checkpoint else 0
         log = RunLog(config.out / LOGS if ranks.is_first else None, first, settings.steps)
-        run = Run(
+        run = LoopState(
             config=config,
             steps=settings.steps,
             resumed_from=first,
@@ -75,11 +78,11 @@ def train(course: Course, config: TrainingConfig, ranks: Ranks) -> Run:
         )
         with closing(engine), closing(log), stop_requests() as asked_to_stop:
             try:
-                _take_steps(run, course, asked_to_stop)
+                _take_steps(run, objective, asked_to_stop)
             except torch.OutOfMemoryError as error:
                 raise SentilareError(
                     "The GPU ran out of memory. Lower --micro-batch-size from "
-                    f"{course.plan.micro_batch_size}, add "
+                    f"{objective.plan.micro_batch_size}, add "
                     "--activation-checkpointing, or use --ds-config zero2-offload."
                 ) from error
             except FloatingPointError as error:
@@ -87,20 +90,20 @@ def train(course: Course, config: TrainingConfig, ranks: Ranks) -> Run:
                     f"Training diverged: {error}. Checkpoints from before are kept in "
                     f"{checkpoints.folder}.\nTry a lower --learning-rate, or bf16."
                 ) from error
-            course.export(run)
+            objective.export(run)
             log.draw()
             if ranks.any(asked_to_stop()):  # Too late for this run, but not for the next.
                 raise Stopped
     return run
 
 
-def _take_steps(run: Run, course: Course, asked_to_stop: Callable[[], bool]) -> None:
+def _take_steps(run: LoopState, objective: Objective, asked_to_stop: Callable[[], bool]) -> None:
     engine, config, ranks = run.engine, run.config, run.engine.ranks
     todo = prefetched(
-        course.batches, range(run.resumed_from, run.steps), pin=ranks.device.type == "cuda"
+        objective.batches, range(run.resumed_from, run.steps), pin=ranks.device.type == "cuda"
     )
     if not run.resumed_from:
-        _evaluate(run, course, 0)
+        _evaluate(run, objective, 0)
     meter = Meter(ranks)
     for step, batches in todo:
         engine.begin_step(step)
@@ -111,13 +114,13 @@ def _take_steps(run: Run, course: Course, asked_to_stop: Callable[[], bool]) -> 
 
         done = step + 1
         stop = ranks.any(asked_to_stop()) and done < run.steps
-        evaluate = done % course.eval_every == 0 or done == run.steps
+        evaluate = done % objective.eval_every == 0 or done == run.steps
         save = done % config.save_every == 0 or done == run.steps or stop
         if not (evaluate or save or done % config.log_every == 0):
             continue
         _report(run, meter, done)
         if evaluate:
-            _evaluate(run, course, done)
+            _evaluate(run, objective, done)
         if save and (not meter.bad_steps or done == run.steps):
             _save(run, done)
         if stop:
@@ -126,7 +129,7 @@ def _take_steps(run: Run, course: Course, asked_to_stop: Callable[[], bool]) -> 
         meter.restart()
 
 
-def _report(run: Run, meter: Meter, done: int) -> None:
+def _report(run: LoopState, meter: Meter, done: int) -> None:
     figures = {**meter.read(), "learning_rate": run.engine.learning_rate}
     if scale := run.engine.loss_scale:
         figures["loss_scale"] = scale
@@ -138,14 +141,14 @@ def _report(run: Run, meter: Meter, done: int) -> None:
         )
 
 
-def _evaluate(run: Run, course: Course, done: int) -> None:
+def _evaluate(run: LoopState, objective: Objective, done: int) -> None:
     run.engine.model.eval()
     with torch.no_grad():
-        course.evaluate(run, done)
+        objective.evaluate(run, done)
     run.engine.model.train()
 
 
-def _save(run: Run, done: int) -> None:
+def _save(run: LoopState, done: int) -> None:
     ranks, state = run.engine.ranks, run.engine.state()
     tensors = (*state.weights.values(), *state.moments.values())
     if ranks.any(not all(tensor.isfinite().all() for tensor in tensors)):
@@ -156,9 +159,9 @@ def _save(run: Run, done: int) -> None:
 
 
 def _start_engine(
-    course: Course, config: TrainingConfig, ranks: Ranks, checkpoint: Checkpoint | None
+    objective: Objective, config: TrainingConfig, ranks: Ranks, checkpoint: Checkpoint | None
 ) -> Engine:
-    model = course.model.train()
+    model = objective.model.train()
     if config.activation_checkpointing:
         if not model.transformer.supports_gradient_checkpointing:
             raise SentilareError(f"{config.base} does not support --activation-checkpointing.")
@@ -170,16 +173,16 @@ def _start_engine(
             layer.compile(dynamic=True)  # Every batch has another number of tokens.
     if checkpoint:
         model.load_weights(checkpoint.engine.weights)
-    engine = Engine(model, course.plan, ranks)
+    engine = Engine(model, objective.plan, ranks)
     if checkpoint:
-        engine.restore(checkpoint.engine, course.batches(0)[0])
+        engine.restore(checkpoint.engine, objective.batches(0)[0])
         checkpoint.engine.weights.clear()
         checkpoint.engine.moments.clear()
     return engine
 
 
-def _describe(plan: Plan, ranks: Ranks, checkpoint: Checkpoint | None) -> None:
-    settings = plan.settings
+def _describe(plan: EnginePlan, ranks: Ranks, checkpoint: Checkpoint | None) -> None:
+    settings = plan.hyperparameters
     logger.info(
         "Training in %s on %d %s rank(s) with ZeRO stage %d: %d steps of %d examples, "
         "in %d micro-batch(es) a rank.",

@@ -11,21 +11,21 @@ from sentilare.corpus import Corpus
 from sentilare.errors import SentilareError
 from sentilare.knowledge.annotator import Annotator
 from sentilare.models import backbone
-from sentilare.models.folder import ModelSource, save_model
-from sentilare.models.loading import load_pretraining_model, pooler_weights
 from sentilare.models.packing import Batch
 from sentilare.models.spec import ModelSpec
 from sentilare.models.subwords import Template
-from sentilare_training.batches import global_batch, rank_shares
+from sentilare.stored.folder import ModelSource, save_model
+from sentilare.stored.loading import load_pretraining_model, pooler_weights
 from sentilare_training.config import PretrainConfig
-from sentilare_training.held_out import HeldOut
-from sentilare_training.loop import Course, Run, train
-from sentilare_training.masking import Masker
-from sentilare_training.passages import Passages, find_passages, token_counts
+from sentilare_training.data.batches import global_batch, rank_shares
+from sentilare_training.data.passages import Passages, find_passages, token_counts
+from sentilare_training.data.token_store import TokenStore
+from sentilare_training.engine.plan import DeepSpeedConfig
+from sentilare_training.engine.ranks import Ranks, join_ranks
+from sentilare_training.loop import LoopState, Objective, train
+from sentilare_training.objectives.held_out import HeldOut
+from sentilare_training.objectives.masking import Masker
 from sentilare_training.presets import PRETRAINING, Variant, pretraining_variant
-from sentilare_training.ranks import Ranks, join_ranks
-from sentilare_training.settings import DeepSpeedConfig
-from sentilare_training.token_store import TokenStore
 
 logger = logging.getLogger(__name__)
 
@@ -49,7 +49,7 @@ class PretrainResult:
 def pretrain(config: PretrainConfig) -> PretrainResult:
     ranks = join_ranks()
     job = Pretraining(config, ranks)
-    run = train(job.course(), config, ranks)
+    run = train(job.objective(), config, ranks)
     held_out = run.log.figures("held_out") or [{}]
     return PretrainResult(
         steps=run.steps,
@@ -114,7 +114,7 @@ class Pretraining:
             counts = token_counts(self.store, self.passages.train)
             self.model.start_word_head(torch.from_numpy(counts))
 
-    def course(self) -> Course:
+    def objective(self) -> Objective:
         masker = self.masker
         identity = {
             "data": self.corpus.digest,
@@ -126,7 +126,7 @@ class Pretraining:
             "held_out": len(self.passages.held_out),
             **{name: vars(masker)[name] for name in ("early_fusion", "mask_polar", "mask_other")},
         }
-        return Course(
+        return Objective(
             model=self.model,
             plan=self.plan,
             identity=identity,
@@ -137,7 +137,7 @@ class Pretraining:
         )
 
     def batches(self, step: int) -> list[Batch]:
-        settings, passages = self.plan.settings, self.passages.train
+        settings, passages = self.plan.hyperparameters, self.passages.train
         chosen = passages[global_batch(step, len(passages), settings.batch_size, settings.seed)]
         random = np.random.default_rng([settings.seed, 1, step])
         masked = self.masker.mask(self.store.codes, chosen, random)
@@ -146,7 +146,7 @@ class Pretraining:
         )
         return [masked.micro_batch(share) for share in shares]
 
-    def evaluate(self, run: Run, step: int) -> None:
+    def evaluate(self, run: LoopState, step: int) -> None:
         if not len(self.passages.held_out):
             return
         predicts = "rating" in self.model.heads
@@ -157,7 +157,7 @@ class Pretraining:
                 loss = case.figures(run.engine, show_rating=True)["word_loss"]
                 run.log.add(step, split, {"word_loss": loss})
 
-    def export(self, run: Run) -> None:
+    def export(self, run: LoopState) -> None:
         weights = run.engine.weights() | self.pooler
         if self.ranks.is_first:
             out = self.config.out

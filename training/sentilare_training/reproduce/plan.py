@@ -9,7 +9,7 @@ from sentilare.errors import SentilareError
 from sentilare.files import json_digest
 from sentilare.tasks import TaskName
 from sentilare_training.config import FinetuneConfig
-from sentilare_training.digests import splits_digest
+from sentilare_training.data.digests import splits_digest
 from sentilare_training.presets import finetuning_preset
 from sentilare_training.reproduce.bases import Resource, find_base
 from sentilare_training.reproduce.config import ReproduceConfig

@@ -13,11 +13,11 @@ from sentilare.files import new_folder
 from sentilare.hub import quiet_transformers
 from sentilare.models import backbone
 from sentilare.models.decoding import output_kind
-from sentilare.models.folder import ModelSource
 from sentilare.models.folding import ROWS_A_SEGMENT, folded_table
 from sentilare.models.knowledge_model import KnowledgeModel
-from sentilare.models.loading import load_pretraining_model, load_task_model
 from sentilare.models.spec import ModelSpec
+from sentilare.stored.folder import ModelSource
+from sentilare.stored.loading import load_pretraining_model, load_task_model
 from sentilare.tasks import TAGS
 
 _CARD = Path(__file__).with_name("model_card.md")

@@ -12,9 +12,9 @@ from sentilare.errors import SentilareError
 from sentilare.files import new_folder
 from sentilare.hub import quiet_loading
 from sentilare.knowledge.annotator import Annotator
-from sentilare.models.folder import save_model
 from sentilare.models.la_mlm import LabelAwareMLM
 from sentilare.models.spec import ModelSpec
+from sentilare.stored.folder import save_model
 
 _FILES = ("pytorch_model.bin", "config.json", "vocab.json", "merges.txt")
 # Our name, then theirs for the table and the head. Their "polarity" is our rating.

@@ -16,9 +16,9 @@ from torch import Tensor, nn
 from sentilare.errors import SentilareError
 from sentilare.models.dropout import use_cpu_dropout
 from sentilare.models.packing import Batch, on_device
-from sentilare_training.allocator import keep_freed_memory, limit_kernel_caches
-from sentilare_training.ranks import Ranks
-from sentilare_training.settings import Plan, Settings
+from sentilare_training.engine.allocator import keep_freed_memory, limit_kernel_caches
+from sentilare_training.engine.plan import EnginePlan, Hyperparameters
+from sentilare_training.engine.ranks import Ranks
 
 if not torch.cuda.is_available():
     os.environ.setdefault("DS_ACCELERATOR", "cpu")  # We say so ourselves, and more briefly.
@@ -46,8 +46,8 @@ class EngineState:
 
 
 class Engine:
-    def __init__(self, model: nn.Module, plan: Plan, ranks: Ranks) -> None:
-        settings = self._settings = plan.settings
+    def __init__(self, model: nn.Module, plan: EnginePlan, ranks: Ranks) -> None:
+        settings = self._settings = plan.hyperparameters
         self.ranks, self._accumulation = ranks, plan.accumulation
         if ranks.device.type == "cpu":
             keep_freed_memory()
@@ -191,7 +191,7 @@ class Engine:
         return self._adam.state[master][moment] if moment else master
 
 
-def linear_rate(step: int, settings: Settings) -> float:
+def linear_rate(step: int, settings: Hyperparameters) -> float:
     """For the step that follows `step` finished ones. Neither the first nor the last is wasted."""
     if step < settings.warmup_steps:
         return settings.learning_rate * (step + 1) / settings.warmup_steps

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from sentilare.errors import SentilareError
 from sentilare.files import folder_digests, parse_header, staged, verify_digests
-from sentilare_training.engine import EngineState
+from sentilare_training.engine.deepspeed_engine import EngineState
 
 logger = logging.getLogger(__name__)
 

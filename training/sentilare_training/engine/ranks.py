@@ -12,7 +12,7 @@ import psutil
 import torch
 import torch.distributed as dist
 
-from sentilare_training.stopping import launchers
+from sentilare_training.engine.stopping import launchers
 
 Value = TypeVar("Value")
 

@@ -11,10 +11,10 @@ from transformers import (
 from sentilare.models import backbone
 from sentilare.models.bert_il import BertIl
 from sentilare.models.decoding import output_kind, output_size
-from sentilare.models.folder import ModelSource
 from sentilare.models.la_mlm import LabelAwareMLM
 from sentilare.models.spec import ModelSpec
 from sentilare.models.task_model import TaskModel
+from sentilare.stored.folder import ModelSource
 
 
 def load_task_model(source: ModelSource, spec: ModelSpec, *, trained: bool) -> TaskModel:

@@ -14,8 +14,8 @@ from sentilare_training.config import TrainingConfig, flag
 from sentilare_training.presets import Preset
 
 # A wheel holds them in this package, and a checkout at its root.
-_INSTALLED = Path(__file__).parent / "ds_configs"
-DS_CONFIGS = _INSTALLED if _INSTALLED.is_dir() else Path(__file__).parents[2] / "ds_configs"
+_INSTALLED = Path(__file__).parents[1] / "ds_configs"
+DS_CONFIGS = _INSTALLED if _INSTALLED.is_dir() else Path(__file__).parents[3] / "ds_configs"
 
 _MICRO_BATCH_TOKENS = 6144
 _PLACES = {
@@ -31,7 +31,7 @@ _SCHEDULES = {"WarmupDecayLR": "linear", "WarmupLR": "constant", "WarmupCosineLR
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
+class Hyperparameters:
     """Those that decide the result. A resumed run must have the same."""
 
     steps: int
@@ -49,8 +49,8 @@ class Settings:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Plan:
-    settings: Settings
+class EnginePlan:
+    hyperparameters: Hyperparameters
     accumulation: int
     """Micro-batches in a step, on each rank."""
     deepspeed: dict[str, Any]
@@ -83,7 +83,7 @@ class DeepSpeedConfig:
     def get(self, place: str) -> Any:
         return _find(self.content, place)
 
-    def plan(self, config: TrainingConfig, preset: Preset, examples: int, ranks: int) -> Plan:
+    def plan(self, config: TrainingConfig, preset: Preset, examples: int, ranks: int) -> EnginePlan:
         batch, micro, accumulation = self._batch_sizes(config, preset, ranks)
         by_epochs = (config.epochs or preset.epochs) * ceil(examples / batch)
         steps = self._agreed(config, "max_steps", by_epochs)
@@ -99,7 +99,7 @@ class DeepSpeedConfig:
             raise SentilareError(
                 f"The learning rate {rate} conflicts with warmup_max_lr = {peak} in {self.name}."
             )
-        settings = Settings(
+        settings = Hyperparameters(
             steps=steps,
             batch_size=batch,
             learning_rate=rate or peak or preset.learning_rate,
@@ -116,7 +116,7 @@ class DeepSpeedConfig:
         if self._is_cpu_default and ranks == 1:
             # One rank has nothing to shard, and ZeRO's copies take a third of a small step.
             completed["zero_optimization"] = {"stage": 0}
-        return Plan(settings=settings, accumulation=accumulation, deepspeed=completed)
+        return EnginePlan(hyperparameters=settings, accumulation=accumulation, deepspeed=completed)
 
     def _autocast(self) -> str | None:
         """The weights and the optimizer stay in fp32, and only the arithmetic is halved."""
@@ -142,7 +142,9 @@ class DeepSpeedConfig:
         accumulation = accumulation or ceil(batch / (micro * ranks))
         return batch, ceil(batch / (accumulation * ranks)), accumulation
 
-    def _completed(self, settings: Settings, micro: int, accumulation: int) -> dict[str, Any]:
+    def _completed(
+        self, settings: Hyperparameters, micro: int, accumulation: int
+    ) -> dict[str, Any]:
         ours = ("optimizer", "scheduler", "train_batch_size")
         completed = {
             **{name: value for name, value in self.content.items() if name not in ours},

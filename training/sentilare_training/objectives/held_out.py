@@ -8,9 +8,9 @@ import numpy as np
 import torch
 
 from sentilare.arrays import Array
-from sentilare_training.batches import rank_shares
-from sentilare_training.engine import Engine
-from sentilare_training.masking import Masker
+from sentilare_training.data.batches import rank_shares
+from sentilare_training.engine.deepspeed_engine import Engine
+from sentilare_training.objectives.masking import Masker
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,9 +12,9 @@ from filelock import FileLock, Timeout
 from sentilare.errors import SentilareError
 from sentilare.files import parse_header, write_json
 from sentilare.models.spec import CHECKPOINTS, HEADER
-from sentilare_training.checkpoints import Checkpoint, Checkpoints
 from sentilare_training.config import TrainingConfig
-from sentilare_training.ranks import Ranks
+from sentilare_training.engine.checkpoints import Checkpoint, Checkpoints
+from sentilare_training.engine.ranks import Ranks
 
 FORMAT, VERSION = "sentilare run", 1
 

@@ -10,7 +10,7 @@ import numpy as np
 from sentilare.arrays import Array, group_of, ranges
 from sentilare.files import json_digest, made_once, write_json
 from sentilare.models import codes
-from sentilare_training.token_store import ROW, TokenStore, mapped
+from sentilare_training.data.token_store import ROW, TokenStore, mapped
 
 # A scale with more values than this is rounded to ROUNDED_RATINGS evenly spaced ones.
 MAX_RATINGS, ROUNDED_RATINGS = 21, 11

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from sentilare.models.knowledge_model import Output
 from sentilare.models.packing import Batch
-from sentilare_training.ranks import Ranks
+from sentilare_training.engine.ranks import Ranks
 
 
 class Meter:

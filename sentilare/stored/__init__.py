@@ -1,0 +1,1 @@
+"""Models on disk: our folder, exports, and the checkpoint of SentiLARE's authors."""

@@ -1,0 +1,1 @@
+"""What training reads, and the order in which it reads it."""

@@ -1,0 +1,1 @@
+"""What the loop runs on: DeepSpeed, the ranks, checkpoints and the log."""
