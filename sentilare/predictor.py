@@ -11,6 +11,7 @@ import torch
 
 from sentilare.arrays import Array
 from sentilare.batching import batches_by_length, chunks
+from sentilare.devices import use_gpu
 from sentilare.errors import SentilareError
 from sentilare.knowledge.encoder import GPU_BATCH_TOKENS
 from sentilare.knowledge.tables import knowledge_table
@@ -127,7 +128,7 @@ def checked_text(value: object, index: int) -> str:
 
 def _device(name: str | None, int8: bool) -> torch.device:
     try:
-        gpu = torch.cuda.is_available() and not int8
+        gpu = not (name or int8) and use_gpu()
         device = torch.empty(0, device=name or ("cuda" if gpu else "cpu")).device
     except (RuntimeError, AssertionError) as error:
         raise SentilareError(f"Cannot use the device {name!r}: {error}") from error

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import socket
 import subprocess
 import sys
 import time
@@ -117,6 +118,18 @@ def run(*command, check=True, timeout=600, **keywords):
     )
     assert not (check and done.returncode), done.stdout[-2000:] + done.stderr[-4000:]
     return done
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def launcher(script, ranks=2):
+    deepspeed = Path(sys.executable).with_name("deepspeed")
+    words = (deepspeed, "--num_accelerators", ranks, "--master_port", free_port(), script)
+    return list(map(str, words))
 
 
 def wait_for(condition, seconds=240):

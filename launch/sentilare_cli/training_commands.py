@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass
 
 import tyro
 
+from sentilare_cli.allocator import tune_memory_for_training
 from sentilare_cli.results import Reporting
 from sentilare_training.config import FinetuneConfig, PretrainConfig
 from sentilare_training.reproduce.config import ReproduceConfig
@@ -16,6 +17,7 @@ class Pretrain(Reporting, PretrainConfig):
     def run(self) -> None:
         from sentilare_training.pretrain import pretrain
 
+        tune_memory_for_training()
         self.report(asdict(pretrain(self)))
 
 
@@ -27,6 +29,7 @@ class Finetune(Reporting, FinetuneConfig):
         from sentilare_training.finetune import finetune
         from sentilare_training.finetune_aspects import finetune_aspects
 
+        tune_memory_for_training()
         if self.task != "aspects":
             self.report(asdict(finetune(self)))
             return
@@ -48,4 +51,5 @@ class Reproduce(ReproduceConfig):
     def run(self) -> None:
         from sentilare_training.reproduce.run import reproduce
 
+        tune_memory_for_training()
         print(reproduce(self))

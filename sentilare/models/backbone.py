@@ -28,7 +28,7 @@ WORD_HEADS = {
 
 def load_config(source: str) -> PreTrainedConfig:
     with quiet_loading(source, "model"):
-        config: PreTrainedConfig = AutoConfig.from_pretrained(source)
+        config: PreTrainedConfig = AutoConfig.from_pretrained(source, trust_remote_code=False)
     if config.model_type not in WORD_HEADS:
         raise SentilareError(
             f"{source} is a {config.model_type} model. The backbones that work are: "
@@ -39,7 +39,9 @@ def load_config(source: str) -> PreTrainedConfig:
 
 def load_tokenizer(source: str) -> PreTrainedTokenizerBase:
     with quiet_loading(source, "tokenizer of"):
-        tokenizer: PreTrainedTokenizerBase = AutoTokenizer.from_pretrained(source)
+        tokenizer: PreTrainedTokenizerBase = AutoTokenizer.from_pretrained(
+            source, trust_remote_code=False
+        )
     return tokenizer
 
 
@@ -61,6 +63,8 @@ def load_transformer(
             dtype="float32",
             ignore_mismatched_sizes=True,
             output_loading_info=True,
+            trust_remote_code=False,
+            use_kernels=False,  # Or, on CUDA, every train() and eval() fetches code from the hub.
             **settings,
         )
     return transformer, set(report["missing_keys"])

@@ -1,11 +1,13 @@
 """Batches without padding. All sequences run as one row, and only attention sees them apart."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers import AttentionInterface, PreTrainedModel
 
 from sentilare.arrays import Array, bounds_of, group_of, ranges
@@ -13,6 +15,9 @@ from sentilare.models import codes
 from sentilare.models.dropout import dropped
 
 ATTENTION = "sentilare_packed"
+
+# Not cuDNN's, which newer GPUs prefer: it builds a plan for each new shape, and all ours are new.
+_GPU_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 Batch = dict[str, Tensor]
 
@@ -87,7 +92,8 @@ def packed_attention(
         output = dropped(scores.softmax(-1), dropout) @ value
     else:
         attend = nn.functional.scaled_dot_product_attention
-        output = attend(query, key, value, allowed, dropout, scale=scaling)
+        with nullcontext() if query.device.type == "cpu" else sdpa_kernel(_GPU_KERNELS):
+            output = attend(query, key, value, allowed, dropout, scale=scaling)
     return output.transpose(1, 2).flatten(0, 1).index_select(0, packed["unpad"])[None], None
 
 

@@ -3,14 +3,13 @@
 import tempfile
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
 from safetensors.torch import load_file, save_file
 from torch import Tensor
-from transformers import (
-    PreTrainedTokenizerBase,
-)
+from transformers import PreTrainedTokenizerBase
 
 from sentilare.errors import SentilareError
 from sentilare.files import (
@@ -104,50 +103,77 @@ class ModelSource:
         return AspectVectors.load(Path(self.name, GLOVE)) if GLOVE in self.digests else None
 
 
-def save_model(
-    folder: Path,
-    model: KnowledgeModel,
-    weights: Mapping[str, Tensor],
-    *,
-    tokenizer: PreTrainedTokenizerBase,
-    annotator: Annotator,
-    vectors: AspectVectors | None = None,
-) -> None:
-    """`weights` are whole and in float32, which under ZeRO the model's own are not.
+class ModelWriter:
+    """Made before training, which then cannot end for want of something that the folder needs."""
 
-    The header comes last, so a folder that has one is complete.
-    """
-    folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".tmp-", dir=folder) as temporary:
-        stage = Path(temporary)
+    def __init__(
+        self,
+        folder: Path,
+        tokenizer: PreTrainedTokenizerBase,
+        annotator: Annotator,
+        vectors: AspectVectors | None = None,
+    ) -> None:
+        self._folder, self._tokenizer, self._vectors = folder, tokenizer, vectors
+        self._annotator, self._pack = annotator, annotator.pack
+
+    def prepare(self) -> int:
+        """Fetch all but the weights, and return about how many bytes that will take."""
+        size = 2 * len(self._tokenizer.backend_tokenizer.to_str())
+        if not self._pack.is_built_in:
+            size += sum((self._pack.folder / name).stat().st_size for name in self._pack.file_names)
+        if self._encoder:
+            size += sum(parameter.nbytes for parameter in self._encoder.model.parameters())
+        return size + (self._vectors.vectors.nbytes if self._vectors else 0)
+
+    def write(self, model: KnowledgeModel, weights: Mapping[str, Tensor]) -> None:
+        """`weights` are whole and in float32, which under ZeRO the model's own are not.
+
+        The header comes last, so a folder that has one is complete.
+        """
+        folder = self._folder
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".tmp-", dir=folder) as temporary:
+            stage = Path(temporary)
+            self._write_files(stage, model, weights)
+            digests = folder_digests(stage)
+            (folder / HEADER).unlink(missing_ok=True)
+            for name in digests:
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                (stage / name).replace(folder / name)
+        header: dict[str, Any] = {"format": FORMAT, "version": VERSION, "model": asdict(model.spec)}
+        write_json(folder / HEADER, {**header, "files": digests})
+        for name in digests:  # safetensors writes its files for their owner alone.
+            (folder / name).chmod((folder / HEADER).stat().st_mode)
+
+    def _write_files(
+        self, stage: Path, model: KnowledgeModel, weights: Mapping[str, Tensor]
+    ) -> None:
         stock = {k.removeprefix(_STOCK): v for k, v in weights.items() if k.startswith(_STOCK)}
+        own = {k: v for k, v in weights.items() if not k.startswith(_STOCK)}
         save_file(stock, stage / STOCK_WEIGHTS, {"format": "pt"})
-        save_file(
-            {k: v for k, v in weights.items() if not k.startswith(_STOCK)}, stage / OWN_WEIGHTS
-        )
+        save_file(own, stage / OWN_WEIGHTS)
         model.transformer.config.architectures = [type(model.transformer).__name__]
         model.transformer.config.save_pretrained(stage)
-        tokenizer.save_pretrained(stage)
-        _save_knowledge(stage, annotator)
-        if vectors:
-            vectors.save(stage / GLOVE)
-        digests = folder_digests(stage)
-        (folder / HEADER).unlink(missing_ok=True)
-        for name in digests:
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (stage / name).replace(folder / name)
-    header: dict[str, Any] = {"format": FORMAT, "version": VERSION, "model": asdict(model.spec)}
-    write_json(folder / HEADER, {**header, "files": digests})
-    for name in digests:  # safetensors writes its files for their owner alone.
-        (folder / name).chmod((folder / HEADER).stat().st_mode)
+        self._tokenizer.save_pretrained(stage)
+        if not self._pack.is_built_in:
+            self._pack.copy_to(stage / KNOWLEDGE)
+        if self._encoder:
+            self._encoder.save(stage / ENCODER)
+        if self._vectors:
+            self._vectors.save(stage / GLOVE)
 
-
-def _save_knowledge(folder: Path, annotator: Annotator) -> None:
-    pack = annotator.pack
-    if not pack.is_built_in:
-        pack.copy_to(folder / KNOWLEDGE)
-    if annotator.identity.encoder and not pack.has_encoder:
-        source = str(annotator.encoder_copy or pack.encoder_source)
-        encoder = SentenceEncoder(source, device="cpu")
-        check_probe(encoder, pack.probe, source)
-        encoder.save(folder / ENCODER)
+    @cached_property
+    def _encoder(self) -> SentenceEncoder | None:
+        """The sentence encoder, where the attention needs one and the pack does not hold it."""
+        if not self._annotator.identity.encoder or self._pack.has_encoder:
+            return None
+        source = str(self._annotator.encoder_copy or self._pack.encoder_source)
+        try:
+            encoder = SentenceEncoder(source, device="cpu")
+        except SentilareError as error:
+            raise SentilareError(
+                f"{error}\nThe finished model carries this encoder. Without a network, copy it "
+                "into this machine's Hugging Face cache."
+            ) from error
+        check_probe(encoder, self._pack.probe, source)
+        return encoder

@@ -14,7 +14,7 @@ from sentilare.hub import quiet_loading
 from sentilare.knowledge.annotator import Annotator
 from sentilare.models.la_mlm import LabelAwareMLM
 from sentilare.models.spec import ModelSpec
-from sentilare.stored.folder import save_model
+from sentilare.stored.folder import ModelWriter
 
 _FILES = ("pytorch_model.bin", "config.json", "vocab.json", "merges.txt")
 # Our name, then theirs for the table and the head. Their "polarity" is our rating.
@@ -59,7 +59,7 @@ def import_original(folder: Path, out: Path) -> None:
             name: _their_value(name, parameter, theirs, folder)
             for name, parameter in model.named_parameters()
         }
-        save_model(stage, model, weights, tokenizer=tokenizer, annotator=annotator)
+        ModelWriter(stage, tokenizer, annotator).write(model, weights)
 
 
 def _read_weights(path: Path) -> dict[str, Tensor]:

@@ -51,6 +51,6 @@ def take(kind, term_at=None, kill_at=None, kill_saving=None, second_rank=None, *
 
 if __name__ == "__main__":
     # The one piece of hardware that is pretended. Half precision runs on any CPU, if slowly.
-    engine.deepspeed.get_accelerator().is_fp16_supported = lambda: True
+    engine.import_deepspeed("cpu").get_accelerator().is_fp16_supported = lambda: True
     for run in json.loads(Path(sys.argv[-1]).read_text()):
         take(**run)

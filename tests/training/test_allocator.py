@@ -6,9 +6,10 @@ import torch
 from support import environment, run
 
 GELU_OF_MANY_LENGTHS = """
-import sentilare_training.engine.deepspeed_engine
 import torch
+from sentilare_cli.allocator import tune_memory_for_training
 
+tune_memory_for_training()
 for length in [*range(2, 202), 2]:
     torch.nn.functional.gelu(torch.ones(length, 8))
 """

@@ -27,15 +27,29 @@ def test_the_defaults_are_the_papers(plan):
     assert (settings.batch_size, settings.learning_rate, settings.steps) == (400, 5e-5, 16_715)
     assert (settings.warmup_steps, settings.max_grad_norm, settings.epsilon) == (1671, 1.0, 1e-8)
     assert (settings.precision, found.deepspeed["fp16"]["loss_scale"]) == ("fp16", 0)
-    assert (found.deepspeed["zero_optimization"]["stage"], found.accumulation) == (2, 3)
+    assert (found.deepspeed["zero_optimization"]["stage"], found.accumulation) == (1, 3)
     assert DeepSpeedConfig(None, on_gpu=False).precision == "fp32"
 
 
-@pytest.mark.parametrize(("name", "ranks", "stage"), [(None, 1, 0), (None, 2, 2), ("cpu", 1, 2)])
-def test_only_the_default_on_one_cpu_rank_leaves_zero_off(name, ranks, stage):
-    config = TrainingConfig(out=Path())
-    found = DeepSpeedConfig(name, on_gpu=False).plan(config, PRETRAINING, 1000, ranks)
-    assert found.deepspeed["zero_optimization"]["stage"] == stage
+@pytest.mark.parametrize(
+    ("name", "on_gpu", "ranks", "micro_batch_size", "stage"),
+    [
+        (None, False, 1, 50, 0),
+        (None, True, 1, 400, 1),
+        (None, True, 2, 50, 1),
+        (None, False, 2, 50, 1),
+        (None, True, 8, 50, 2),
+        ("cpu", False, 1, 50, 2),
+        ("zero2-fp16", True, 2, 50, 2),
+    ],
+)
+def test_the_default_stage_reduces_gradients_once_a_step(
+    name, on_gpu, ranks, micro_batch_size, stage
+):
+    config = TrainingConfig(out=Path(), micro_batch_size=micro_batch_size)
+    found = DeepSpeedConfig(name, on_gpu).plan(config, PRETRAINING, 1000, ranks).deepspeed
+    assert found["zero_optimization"]["stage"] == stage
+    assert stage == 2 or not found["zero_optimization"]["overlap_comm"]
 
 
 def test_autocast_is_a_precision_of_its_own():

@@ -2,9 +2,7 @@
 
 import json
 import shutil
-import socket
 import subprocess
-import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -21,6 +19,7 @@ from support import (
     environment,
     finetune,
     largest_difference,
+    launcher,
     pretrain,
     read_lines,
     run,
@@ -40,14 +39,6 @@ HALF = {
     "multiple-choice": "roberta",
 }
 LONG = {"max_steps": 150, "save_every": 4, "log_every": 1}
-
-
-def launcher(script):
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    deepspeed = Path(sys.executable).with_name("deepspeed")
-    return [str(deepspeed), "--num_accelerators", "2", "--master_port", str(port), str(script)]
 
 
 def variables():

@@ -18,7 +18,7 @@ VariantName = Literal[
 
 _POSITIVE = {
     *("batch_size", "micro_batch_size", "epochs", "max_steps", "max_length", "learning_rate"),
-    *("save_every", "eval_every", "log_every", "keep", "train_size"),
+    *("save_every", "eval_every", "log_every", "keep", "train_size", "stall_timeout"),
 }
 _NOT_NEGATIVE = {"seed", "warmup_steps", "weight_decay", "max_grad_norm", "held_out"}
 _SHARES = {"early_fusion", "mask_polar", "mask_other"}
@@ -62,7 +62,8 @@ class TrainingConfig:
     """Decides the data's order, the masks, dropout and new weights."""
     ds_config: str | None = None
     """A JSON file, or zero1-fp16, zero2-fp16, zero3-fp16, zero2-bf16, zero2-offload, cpu or
-    cpu-bf16. By default zero2-fp16 on GPUs, and cpu otherwise."""
+    cpu-bf16. The last two train on the CPU even beside a GPU. The default is fp16 on GPUs and fp32
+    on CPUs, with the ZeRO stage that sends the least."""
     save_every: int = 1000
     """Steps between checkpoints."""
     keep: int = 2
@@ -71,6 +72,9 @@ class TrainingConfig:
     """Steps between evaluations. 1000 in pretraining, and an epoch in fine-tuning."""
     log_every: int = 10
     """Steps between lines of the log."""
+    stall_timeout: float = 600
+    """Seconds after which every rank ends, if one is silent or none gets further. Set-up does not
+    count."""
     compile: bool = False
     """Run the encoder's layers through torch.compile."""
     activation_checkpointing: bool = False
@@ -91,6 +95,10 @@ class TrainingConfig:
                 raise SentilareError(f"{flag(name)} must be between 0 and 1, not {value}.")
         if self.epochs and self.max_steps:
             raise SentilareError("Give --epochs or --max-steps, not both.")
+
+    @property
+    def asks_for_cpu(self) -> bool:
+        return Path(self.ds_config or "").name.removesuffix(".json") in ("cpu", "cpu-bf16")
 
 
 @dataclass(frozen=True, kw_only=True)

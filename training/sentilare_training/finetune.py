@@ -25,7 +25,7 @@ from sentilare.models.spec import BertIlSpec
 from sentilare.predictor import Predictor, logits_by_example, logits_by_input
 from sentilare.readers.benchmarks import Splits
 from sentilare.records import Example
-from sentilare.stored.folder import ModelSource, save_model
+from sentilare.stored.folder import ModelSource, ModelWriter
 from sentilare.stored.loading import load_task_model
 from sentilare.tasks import POLARITY_TASKS, TASKS
 from sentilare_eval.calibration import fit_temperature
@@ -35,8 +35,9 @@ from sentilare_training.config import FinetuneConfig
 from sentilare_training.data import task_data
 from sentilare_training.data.batches import global_batch, rank_shares
 from sentilare_training.data.digests import examples_digest, splits_digest
+from sentilare_training.engine.checkpoints import Best
 from sentilare_training.engine.plan import DeepSpeedConfig
-from sentilare_training.engine.ranks import Ranks, join_ranks
+from sentilare_training.engine.ranks import Ranks, training_ranks
 from sentilare_training.loop import LoopState, Objective, train
 from sentilare_training.presets import finetuning_preset
 
@@ -65,13 +66,12 @@ class FinetuneResult:
 def finetune(config: FinetuneConfig, splits: Splits | None = None) -> FinetuneResult:
     """`splits` stand in for the config's files."""
     gc.collect()  # DeepSpeed leaves an earlier run's parameters in reference cycles, on the GPU.
-    started, ranks = time.perf_counter(), join_ranks()
-    job = Finetuning(config, splits or task_data.read_splits(config), ranks)
-    objective = job.objective()
-    run = train(objective, config, ranks)
-    test = None
-    if job.splits.test and ranks.is_first:  # By the saved model, exactly as `evaluate` would.
-        test = evaluate_examples(Predictor(config.out), job.splits.test, config.test or "test")
+    started, splits = time.perf_counter(), splits or task_data.read_splits(config)
+    with training_ranks(config) as ranks:
+        job = Finetuning(config, splits, ranks)
+        objective = job.objective()
+        run = train(objective, config, ranks)
+        test = ranks.on_first(job.test_scores) if splits.test else None
     return FinetuneResult(
         steps=run.steps,
         resumed_from_step=run.resumed_from,
@@ -79,7 +79,7 @@ def finetune(config: FinetuneConfig, splits: Splits | None = None) -> FinetuneRe
         share_too_long=job.share_too_long,
         share_cut=0.0 if job.task.output == "tags" else job.share_too_long,
         dev=run.best.facts["scores"],
-        test=ranks.from_first(test),
+        test=test,
         settings={**objective.identity, **asdict(objective.plan.hyperparameters)},
         data_digest=splits_digest(job.splits),
         seconds=time.perf_counter() - started,
@@ -108,11 +108,16 @@ class Finetuning:
         )
         self.plan = deepspeed.plan(config, preset, len(self.splits.train), ranks.count)
         self.tokenizer = backbone.load_tokenizer(config.base)
+        self.writer = ModelWriter(config.out, self.tokenizer, self.source.annotator, self.vectors)
         torch.manual_seed(config.seed)
         self.model = load_task_model(self.source, self.spec, trained=False)
 
         self.train = self._encode(self.splits.train, windows=False)
         self.dev = self._encode(self.splits.dev, windows=True)
+        self._encode(self.splits.test, windows=True)  # An unusable example must show now.
+        if isinstance(self.model, BertIl):
+            for encoded in (self.train, self.dev):
+                self.model.to(ranks.device).run_frozen_layers(encoded, ranks.device)
         self.targets = list(map(partial(targets, self.spec), self.splits.train, self.train))
         self.share_too_long = sum(one.too_long for one in self.train) / len(self.train)
         logger.info(
@@ -141,6 +146,8 @@ class Finetuning:
             batches=self.batches,
             evaluate=self.evaluate,
             eval_every=eval_every,
+            writer=self.writer,
+            keeps_best=True,
             export=self.export,
         )
 
@@ -175,30 +182,24 @@ class Finetuning:
             run.best.facts = {"step": step, "scores": scores, "temperature": temperature}
             run.best.weights = run.engine.weights()
 
-    def export(self, run: LoopState) -> None:
-        if self.ranks.is_first:
-            self.model.spec = replace(self.spec, temperature=run.best.facts["temperature"])
-            save_model(
-                self.config.out,
-                self.model,
-                run.best.weights,
-                tokenizer=self.tokenizer,
-                annotator=self.source.annotator,
-                vectors=self.vectors,
-            )
+    def export(self, weights: dict[str, torch.Tensor], best: Best) -> None:
+        self.model.spec = replace(self.spec, temperature=best.facts["temperature"])
+        self.writer.write(self.model, weights)
+
+    def test_scores(self) -> dict[str, Any]:
+        """By the saved model, exactly as `evaluate` would."""
+        model = Predictor(self.config.out, device=str(self.ranks.device))
+        return evaluate_examples(model, self.splits.test, self.config.test or "test")
 
     def _encode(self, examples: list[Example], *, windows: bool) -> list[Encoded]:
         subwords = backbone.subwords_of(self.tokenizer, self.spec.spaced_words)
         encoder = ExampleEncoder(self.spec, subwords, self.vectors)
         annotate = partial(task_data.cached_knowledge, self.source.annotator)
-        encoded = [
+        return [
             one
             for part in chunks(examples, _EXAMPLES_AT_ONCE)
             for one in encoder.encode(part, annotate, windows=windows)
         ]
-        if isinstance(self.model, BertIl):
-            self.model.to(self.ranks.device).run_frozen_layers(encoded, self.ranks.device)
-        return encoded
 
     def _batch(self, examples: Array, weight: float) -> Batch:
         inputs = [self.train[index].inputs for index in examples]
@@ -222,6 +223,7 @@ class Finetuning:
             indices = turn[self.ranks.index % len(turn)]
             batch = [inputs[index] for index in indices]
             rows = logits_by_input(self.model, run.engine.model, batch, self.ranks.device)
+            self.ranks.watchdog.note_progress()
             mine.update(zip(indices, rows, strict=True))
         logits = {index: rows for part in self.ranks.gather(mine) for index, rows in part.items()}
         return logits_by_example(self.model, self.dev, logits)

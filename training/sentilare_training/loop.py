@@ -1,24 +1,27 @@
 """The one training loop. Of a model it needs only `model(**batch).loss`."""
 
 import logging
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from sentilare.errors import SentilareError
 from sentilare.models.backbone import encoder_layers
 from sentilare.models.knowledge_model import KnowledgeModel
 from sentilare.models.packing import Batch
 from sentilare.models.spec import LOGS
+from sentilare.stored.folder import ModelWriter
 from sentilare_training.config import TrainingConfig
 from sentilare_training.data.batches import prefetched
 from sentilare_training.engine.checkpoints import Best, Checkpoint, Checkpoints
 from sentilare_training.engine.deepspeed_engine import Engine
 from sentilare_training.engine.meter import Meter
 from sentilare_training.engine.plan import EnginePlan
+from sentilare_training.engine.preflight import check_compiler, check_disk
 from sentilare_training.engine.ranks import Ranks
 from sentilare_training.engine.run_folder import claimed
 from sentilare_training.engine.run_log import RunLog
@@ -54,47 +57,66 @@ class Objective:
     """This rank's micro-batches for a step."""
     evaluate: Callable[[LoopState, int], None]
     eval_every: int
-    export: Callable[[LoopState], None]
+    writer: ModelWriter
+    keeps_best: bool = False
+    """Whether `evaluate` keeps the best weights, to export in place of the last."""
+    export: Callable[[dict[str, Tensor], Best], None]
+    """Writes the model from its weights, on the first rank."""
 
 
 def train(objective: Objective, config: TrainingConfig, ranks: Ranks) -> LoopState:
-    settings = objective.plan.hyperparameters
-    with claimed(config, {**objective.identity, **vars(settings)}, ranks) as (
-        checkpoints,
-        checkpoint,
-    ):
-        _describe(objective.plan, ranks, checkpoint)
-        engine = _start_engine(objective, config, ranks, checkpoint)
+    steps = objective.plan.hyperparameters.steps
+    identity = {**objective.identity, **vars(objective.plan.hyperparameters)}
+    check_compiler(config)
+    with claimed(config, identity, ranks) as (checkpoints, checkpoint):
         first = checkpoint.step if checkpoint else 0
-        log = RunLog(config.out / LOGS if ranks.is_first else None, first, settings.steps)
+        ranks.on_first(
+            lambda: check_disk(
+                config,
+                objective.model,
+                checkpoints,
+                steps_left=steps - first,
+                keeps_best=objective.keeps_best,
+                model_extras=objective.writer.prepare(),
+            )
+        )
+        _describe(objective.plan, ranks, checkpoint)
         run = LoopState(
             config=config,
-            steps=settings.steps,
+            steps=steps,
             resumed_from=first,
-            engine=engine,
-            log=log,
+            engine=_start_engine(objective, config, ranks, checkpoint),
+            log=RunLog(config.out / LOGS if ranks.is_first else None, first, steps),
             checkpoints=checkpoints,
             best=checkpoint.best if checkpoint else Best(),
         )
-        with closing(engine), closing(log), stop_requests() as asked_to_stop:
-            try:
+        with closing(run.engine), closing(run.log), stop_requests() as asked_to_stop:
+            ranks.any(False)  # Set-up is over only once it is over everywhere.
+            ranks.watchdog.set_up = False
+            with _failures_explained(objective.plan, checkpoints):
                 _take_steps(run, objective, asked_to_stop)
-            except torch.OutOfMemoryError as error:
-                raise SentilareError(
-                    "The GPU ran out of memory. Lower --micro-batch-size from "
-                    f"{objective.plan.micro_batch_size}, add "
-                    "--activation-checkpointing, or use --ds-config zero2-offload."
-                ) from error
-            except FloatingPointError as error:
-                raise SentilareError(
-                    f"Training diverged: {error}. Checkpoints from before are kept in "
-                    f"{checkpoints.folder}.\nTry a lower --learning-rate, or bf16."
-                ) from error
-            objective.export(run)
-            log.draw()
+            weights = run.best.weights if objective.keeps_best else run.engine.weights()
+            ranks.on_first(lambda: objective.export(weights, run.best))
+            ranks.on_first(run.log.draw)
             if ranks.any(asked_to_stop()):  # Too late for this run, but not for the next.
                 raise Stopped
     return run
+
+
+@contextmanager
+def _failures_explained(plan: EnginePlan, checkpoints: Checkpoints) -> Iterator[None]:
+    try:
+        yield
+    except torch.OutOfMemoryError as error:
+        raise SentilareError(
+            f"The GPU ran out of memory. Lower --micro-batch-size from {plan.micro_batch_size}, "
+            "add --activation-checkpointing, or use --ds-config zero2-offload."
+        ) from error
+    except FloatingPointError as error:
+        raise SentilareError(
+            f"Training diverged: {error}. Checkpoints from before are kept in "
+            f"{checkpoints.folder}.\nTry a lower --learning-rate, or bf16."
+        ) from error
 
 
 def _take_steps(run: LoopState, objective: Objective, asked_to_stop: Callable[[], bool]) -> None:
@@ -113,6 +135,7 @@ def _take_steps(run: LoopState, objective: Objective, asked_to_stop: Callable[[]
             meter.add(step, batch, output)
 
         done = step + 1
+        ranks.watchdog.expects_progress = True  # The first step may have had to compile.
         stop = ranks.any(asked_to_stop()) and done < run.steps
         evaluate = done % objective.eval_every == 0 or done == run.steps
         save = done % config.save_every == 0 or done == run.steps or stop
@@ -153,9 +176,8 @@ def _save(run: LoopState, done: int) -> None:
     tensors = (*state.weights.values(), *state.moments.values())
     if ranks.any(not all(tensor.isfinite().all() for tensor in tensors)):
         raise FloatingPointError(f"the weights are not finite at step {done}")
-    if ranks.is_first:
-        run.checkpoints.save(Checkpoint(step=done, engine=state, best=run.best))
-    ranks.any(False)  # The launcher kills every rank once one has ended, so all wait for the save.
+    # The launcher kills every rank once one has ended, so all wait for the save.
+    ranks.on_first(lambda: run.checkpoints.save(Checkpoint(step=done, engine=state, best=run.best)))
 
 
 def _start_engine(

@@ -14,14 +14,14 @@ from sentilare.models import backbone
 from sentilare.models.packing import Batch
 from sentilare.models.spec import ModelSpec
 from sentilare.models.subwords import Template
-from sentilare.stored.folder import ModelSource, save_model
+from sentilare.stored.folder import ModelSource, ModelWriter
 from sentilare.stored.loading import load_pretraining_model, pooler_weights
 from sentilare_training.config import PretrainConfig
 from sentilare_training.data.batches import global_batch, rank_shares
 from sentilare_training.data.passages import Passages, find_passages, token_counts
 from sentilare_training.data.token_store import TokenStore
 from sentilare_training.engine.plan import DeepSpeedConfig
-from sentilare_training.engine.ranks import Ranks, join_ranks
+from sentilare_training.engine.ranks import Ranks, training_ranks
 from sentilare_training.loop import LoopState, Objective, train
 from sentilare_training.objectives.held_out import HeldOut
 from sentilare_training.objectives.masking import Masker
@@ -47,9 +47,9 @@ class PretrainResult:
 
 
 def pretrain(config: PretrainConfig) -> PretrainResult:
-    ranks = join_ranks()
-    job = Pretraining(config, ranks)
-    run = train(job.objective(), config, ranks)
+    with training_ranks(config) as ranks:
+        job = Pretraining(config, ranks)
+        run = train(job.objective(), config, ranks)
     held_out = run.log.figures("held_out") or [{}]
     return PretrainResult(
         steps=run.steps,
@@ -102,6 +102,7 @@ class Pretraining:
             masker=self.masker,
             micro_batch_size=self.plan.micro_batch_size,
         )
+        self.writer = ModelWriter(config.out, self.tokenizer, self.annotator)
         self.pooler = pooler_weights(self.source)
         torch.manual_seed(config.seed)
         self.model = load_pretraining_model(self.source, self.spec, _targets(variant))
@@ -133,7 +134,8 @@ class Pretraining:
             batches=self.batches,
             evaluate=self.evaluate,
             eval_every=self.config.eval_every or 1000,
-            export=self.export,
+            writer=self.writer,
+            export=lambda weights, _: self.writer.write(self.model, weights | self.pooler),
         )
 
     def batches(self, step: int) -> list[Batch]:
@@ -156,12 +158,6 @@ class Pretraining:
             for split, case in zip(_SHOWN_RATINGS, cases, strict=True):
                 loss = case.figures(run.engine, show_rating=True)["word_loss"]
                 run.log.add(step, split, {"word_loss": loss})
-
-    def export(self, run: LoopState) -> None:
-        weights = run.engine.weights() | self.pooler
-        if self.ranks.is_first:
-            out = self.config.out
-            save_model(out, self.model, weights, tokenizer=self.tokenizer, annotator=self.annotator)
 
 
 def _annotator(corpus: Corpus, source: ModelSource, variant: Variant) -> Annotator:

@@ -75,8 +75,8 @@ class Checkpoints:
             )
         return None
 
-    def exist(self) -> bool:
-        return bool(self._paths())
+    def count(self) -> int:
+        return len(self._paths())
 
     def _paths(self) -> list[Path]:
         return sorted(self.folder.glob("step-" + "[0-9]" * 9))

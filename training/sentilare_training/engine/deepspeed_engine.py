@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import redirect_stdout
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -16,24 +17,26 @@ from torch import Tensor, nn
 from sentilare.errors import SentilareError
 from sentilare.models.dropout import use_cpu_dropout
 from sentilare.models.packing import Batch, on_device
-from sentilare_training.engine.allocator import keep_freed_memory, limit_kernel_caches
+from sentilare.process import environment
 from sentilare_training.engine.plan import EnginePlan, Hyperparameters
-from sentilare_training.engine.ranks import Ranks
-
-if not torch.cuda.is_available():
-    os.environ.setdefault("DS_ACCELERATOR", "cpu")  # We say so ourselves, and more briefly.
-    limit_kernel_caches()
-with redirect_stdout(sys.stderr):  # DeepSpeed binds its log to stdout, where results belong.
-    import deepspeed
-    from deepspeed import utils as zero
-
-deepspeed.utils.logger.setLevel(logging.ERROR)
-warnings.filterwarnings("ignore", ".*is deprecated", FutureWarning, "torch.distributed")
-# It would spend a minute compiling this, and hang for good on the lock of an interrupted build.
-deepspeed.ops.__compatible_ops__["deepspeed_shm_comm"] = False
+from sentilare_training.engine.ranks import NO_TIMEOUT, Ranks, gloo_interface
 
 _MOMENTS = ("exp_avg", "exp_avg_sq")
 _SCALER = ("cur_scale", "cur_iter", "last_overflow_iter", "cur_hysteresis")
+
+
+@cache
+def import_deepspeed(device_type: str) -> Any:
+    """Not before the run has chosen its device, since DeepSpeed settles on one as it loads."""
+    # It also binds its log to stdout, where results belong.
+    with environment({"DS_ACCELERATOR": device_type}), redirect_stdout(sys.stderr):
+        import deepspeed
+
+    deepspeed.utils.logger.setLevel(logging.ERROR)
+    warnings.filterwarnings("ignore", ".*is deprecated", FutureWarning, "torch.distributed")
+    # It would spend a minute compiling this, and hang for good on the lock of an interrupted build.
+    deepspeed.ops.__compatible_ops__["deepspeed_shm_comm"] = False
+    return deepspeed
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,8 +52,9 @@ class Engine:
     def __init__(self, model: nn.Module, plan: EnginePlan, ranks: Ranks) -> None:
         settings = self._settings = plan.hyperparameters
         self.ranks, self._accumulation = ranks, plan.accumulation
+        deepspeed = import_deepspeed(ranks.device.type)
+        self._zero = deepspeed.utils
         if ranks.device.type == "cpu":
-            keep_freed_memory()
             use_cpu_dropout(model)
         accelerator = deepspeed.get_accelerator()
         if settings.precision == "fp16" and not accelerator.is_fp16_supported():
@@ -70,13 +74,18 @@ class Engine:
             fused=True,
         )
         grouped = [parameter for group in groups for parameter in group["params"]]
+        variables = {"LOCAL_RANK": os.environ.get("LOCAL_RANK", "0"), **gloo_interface()}
         try:
-            with redirect_stdout(sys.stderr):
+            with environment(variables), redirect_stdout(sys.stderr):
                 self.model, *_ = deepspeed.initialize(
                     model=model, optimizer=self._adam, config=plan.deepspeed
                 )
         except (ValueError, AssertionError) as error:
             raise SentilareError(f"DeepSpeed refuses its config: {error}") from error
+        # DeepSpeed's own group would abort a long wait, with a stack trace, before the watchdog.
+        torch.distributed.distributed_c10d._set_pg_timeout(
+            NO_TIMEOUT, self.model.data_parallel_group
+        )
         # Without ZeRO, Adam holds each parameter whole, or a float32 copy of it.
         held = (parameter for group in self._adam.param_groups for parameter in group["params"])
         partitioned = hasattr(grouped[0], "ds_id") or hasattr(grouped[0], "_hp_mapping")
@@ -109,6 +118,7 @@ class Engine:
         return float(self.model.optimizer.cur_scale) if self._settings.precision == "fp16" else None
 
     def to_device(self, batch: Batch) -> Batch:
+        self.ranks.watchdog.note_progress()
         return on_device(batch, self.ranks.device)
 
     def weights(self) -> dict[str, Tensor]:
@@ -163,9 +173,9 @@ class Engine:
             if self._masters:
                 value = self._whole(parameter, moment)
             elif moment:
-                value = zero.safe_get_full_optimizer_state(parameter, moment)
+                value = self._zero.safe_get_full_optimizer_state(parameter, moment)
             else:
-                value = zero.safe_get_full_fp32_param(parameter)
+                value = self._zero.safe_get_full_fp32_param(parameter)
             if self.ranks.is_first:
                 yield name, value.detach().to("cpu", torch.float32, copy=True).contiguous()
 
@@ -178,13 +188,13 @@ class Engine:
             padded = nn.functional.pad(value.flatten(), (0, -value.numel() % self.ranks.count))
             part = padded.chunk(self.ranks.count)[self.ranks.index]
             if moment:
-                zero.safe_set_local_optimizer_state(parameter, part, moment)
+                self._zero.safe_set_local_optimizer_state(parameter, part, moment)
             else:
-                zero.safe_set_local_fp32_param(parameter, part)
+                self._zero.safe_set_local_fp32_param(parameter, part)
         elif moment:
-            zero.safe_set_full_optimizer_state(parameter, value, moment)
+            self._zero.safe_set_full_optimizer_state(parameter, value, moment)
         else:
-            zero.safe_set_full_fp32_param(parameter, value)
+            self._zero.safe_set_full_fp32_param(parameter, value)
 
     def _whole(self, parameter: nn.Parameter, moment: str | None) -> Tensor:
         master: Tensor = self._masters[parameter]

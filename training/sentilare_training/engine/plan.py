@@ -63,7 +63,7 @@ class EnginePlan:
 class DeepSpeedConfig:
     def __init__(self, name: str | None, on_gpu: bool) -> None:
         self.name = name or ("zero2-fp16" if on_gpu else "cpu")
-        self._is_cpu_default = not name and not on_gpu
+        self._is_default = not name
         written = _read(self.name)
         if _find(written, "fp16.enabled") == "auto":
             written["fp16"]["enabled"] = on_gpu and _find(written, "bf16.enabled") is not True
@@ -113,9 +113,11 @@ class DeepSpeedConfig:
             scheduler=self.get("scheduler"),
         )
         completed = self._completed(settings, micro, accumulation)
-        if self._is_cpu_default and ranks == 1:
-            # One rank has nothing to shard, and ZeRO's copies take a third of a small step.
-            completed["zero_optimization"] = {"stage": 0}
+        if self._is_default:
+            stage = _cheapest_stage(self.precision, ranks, accumulation)
+            # Overlap waits for the device, and has something to hide only in stage 2.
+            chosen = {"stage": stage, "overlap_comm": stage == 2 and self.precision == "fp16"}
+            completed["zero_optimization"] = completed["zero_optimization"] | chosen
         return EnginePlan(hyperparameters=settings, accumulation=accumulation, deepspeed=completed)
 
     def _autocast(self) -> str | None:
@@ -147,6 +149,7 @@ class DeepSpeedConfig:
     ) -> dict[str, Any]:
         ours = ("optimizer", "scheduler", "train_batch_size")
         completed = {
+            "timers": {"throughput": {"enabled": False}},  # It waits for the device twice a batch.
             **{name: value for name, value in self.content.items() if name not in ours},
             "train_micro_batch_size_per_gpu": micro,
             "gradient_accumulation_steps": accumulation,
@@ -187,6 +190,15 @@ class DeepSpeedConfig:
             )
         if self.get("scheduler") and self.get("scheduler.type") not in _SCHEDULES:
             raise SentilareError(f"The scheduler in {self.name} must be one of {list(_SCHEDULES)}.")
+
+
+def _cheapest_stage(precision: str, ranks: int, accumulation: int) -> int:
+    """Stage 2 reduces gradients after every micro-batch, and stage 1 once a step."""
+    if ranks == 1:
+        # There is nothing to shard, and ZeRO's copies take a third of a small step. But without
+        # it, DeepSpeed does not scale an fp16 loss.
+        return 1 if precision == "fp16" else 0
+    return 1 if accumulation > 1 else 2
 
 
 def _read(name: str) -> dict[str, Any]:

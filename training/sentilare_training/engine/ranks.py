@@ -2,7 +2,8 @@
 
 import os
 import socket
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cache
@@ -12,12 +13,18 @@ import psutil
 import torch
 import torch.distributed as dist
 
+from sentilare.devices import require_working_gpu
+from sentilare.errors import SentilareError
+from sentilare.process import environment
+from sentilare_training.config import TrainingConfig
 from sentilare_training.engine.stopping import launchers
+from sentilare_training.engine.watchdog import Watchdog
 
 Value = TypeVar("Value")
 
-# The first rank alone writes checkpoints and scores the test set, while the others wait.
-_PATIENCE = timedelta(hours=12)
+NO_TIMEOUT = timedelta(days=7)
+"""For torch's own limit on a collective. The watchdog decides when ranks have waited enough."""
+_TIME_TO_JOIN = timedelta(minutes=30)
 
 
 @dataclass(frozen=True)
@@ -25,6 +32,7 @@ class Ranks:
     index: int
     count: int
     device: torch.device
+    watchdog: Watchdog
     _group: Any
 
     @property
@@ -44,44 +52,103 @@ class Ranks:
         dist.all_gather_object(values, value, group=self._group)
         return values
 
-    def from_first(self, value: Value) -> Value:
-        values = [value]
+    def on_first(self, work: Callable[[], Value]) -> Value:
+        """The first rank works, for however long, and all get its small result or its error."""
+        outcome: list[Any] = [None]
+        if self.is_first:
+            try:
+                with self.watchdog.excused():
+                    outcome = [work()]
+            except SentilareError as error:
+                outcome = [error]
         if self.count > 1:
-            dist.broadcast_object_list(values, src=0, group=self._group)
-        return values[0]
+            dist.broadcast_object_list(outcome, src=0, group=self._group)
+        if isinstance(outcome[0], SentilareError):
+            raise outcome[0]
+        result: Value = outcome[0]
+        return result
+
+    def tensors_from_first(self, tensors: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+        """One by one: a pickle of them all would take three times their memory."""
+        shapes = self.on_first(lambda: {name: (t.shape, t.dtype) for name, t in tensors.items()})
+        if not self.is_first:
+            tensors = {name: torch.empty(size, dtype=kind) for name, (size, kind) in shapes.items()}
+        for tensor in tensors.values():
+            dist.broadcast(tensor, src=0, group=self._group)
+        return tensors
+
+
+@contextmanager
+def training_ranks(config: TrainingConfig) -> Iterator[Ranks]:
+    """The ranks, watched for stalls. The caller's random state is left as it was."""
+    ranks = join_ranks(on_cpu=config.asks_for_cpu)
+    gpus = [ranks.device] if ranks.device.type == "cuda" else []
+    with torch.random.fork_rng(gpus), ranks.watchdog.watching(config.stall_timeout):
+        yield ranks
+        ranks.any(False)  # So that none takes another's leaving for a failure.
+
+
+def join_ranks(*, on_cpu: bool = False) -> Ranks:
+    """Join the launcher's other processes, or be a run of one."""
+    index = int(os.environ.get("LOCAL_RANK", 0)) if _is_launched() else 0
+    on_gpu = not (on_cpu or _launcher_asks_for_cpu()) and require_working_gpu(index)
+    return _join(torch.device("cuda", index) if on_gpu else torch.device("cpu"))
 
 
 @cache
-def join_ranks() -> Ranks:
-    """Join the launcher's other processes, or be a run of one."""
-    launchers()
-    launched = "WORLD_SIZE" in os.environ and "MASTER_ADDR" in os.environ
-    if not launched:
-        os.environ.update(RANK="0", LOCAL_RANK="0", WORLD_SIZE="1")
-    # Gloo would announce the host name's address, which on Debian and Ubuntu is a loopback one.
-    if interface := _interface_towards(os.environ["MASTER_ADDR"] if launched else "127.0.0.1"):
-        os.environ.setdefault("GLOO_SOCKET_IFNAME", interface)
-    if "OMP_NUM_THREADS" not in os.environ:
-        neighbours = int(os.environ.get("LOCAL_SIZE") or os.environ.get("LOCAL_WORLD_SIZE") or 1)
+def _join(device: torch.device) -> Ranks:
+    if _join.cache_info().currsize:  # DeepSpeed settles on a kind of device as it is imported.
+        raise SentilareError("One process cannot train both on a GPU and on the CPU.")
+    neighbours = int(os.environ.get("LOCAL_SIZE") or os.environ.get("LOCAL_WORLD_SIZE") or 1)
+    if neighbours > 1 and "OMP_NUM_THREADS" not in os.environ:
         torch.set_num_threads(max(1, torch.get_num_threads() // neighbours))
-
-    device = torch.device("cpu")
-    if torch.cuda.is_available():
-        device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
+    if device.type == "cuda":
         torch.cuda.set_device(device)
-    if not dist.is_initialized():
-        store = dist.HashStore()  # type: ignore[attr-defined]  # In memory: it opens no port.
-        alone: dict[str, Any] = {"store": store, "rank": 0, "world_size": 1}
-        backend = "nccl" if device.type == "cuda" else "gloo"
-        dist.init_process_group(backend, **({} if launched else alone))
-    group = dist.new_group(backend="gloo", timeout=_PATIENCE)
-    return Ranks(dist.get_rank(), dist.get_world_size(), device, group)
+    with environment(gloo_interface()):
+        if not dist.is_initialized():
+            _start_process_group("nccl" if device.type == "cuda" else "gloo")
+        group, pulses = (dist.new_group(backend="gloo", timeout=NO_TIMEOUT) for _ in range(2))
+    index, count = dist.get_rank(), dist.get_world_size()
+    return Ranks(index, count, device, Watchdog(pulses, index, count), group)
 
 
-def _interface_towards(host: str) -> str | None:
+def gloo_interface() -> dict[str, str]:
+    """The variable for new groups. Gloo would announce the host name's address, often loopback."""
+    if "GLOO_SOCKET_IFNAME" in os.environ:
+        return {}
     with suppress(OSError), socket.socket(type=socket.SOCK_DGRAM) as probe:
-        probe.connect((host, 1))  # This only looks up the route, and sends nothing.
+        # This only looks up the route, and sends nothing.
+        probe.connect((os.environ["MASTER_ADDR"] if _is_launched() else "127.0.0.1", 1))
         for name, addresses in psutil.net_if_addrs().items():
             if any(found.address == probe.getsockname()[0] for found in addresses):
-                return str(name)
-    return None
+                return {"GLOO_SOCKET_IFNAME": name}
+    return {}
+
+
+def _start_process_group(backend: str) -> None:
+    store: Any = dist.HashStore()  # type: ignore[attr-defined]  # In memory: it opens no port.
+    index, count = 0, 1
+    if _is_launched():
+        try:
+            store, index, count = next(dist.rendezvous("env://", timeout=_TIME_TO_JOIN))
+        except dist.DistError as error:
+            raise SentilareError(
+                f"The ranks cannot meet at {os.environ['MASTER_ADDR']}, port "
+                f"{os.environ.get('MASTER_PORT')}: {str(error).splitlines()[0]}\n"
+                "Check that every node is up and reaches it, or choose another --master_port."
+            ) from error
+    store = dist.PrefixStore("sentilare", store)
+    dist.init_process_group(backend, store=store, rank=index, world_size=count, timeout=NO_TIMEOUT)
+
+
+def _is_launched() -> bool:
+    return "WORLD_SIZE" in os.environ and "MASTER_ADDR" in os.environ
+
+
+def _launcher_asks_for_cpu() -> bool:
+    """It overwrites CUDA_VISIBLE_DEVICES for its ranks, even where the user has emptied it."""
+    if os.environ.get("DS_ACCELERATOR") == "cpu":
+        return True
+    with suppress(psutil.Error):
+        return any(one.environ().get("CUDA_VISIBLE_DEVICES") == "" for one in launchers())
+    return False

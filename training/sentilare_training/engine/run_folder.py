@@ -13,7 +13,8 @@ from sentilare.errors import SentilareError
 from sentilare.files import parse_header, write_json
 from sentilare.models.spec import CHECKPOINTS, HEADER
 from sentilare_training.config import TrainingConfig
-from sentilare_training.engine.checkpoints import Checkpoint, Checkpoints
+from sentilare_training.engine.checkpoints import Best, Checkpoint, Checkpoints
+from sentilare_training.engine.deepspeed_engine import EngineState
 from sentilare_training.engine.ranks import Ranks
 
 FORMAT, VERSION = "sentilare run", 1
@@ -27,18 +28,29 @@ def claimed(
     _check_ranks_agree(ranks.gather(identity))
     checkpoints = Checkpoints(config.out / CHECKPOINTS, config.keep)
     with ExitStack() as stack:
-        found: Checkpoint | SentilareError | None = None
-        if ranks.is_first:
-            try:
-                stack.enter_context(_locked(config.out))
-                _check_same_run(config, json.loads(json.dumps(identity)), checkpoints)
-                found = checkpoints.newest()
-            except SentilareError as error:
-                found = error
-        found = ranks.from_first(found)
-        if isinstance(found, SentilareError):
-            raise found
-        yield checkpoints, found
+        newest: list[Checkpoint] = []
+
+        def claim() -> bool:
+            stack.enter_context(_locked(config.out))
+            _check_same_run(config, json.loads(json.dumps(identity)), checkpoints)
+            newest.extend(filter(None, [checkpoints.newest()]))
+            return bool(newest)
+
+        resumes = ranks.on_first(claim)
+        yield checkpoints, _shared(newest.pop() if newest else None, ranks) if resumes else None
+
+
+def _shared(checkpoint: Checkpoint | None, ranks: Ranks) -> Checkpoint:
+    """Only the first rank has one to give. The best weights stay there."""
+    empty = EngineState(weights={}, moments={}, counters={})
+    own = checkpoint or Checkpoint(step=0, engine=empty, best=Best())
+    step, counters, facts = ranks.on_first(lambda: (own.step, own.engine.counters, own.best.facts))
+    weights, moments = map(ranks.tensors_from_first, (own.engine.weights, own.engine.moments))
+    return Checkpoint(
+        step=step,
+        engine=EngineState(weights=weights, moments=moments, counters=counters),
+        best=Best(facts=facts, weights=own.best.weights),
+    )
 
 
 def _check_ranks_agree(identities: list[dict[str, Any]]) -> None:
@@ -52,11 +64,13 @@ def _check_ranks_agree(identities: list[dict[str, Any]]) -> None:
 
 @contextmanager
 def _locked(out: Path) -> Iterator[None]:
-    (out / CHECKPOINTS).mkdir(parents=True, exist_ok=True)
     try:
+        (out / CHECKPOINTS).mkdir(parents=True, exist_ok=True)
         lock = FileLock(out / CHECKPOINTS / ".lock").acquire(blocking=False)
     except Timeout:
         raise SentilareError(f"Another run is training in {out}.") from None
+    except OSError as error:
+        raise SentilareError(f"Cannot write to {out}: {error.strerror}.") from error
     with lock:
         yield
 
@@ -73,7 +87,7 @@ def _check_same_run(
         for old in checkpoints.folder.glob("step-*"):
             shutil.rmtree(old)
         (out / HEADER).unlink(missing_ok=True)
-    elif checkpoints.exist() and record.exists():
+    elif checkpoints.count() and record.exists():
         before = parse_header(record.read_bytes(), record, FORMAT, VERSION)["identity"]
         changed = [
             f"{name.replace('_', '-')} was {before.get(name)}, and is now {value}"
@@ -83,6 +97,6 @@ def _check_same_run(
         if changed or before.keys() - identity.keys():
             causes = "; ".join(changed) or "it is of another kind"
             raise SentilareError(f"{out} holds a run that cannot be continued: {causes}.\n{cure}")
-    elif has_model or checkpoints.exist():
+    elif has_model or checkpoints.count():
         raise SentilareError(f"{out} already holds a model, with no run to continue. {cure}")
     write_json(record, {"format": FORMAT, "version": VERSION, "identity": identity})

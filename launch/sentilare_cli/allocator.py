@@ -1,0 +1,23 @@
+"""Settings that make training on a CPU reuse its memory.
+
+They hold for the whole process and cannot be undone, so only a command applies them.
+"""
+
+import ctypes
+import os
+import platform
+
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+
+
+def tune_memory_for_training() -> None:
+    # By default glibc returns each large block to the system, and every step then faults its
+    # tensors' pages in anew.
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_MAX, 0)
+        libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
+    # Every packed batch has a new length, so old CPU kernels are rarely needed again. By default
+    # oneDNN and torch keep 1,024, and the heap grows by gigabytes around them.
+    for variable in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(variable, "64")
