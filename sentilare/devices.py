@@ -6,6 +6,7 @@ it. Asking the driver tells the two apart. Torch is imported only where a GPU is
 
 import logging
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -20,7 +21,12 @@ logger = logging.getLogger(__name__)
 
 # NVIDIA's oldest driver for each major version of CUDA.
 _OLDEST_DRIVER = {"12": 525, "13": 580}
-_OLDER_BUILD = "install torch's CUDA 12.6 build (see docs/gpus.md)"
+_OLDER_BUILD = "install torch's CUDA 12.6 build"
+_NEWER_BUILD = "install torch's CUDA 13 build"
+_PAGE = "See docs/gpus.md."
+
+_DEVICES, _PCI_DEVICES = Path("/dev"), Path("/sys/bus/pci/devices")
+_NVIDIA_VENDOR, _DISPLAY_CLASS = "0x10de", "0x03"
 
 
 class Driver(NamedTuple):
@@ -65,27 +71,43 @@ def require_working_gpu(index: int = 0) -> bool:
 @cache
 def nvidia_driver() -> Driver | None:
     """None on a machine without an NVIDIA GPU."""
-    has_device = any(Path("/dev").glob("nvidia[0-9]*")) or Path("/dev/nvidiactl").exists()
     if not (program := shutil.which("nvidia-smi")):
-        return Driver(None, ()) if has_device else None
+        return Driver(None, ()) if _has_device("nvidia[0-9]*", "nvidiactl") else None
     query = [program, "--query-gpu=driver_version,name", "--format=csv,noheader"]
     try:
         answer = subprocess.run(query, capture_output=True, text=True, timeout=60, check=False)
     except (OSError, subprocess.TimeoutExpired) as error:
-        return Driver(None, (), str(error)) if has_device else None
-    said = (answer.stdout.strip() or answer.stderr.strip()).splitlines()
-    if answer.returncode or not said:
-        # A scheduler hides the GPUs of other jobs, and an image can have the program but no GPU.
-        hidden = not said or "No devices" in said[0] or not (has_device or "mismatch" in said[0])
-        return None if hidden else Driver(None, (), said[0])
-    versions, _, names = zip(*(line.partition(", ") for line in said), strict=True)
-    return Driver(versions[0], names)
+        return _failing_driver(str(error))
+    # Warnings come on stdout too, and one card that has failed makes the status non-zero.
+    if rows := re.findall(r"^(\d+\.[\d.]+), *(.+)$", answer.stdout, re.MULTILINE):
+        return Driver(rows[0][0], tuple(name for _, name in rows))
+    said = (answer.stdout.strip() or answer.stderr.strip()).partition("\n")[0]
+    # A scheduler hides the GPUs of other jobs.
+    return None if not said or "No devices" in said else _failing_driver(said)
+
+
+def _failing_driver(fault: str) -> Driver | None:
+    """An image can have `nvidia-smi` and no GPU. A driver that did not load makes no devices."""
+    present = "mismatch" in fault or _has_device("nvidia[0-9]*", "nvidiactl") or _has_nvidia_card()
+    return Driver(None, (), fault.rstrip(".")) if present else None
+
+
+def _has_device(*patterns: str) -> bool:
+    return any(any(_DEVICES.glob(pattern)) for pattern in patterns)
+
+
+def _has_nvidia_card() -> bool:
+    return any(
+        vendor.read_text().startswith(_NVIDIA_VENDOR)
+        and vendor.with_name("class").read_text().startswith(_DISPLAY_CLASS)
+        for vendor in _PCI_DEVICES.glob("*/vendor")
+    )
 
 
 @cache
 def _probe(index: int) -> GpuState:
     driver = nvidia_driver()
-    if not (driver or "torch" in sys.modules or Path("/dev/kfd").exists()):  # That is AMD's.
+    if not (driver or "torch" in sys.modules or _has_device("kfd", "dxg")):  # AMD's, and WSL's.
         return GpuState(False)
     import torch
 
@@ -98,12 +120,13 @@ def _probe(index: int) -> GpuState:
                 f"This machine has {count} visible GPU(s), too few for {index + 1} ranks. "
                 "Start one rank for each GPU.",
             )
-        try:  # A build without kernels for an older card fails only when it runs one.
+        try:  # A build without kernels for a card fails only when it runs one.
             torch.ones(1, device=f"cuda:{index}").add(1).item()
-        except RuntimeError as error:
-            cause = str(error).strip().partition("\n")[0]
-            cure = _OLDER_BUILD if "kernel image" in cause else "check `nvidia-smi` for other jobs"
-            return GpuState(False, f"Torch cannot run on GPU {index} ({cause}): {cure}.")
+        except (RuntimeError, torch.cuda.DeferredCudaCallError) as error:
+            cause, cure = str(error).strip().partition("\n")[0], "check `nvidia-smi` for other jobs"
+            if "kernel image" in cause:  # CUDA 12.6 lacks the newest cards, and 13 the oldest.
+                cure = _NEWER_BUILD if str(torch.version.cuda).startswith("12.6") else _OLDER_BUILD
+            return GpuState(False, f"Torch cannot run on GPU {index} ({cause}): {cure}. {_PAGE}")
     return GpuState(True)
 
 
@@ -112,21 +135,22 @@ def _why_unavailable(driver: Driver, cuda: str | None) -> str:
     if driver.fault:
         return f"{opening} its driver fails ({driver.fault}). Reboot, or install the driver again."
     installed = f"driver {driver.version}" if driver.version else "its driver"
-    if not cuda:
-        return (
-            f"{opening} this torch is built without CUDA. Install a CUDA build that suits "
-            f"{installed} (see docs/gpus.md)."
-        )
-    needed, major = _OLDEST_DRIVER.get(cuda.partition(".")[0], 0), (driver.version or "")[:3]
-    if major.isdigit() and int(major) >= needed:
+    major = int(driver.version.partition(".")[0]) if driver.version else None
+    needed = _OLDEST_DRIVER.get((cuda or "13").partition(".")[0], 0)
+    too_old = major is not None and major < needed
+    if cuda and not too_old:
         return (
             f"{opening} torch cannot reach it. Check CUDA_VISIBLE_DEVICES, the permissions of "
             f"/dev/nvidia*, and that {installed} supports CUDA {cuda}."
         )
-    return (
-        f"{opening} torch's CUDA {cuda} cannot use {installed}. Upgrade the NVIDIA driver to "
-        f"{needed or 'its latest version'} or later, or {_OLDER_BUILD}."
-    )
+    cause = f"torch's CUDA {cuda} cannot use {installed}"
+    cure = f"upgrade the NVIDIA driver to {needed} or later"
+    if not cuda:
+        cause = f"this torch is built without CUDA{f', and {installed} is old' if too_old else ''}"
+        cure = f"{cure} and {_NEWER_BUILD}" if too_old else _NEWER_BUILD
+    if major and _OLDEST_DRIVER["12"] <= major < needed:
+        cure += f", or {_OLDER_BUILD}"
+    return f"{opening} {cause}. {cure[0].upper()}{cure[1:]}. {_PAGE}"
 
 
 @cache
