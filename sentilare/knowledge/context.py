@@ -1,6 +1,5 @@
 """The signs of open words, from their sentences."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,15 +8,18 @@ from pathlib import Path
 import numpy as np
 
 from sentilare.arrays import Array, group_of
+from sentilare.devices import use_gpu
 from sentilare.files import cache_folder, json_digest, made_once
 from sentilare.knowledge.attention import attention_weights, sum_by_word
 from sentilare.knowledge.encoder import Encoder, SentenceEncoder, check_probe
-from sentilare.knowledge.gloss_index import GlossIndex
+from sentilare.knowledge.gloss_index import GlossIndex, gpu_is_quicker
 from sentilare.knowledge.identity import Attention
 from sentilare.knowledge.onnx_encoder import GRAPH, OnnxEncoder, export_encoder
 from sentilare.knowledge.pack import GLOSS_INDEX, Pack
 
 _WORDS_A_STEP = 1024
+# About 30,000 reviews. A shorter run could never win back the seconds that FAISS takes to start.
+_WORDS_BEFORE_GPU_INDEX = 100_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,9 +37,11 @@ class ContextScorer:
         self._pack, self._attention = pack, attention
         self._source = str(encoder or pack.encoder_source)
         self._index = GlossIndex(pack.folder / GLOSS_INDEX)
+        self._words_scored = 0
 
     def signs(self, words: OpenWords) -> Array:
         contexts = self.encoder.encode(words.sentences)
+        self._consider_gpu_index(len(words.entry))
         signs = []
         for first in range(0, len(words.entry), _WORDS_A_STEP):
             part = slice(first, first + _WORDS_A_STEP)
@@ -58,9 +62,16 @@ class ContextScorer:
 
     @cached_property
     def encoder(self) -> Encoder:
-        encoder = SentenceEncoder(self._source) if _has_gpu() else self._cpu_encoder()
+        encoder = SentenceEncoder(self._source) if use_gpu() else self._cpu_encoder()
         check_probe(encoder, self._pack.probe, self._source)
         return encoder
+
+    def _consider_gpu_index(self, words: int) -> None:
+        """Once in a long run, and only after the encoder has shown that the GPU works."""
+        before, self._words_scored = self._words_scored, self._words_scored + words
+        is_due = before < _WORDS_BEFORE_GPU_INDEX <= self._words_scored
+        if is_due and use_gpu() and gpu_is_quicker(self._pack.folder / GLOSS_INDEX):
+            self._index.move_to_gpu()
 
     def _cpu_encoder(self) -> Encoder:
         key = json_digest(self._pack.encoder_name, self._pack.probe)
@@ -75,14 +86,3 @@ class ContextScorer:
         folder.mkdir()
         if not export_encoder(encoder, folder):
             (folder / GRAPH).unlink(missing_ok=True)
-
-
-def _has_gpu() -> bool:
-    """Asks torch only where a GPU is possible, since importing it takes seconds."""
-    if os.environ.get("CUDA_VISIBLE_DEVICES") == "":
-        return False
-    if not any(Path(device).exists() for device in ("/dev/nvidiactl", "/dev/dxg", "/dev/kfd")):
-        return False
-    import torch
-
-    return torch.cuda.is_available()

@@ -1,6 +1,7 @@
 """Sentence vectors from a sentence-transformers model, on a GPU when there is one."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Protocol
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from sentilare.arrays import Array
 from sentilare.batching import batches_by_length
+from sentilare.devices import use_gpu
 from sentilare.errors import SentilareError
 from sentilare.hub import quiet_loading, quiet_transformers
 from sentilare.knowledge.gloss_index import unit
@@ -30,31 +32,48 @@ class SentenceEncoder:
         from sentence_transformers import SentenceTransformer
 
         with quiet_loading(source, "sentence encoder"):
-            self.model: SentenceTransformer = SentenceTransformer(source, device=device)
-        on_gpu = self.model.device.type == "cuda"
-        self._batch_tokens = GPU_BATCH_TOKENS if on_gpu else CPU_BATCH_TOKENS
-        if on_gpu and half:
+            self.model: SentenceTransformer = SentenceTransformer(
+                source,
+                device=device or ("cuda" if use_gpu() else "cpu"),
+                trust_remote_code=False,
+                # Else CUDA fetches kernels from the hub, as does an attention that a config names.
+                model_kwargs={"use_kernels": False, "attn_implementation": None},
+            ).eval()
+        self.on_gpu = self.model.device.type == "cuda"
+        if self.on_gpu and half:
             self.model.half()
 
     def encode(self, sentences: Sequence[str]) -> Array:
-        batches = list(batches_by_length(self._token_counts(sentences), self._batch_tokens))
-        parts = [
-            self.model.encode(
-                [sentences[i] for i in batch], batch_size=len(batch), show_progress_bar=False
+        """A thread tokenises ahead of the device, whose vectors are fetched once, at the end."""
+        import torch
+        from sentence_transformers.util import batch_to_device
+        from torch.nn.attention import SDPBackend, sdpa_kernel
+
+        model = self.model
+        budget = GPU_BATCH_TOKENS if self.on_gpu else CPU_BATCH_TOKENS
+        batches = list(batches_by_length(list(map(self._likely_tokens, sentences)), budget))
+        prompt = model.prompts.get(model.default_prompt_name or "")
+        # Not cuDNN's attention, which builds a plan for each new shape of batch.
+        kernels = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+        with ThreadPoolExecutor(1) as thread, torch.inference_mode(), sdpa_kernel(kernels):
+            tokenised = thread.map(
+                lambda batch: model.preprocess([sentences[i] for i in batch], prompt), batches
             )
-            for batch in batches
-        ]
-        return unit(np.concatenate(parts)[np.argsort(np.concatenate(batches))])
+            parts = [
+                model(batch_to_device(features, model.device))["sentence_embedding"]
+                for features in tokenised
+            ]
+        vectors = torch.cat(parts)[:, : model.truncate_dim].float().cpu().numpy()
+        return unit(vectors[np.argsort(np.concatenate(batches))])
 
     def save(self, folder: Path) -> None:
         with quiet_transformers():
             self.model.save(str(folder), create_model_card=False)
 
-    def _token_counts(self, sentences: Sequence[str]) -> list[int]:
-        if not callable(self.model.tokenizer):  # Word-vector models, which pad nothing.
-            return [1] * len(sentences)
-        tokens = self.model.tokenizer(list(sentences), truncation=True)
-        return [len(ids) for ids in tokens["input_ids"]]
+    @staticmethod
+    def _likely_tokens(sentence: str) -> int:
+        """Counting them exactly would take as long as tokenising, on which a GPU already waits."""
+        return 2 + len(sentence) // 8 + sentence.count(" ") * 2 // 3
 
 
 def check_probe(encoder: Encoder, expected: Sequence[float], name: str) -> None:
