@@ -3,7 +3,7 @@
 The names in `__all__` are the whole public Python interface. Heavy imports wait until first use.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from os import PathLike
 from pathlib import Path
@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING
 
 from sentilare.errors import SentilareError
 from sentilare.knowledge.identity import Attention
-from sentilare.readers.options import ReadOptions
 from sentilare.records import (
     Analysis,
     Annotation,
@@ -71,15 +70,24 @@ def load(folder: _Place, *, device: str | None = None, int8: bool = False) -> "P
 
 def read_reviews(
     *inputs: _Place,
-    text_field: str | None = None,
+    format: str | None = None,
+    text_field: str | Sequence[str] | None = None,
     rating_field: str | None = None,
+    label_field: str | None = None,
     encoding: str = "utf-8",
     group_by: str | None = None,
 ) -> Iterator[Review | Rejected]:
     """Stream the rows of any files that `sentilare prep` reads, to pass to `analyze`."""
+    from sentilare.readers.options import ReadOptions
     from sentilare.readers.reviews import ReviewStream
 
-    options = ReadOptions(text_field=text_field, rating_field=rating_field, encoding=encoding)
+    options = ReadOptions(
+        format=format,
+        text_field=text_field,
+        rating_field=rating_field,
+        label_field=label_field,
+        encoding=encoding,
+    )
     return iter(ReviewStream(list(map(str, inputs)), options, keep_empty=True, group_by=group_by))
 
 

@@ -18,10 +18,10 @@ def locate(path_or_uri: str) -> tuple[pyarrow.fs.FileSystem, str]:
         local = os.path.abspath(os.path.expanduser(path_or_uri))  # noqa: PTH100, PTH111
         return pyarrow.fs.LocalFileSystem(), local
     if scheme != "s3":
-        raise SentilareError(f"{path_or_uri}: only local paths and s3:// URIs are supported")
+        raise SentilareError(f"{path_or_uri!r}: only local paths and s3:// URIs are supported")
     bucket = path.partition("/")[0]
     if not bucket:
-        raise SentilareError(f"{path_or_uri}: the bucket is missing; write s3://BUCKET/PATH")
+        raise SentilareError(f"{path_or_uri!r}: the bucket is missing; write s3://BUCKET/PATH")
     return _connect_to_s3(bucket), path.rstrip("/")
 
 

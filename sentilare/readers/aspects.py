@@ -1,28 +1,34 @@
 """A sentence's aspect terms and categories, and the examples that they give."""
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from sentilare.readers.fields import BadRow, Names, is_blank, mend, show, to_name
-from sentilare.readers.lines import Fields
-from sentilare.readers.values import get, has, require, to_class, to_index, to_list
+from sentilare.readers.fields import (
+    CATEGORIES,
+    CATEGORY,
+    LABEL,
+    START,
+    TERM,
+    TERMS,
+    Fields,
+    Names,
+    get,
+    has,
+    plain,
+    require,
+)
+from sentilare.readers.formats import sentihood
+from sentilare.readers.messages import BadRow, show
+from sentilare.readers.options import ReadOptions
+from sentilare.readers.spans import read_span
+from sentilare.readers.values import is_blank, is_ignored, to_class, to_list, to_name
 from sentilare.records import Example, Span
 from sentilare.tasks import NONE_CLASS, POLARITY_TASKS, TERM_TASKS
 
-TERMS: Names = ("aspects", "aspectterms terms")
-TERM: Names = ("term", "aspectterm", "aspect")
-START: Names = ("start", "from")
-END: Names = ("end", "to")
-CATEGORIES: Names = ("categories", "aspectcategories")
-CATEGORY: Names = ("category", "aspectcategory")
 TARGET: Names = ("target", "targetentity")
 POLARITY: Names = ("polarity", "label", "sentiment")
-SENTIHOOD: Names = ("opinions",)
 
-_SENTIHOOD_CATEGORIES = ("general", "price", "safety", "transit-location")
-_SENTIHOOD_TARGETS = ("LOCATION1", "LOCATION2")
 _RES16_CATEGORIES = (
     "AMBIENCE#GENERAL",
     "DRINKS#PRICES",
@@ -57,27 +63,78 @@ class Sentence:
     partial: bool = False
     """Whether the row has one aspect only, so that other rows may hold the sentence's others."""
     sentihood: bool = False
+    ignored: int = 0
+    """How many aspects `--ignore-label` has taken out."""
 
 
-def read_sentence(example: Example, fields: Fields, task: str) -> Sentence:
-    """Read a row's terms or its categories, whichever the task is about."""
+def has_columns(fields: Fields, task: str, options: ReadOptions) -> bool:
+    """Whether a row has columns that are meant for the aspects of this task."""
     if task in TERM_TASKS:
-        what, many, one = "aspect term", TERMS, TERM
-    else:
-        what, many, one = "category", CATEGORIES, CATEGORY
-        if has(fields, SENTIHOOD):
-            return Sentence(example=example, aspects=_sentihood_aspects(fields), sentihood=True)
-    partial = not has(fields, many)
-    if not partial:
-        items = [_as_fields(item, one) for item in to_list(get(fields, many), many[0])]
-    elif task in TERM_TASKS and not is_blank(get(fields, START)):
-        items = [fields]
-    else:
-        items = [] if is_blank(require(fields, what, one)) else [fields]
-    if partial and not items and task in POLARITY_TASKS and not is_blank(get(fields, POLARITY)):
+        return has(fields, TERMS, TERM, START)
+    return bool(options.category_fields) or has(fields, CATEGORIES, CATEGORY)
+
+
+def read_sentence(example: Example, fields: Fields, task: str, options: ReadOptions) -> Sentence:
+    """Read a row's terms or its categories, whichever the task is about."""
+    items, partial = _items(fields, task, options)
+    sentence = Sentence(
+        example=example, aspects=[], partial=partial, sentihood=fields.get(sentihood.MARK) is True
+    )
+    for item in items:
+        polarity = _polarity(item, options, required=partial and task in POLARITY_TASKS)
+        names = [] if task in TERM_TASKS else [require(item, "category", CATEGORY)]
+        labels = [*names, polarity] if task in POLARITY_TASKS or polarity is not None else names
+        if any(is_ignored(label, options.ignored_labels) for label in labels):
+            sentence.ignored += 1
+        elif task in TERM_TASKS:
+            span = read_span(example.text, item, utf16=options.offsets == "utf-16")
+            sentence.aspects.append(Opinion(span=span, polarity=to_class(polarity)))
+        elif category := to_name(names[0]):
+            target = to_name(get(item, TARGET))
+            sentence.aspects.append(
+                Opinion(category=category, target=target, polarity=to_class(polarity))
+            )
+        else:
+            raise BadRow("the category is missing")
+    return sentence
+
+
+def _items(fields: Fields, task: str, options: ReadOptions) -> tuple[list[Fields], bool]:
+    """The fields of each aspect, and whether they are the row's own."""
+    is_terms = task in TERM_TASKS
+    what, many, one = (
+        ("aspect term", TERMS, TERM) if is_terms else ("category", CATEGORIES, CATEGORY)
+    )
+    if options.category_fields and not is_terms:
+        cells = {name: require(fields, "category", (), name) for name in options.category_fields}
+        filled = {name: to_class(cell) for name, cell in cells.items()}
+        return [
+            {"category": name, "polarity": polarity.lower()}
+            for name, polarity in filled.items()
+            if polarity and polarity != "-"
+        ], False
+    if has(fields, many):
+        return [_as_fields(item, one) for item in to_list(get(fields, many), many[0])], False
+    if not has_columns(fields, task, options):
+        listed = get(fields, LABEL, options.label_field)
+        if listed is not None and (options.label_field or (type(listed) is list and not is_terms)):
+            return [_as_fields(item, one) for item in to_list(listed, many[0])], False
+    if (is_terms and not is_blank(get(fields, START))) or not is_blank(require(fields, what, one)):
+        return [fields], True
+    polarity = _polarity(fields, options, required=False)
+    if task in POLARITY_TASKS and to_class(polarity):
+        if is_ignored(polarity, options.ignored_labels):
+            return [fields], True
         raise BadRow(f"the {what} is missing")
-    aspects = [_term(example.text, item) if one is TERM else _category(item) for item in items]
-    return Sentence(example=example, aspects=aspects, partial=partial)
+    return [], True
+
+
+def _polarity(item: Fields, options: ReadOptions, *, required: bool) -> Any:
+    """In a list's items, `--label-field` yields to the usual names: it may be the sentence's."""
+    chosen = options.label_field
+    if chosen and (required or has(item, (plain(chosen),))):
+        return get(item, (), chosen)
+    return get(item, POLARITY)
 
 
 def join_rows(sentences: Iterable[Sentence]) -> list[Sentence]:
@@ -108,31 +165,22 @@ def with_none_class(sentences: Sequence[Sentence], known: Iterable[str]) -> list
     found = {a.category for sentence in sentences for a in sentence.aspects if a.category}
     found.update(known)
     categories = _RES16_CATEGORIES if found <= set(_RES16_CATEGORIES) else tuple(sorted(found))
-    return [
-        replace(
-            sentence.example,
-            label=_overall_polarity(sentence, target, category),
-            category=category,
-            target=target,
-        )
-        for sentence in sentences
-        for target in _targets(sentence)
-        for category in (_SENTIHOOD_CATEGORIES if sentence.sentihood else categories)
-    ]
-
-
-def _targets(sentence: Sentence) -> list[str | None]:
-    targets = [aspect.target for aspect in sentence.aspects]
-    if sentence.sentihood:
-        targets = [*(t for t in _SENTIHOOD_TARGETS if t in sentence.example.text), *targets]
-    return list(dict.fromkeys(targets)) or [None]
-
-
-def _overall_polarity(sentence: Sentence, target: str | None, category: str) -> str | None:
-    given = {a.polarity for a in sentence.aspects if (a.target, a.category) == (target, category)}
-    if len(given) > 1:
-        return "conflict"
-    return given.pop() if given else NONE_CLASS
+    examples = []
+    for sentence in sentences:
+        given: dict[tuple[str | None, str | None], str | None] = {}
+        for a in sentence.aspects:
+            if given.setdefault((a.target, a.category), a.polarity) != a.polarity:
+                given[a.target, a.category] = "conflict"
+        mentioned = [
+            t for t in sentihood.TARGETS if sentence.sentihood and t in sentence.example.text
+        ]
+        targets = list(dict.fromkeys([*mentioned, *(target for target, _ in given)])) or [None]
+        examples += [
+            replace(sentence.example, label=given.get((t, c), NONE_CLASS), category=c, target=t)
+            for t in targets
+            for c in (sentihood.SCORED_CATEGORIES if sentence.sentihood else categories)
+        ]
+    return examples
 
 
 def _as_fields(item: Any, names: Names) -> Fields:
@@ -141,52 +189,3 @@ def _as_fields(item: Any, names: Names) -> Fields:
     if not isinstance(item, str):
         raise BadRow("an aspect is neither an object nor a string", show(item))
     return {names[0]: item}
-
-
-def _category(fields: Fields) -> Opinion:
-    category = to_name(require(fields, "category", CATEGORY))
-    if category is None:
-        raise BadRow("the category is missing")
-    target, polarity = to_name(get(fields, TARGET)), to_class(get(fields, POLARITY))
-    return Opinion(category=category, target=target, polarity=polarity)
-
-
-def _sentihood_aspects(fields: Fields) -> list[Opinion]:
-    """Keep the four categories that the literature scores."""
-    aspects = []
-    for item in to_list(get(fields, SENTIHOOD), "opinions"):
-        opinion = _as_fields(item, CATEGORY)
-        aspect = _category({"category": opinion.get("aspect"), **opinion})
-        if aspect.category in _SENTIHOOD_CATEGORIES or aspect.target not in _SENTIHOOD_TARGETS:
-            aspects.append(replace(aspect, polarity=aspect.polarity and aspect.polarity.lower()))
-    return aspects
-
-
-def _term(text: str, fields: Fields) -> Opinion:
-    given = get(fields, TERM)
-    term = None if is_blank(given) else mend(str(given))
-    start, end = to_index(get(fields, START), "start"), to_index(get(fields, END), "end")
-    if term and start is None and end is None:
-        span = _only_mention(text, term.strip())
-    elif start is None or end is None:
-        raise BadRow("an aspect needs its term, or both start and end")
-    elif term and text[start:end] != term:
-        detail = f"{start} to {end} is {show(text[start:end])}, not {show(term)}"
-        raise BadRow("the offsets disagree with their term", detail)
-    elif not start < end <= len(text):
-        raise BadRow("the offsets are not a stretch of the text", f"{start} to {end}")
-    else:
-        span = Span(start, end)
-    return Opinion(span=span, polarity=to_class(get(fields, POLARITY)))
-
-
-def _only_mention(text: str, term: str) -> Span:
-    """Whole words come first, so that "rice" is not found in "price"."""
-    pattern = re.escape(term)
-    starts = [found.start() for found in re.finditer(rf"(?<!\w)(?={pattern}(?!\w))", text)]
-    starts = starts or [found.start() for found in re.finditer(f"(?={pattern})", text)]
-    if not starts:
-        raise BadRow("the term is not in the text", show(term))
-    if len(starts) > 1:
-        raise BadRow("the term occurs more than once; give its start and end", show(term))
-    return Span(starts[0], starts[0] + len(term))

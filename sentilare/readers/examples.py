@@ -1,6 +1,7 @@
 """The examples of a task, from a benchmark's files or a user's own."""
 
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -10,17 +11,18 @@ from typing import NamedTuple
 from sentilare.errors import SentilareError
 from sentilare.readers import aspects, shapes
 from sentilare.readers.aspects import Sentence
-from sentilare.readers.benchmark_rows import IMDB_UNLABELLED
-from sentilare.readers.fields import RATING, BadRow, show
-from sentilare.readers.lines import Fields
+from sentilare.readers.fields import CATEGORY, RATING, START, TERM, Fields, has
+from sentilare.readers.formats import imdb, labelstudio
+from sentilare.readers.messages import BadRow, Notes, printable, show
 from sentilare.readers.options import DEFAULT_OPTIONS, ReadOptions
-from sentilare.readers.rows import RowFile, RowFiles
-from sentilare.readers.values import has
+from sentilare.readers.row_file import RowFile
+from sentilare.readers.rows import RowFiles
 from sentilare.records import Example, Rejected
 from sentilare.tasks import CATEGORY_TASKS, POLARITY_TASKS, TASKS, TERM_TASKS
 
 _ASPECT_TASKS = (*TERM_TASKS, *CATEGORY_TASKS)
 _SPLIT_NAME = re.compile(r"(?<![a-z])(train|dev|val|test)(?![a-z])")
+_CONFLICT = ("conflict", "Conflict", "CONFLICT")
 _ROWS_TO_SURVEY = 5000
 
 
@@ -31,6 +33,12 @@ class _Row(NamedTuple):
     position: int
     """Its number among all the input's rows, from 1."""
 
+    def rejected(self, fault: BadRow) -> Rejected:
+        return self.file.rejected(self.line, fault, self.fields)
+
+    def tally(self, note: str, times: int = 1) -> None:
+        self.file.notes.count(note, f"{self.file.name}, line {self.line}", times)
+
 
 def read_examples(
     path: str,
@@ -39,30 +47,32 @@ def read_examples(
     *,
     none_class: bool = False,
     categories: Sequence[str] = (),
+    quiet: bool = False,
 ) -> list[Example]:
     """Read labelled data. Any bad row or missing label is an error.
 
     `none_class` gives category-polarity in BERT-IL's form: every category for every sentence.
     Those are the file's own, and the `categories` of a model or its training data.
+    `quiet` logs no notes, for a caller that only checks the file.
     """
     if none_class and task != "category-polarity":
         raise SentilareError(f"a class `none` exists only for category-polarity, not for {task}")
-    sentences = list(_labelled_sentences(path, task, options))
+    notes, place = Notes(quiet=quiet), printable(path)
+    sentences = list(_labelled_sentences(_rows(path, task, options, notes), place, task))
     if task not in _ASPECT_TASKS:
         examples = [sentence.example for sentence in sentences]
     elif sentences and not any(sentence.aspects for sentence in sentences):
-        raise _no_aspects(path, task)
+        what = "aspect terms" if task in TERM_TASKS else "categories"
+        raise SentilareError(f"{place}: has no {what}, which {task} needs")
     elif none_class:
         examples = aspects.with_none_class(aspects.join_rows(sentences), categories)
     else:
-        examples = [
-            example
-            for sentence in aspects.join_rows(sentences)
-            for example in aspects.examples_of(sentence, task)
-            if example.label not in ("conflict", "Conflict", "CONFLICT")
-        ]
+        every = [e for one in aspects.join_rows(sentences) for e in aspects.examples_of(one, task)]
+        examples = [example for example in every if example.label not in _CONFLICT]
+        notes.count("left out {} aspects labelled conflict", place, len(every) - len(examples))
+        notes.finish()
     if not examples:
-        raise SentilareError(f"{path}: holds no examples")
+        raise SentilareError(f"{place}: holds no examples")
     return examples
 
 
@@ -74,16 +84,17 @@ def stream_examples(
     A label is kept where the row has a readable one. A row with no aspect comes as its bare text.
     """
     previous: Example | None = None
-    for row in _rows(path, task, options):
+    for row in _rows(path, task, options, Notes()):
         if isinstance(row, Rejected):
-            batch: list[Example] | list[Rejected] = [row]
+            yield row
+            continue
+        try:
+            examples = _unlabelled_examples(row, task, previous)
+        except BadRow as fault:
+            yield row.rejected(fault)
         else:
-            try:
-                batch = _unlabelled_examples(row, task, options, previous)
-                previous = batch[-1]
-            except BadRow as fault:
-                batch = [fault.at(row.file.name, row.line, row.fields)]
-        yield from batch
+            previous = examples[-1]
+            yield from examples
 
 
 def tasks_in(path: str, options: ReadOptions = DEFAULT_OPTIONS) -> list[str]:
@@ -91,73 +102,92 @@ def tasks_in(path: str, options: ReadOptions = DEFAULT_OPTIONS) -> list[str]:
     if path == "-":
         raise SentilareError("several tasks cannot share standard input; give a file")
     found: set[str] = set()
-    for row in islice(_rows(path, None, options), _ROWS_TO_SURVEY):
-        if not isinstance(row, Rejected):
-            found.update(_tasks_of(row, options, known=found))
+    for row in islice(_rows(path, None, options, Notes(quiet=True)), _ROWS_TO_SURVEY):
+        if not isinstance(row, Rejected) and not shapes.holds_several_texts(row.file.columns):
+            found.update([t for t in {"sentiment", *_ASPECT_TASKS} - found if _serves(row, t)])
     return [task for task in TASKS if task in found]
 
 
-def _rows(path: str, task: str | None, options: ReadOptions) -> Iterator[_Row | Rejected]:
-    """Yield the rows for a task or, without one, for any task that has a single text."""
+def _rows(
+    path: str, task: str | None, options: ReadOptions, notes: Notes
+) -> Iterator[_Row | Rejected]:
     if task is not None and task not in TASKS:
         raise SentilareError(f"there is no task {task!r}; choose from {', '.join(TASKS)}")
-    files = RowFiles([path], options, shapes.COLUMN_NAMES, keep_blank=True)
+    text = shapes.text_names(task)
+    files = RowFiles([path], options, text, shapes.COLUMN_NAMES, keep_blank=True, labelled=True)
     position = 0
-    for file in files:
-        if task is None and shapes.holds_several_texts(file.columns):
+    for file in files.open(notes):
+        if imdb.UNLABELLED.search(file.name):
+            notes.count("left out {} of IMDB's unlabelled reviews")
             continue
-        if IMDB_UNLABELLED.search(file.name):
-            continue
-        if files.holds_texts(file, shapes.text_names(task or "sentiment")):
-            for row in file.rows:
-                position += 1
-                yield row if isinstance(row, Rejected) else _Row(file, *row, position)
+        for row in file.rows:
+            position += 1
+            yield row if isinstance(row, Rejected) else _Row(file, *row, position)
 
 
-def _labelled_sentences(path: str, task: str, options: ReadOptions) -> Iterator[Sentence]:
+def _labelled_sentences(
+    rows: Iterator[_Row | Rejected], path: str, task: str
+) -> Iterator[Sentence]:
     splits: set[str] = set()
-    spellings: dict[str, str] = {}
-    for row in _rows(path, task, options):
+    labels: dict[str, tuple[str, _Row]] = {}
+    for row in rows:
         if isinstance(row, Rejected):
             raise SentilareError(str(row))
         splits.update(_SPLIT_NAME.findall(row.file.name.removeprefix(path).lower())[:1])
         if len(splits) > 1 and row.file.name.startswith(path):
             names = " and ".join(sorted(splits))
             raise SentilareError(f"{path}: holds {names} data; add the name of one to the path")
+        if row.fields.get(labelstudio.UNLABELLED):
+            row.tally("left out {} tasks that were cancelled or have no annotation")
+            continue
         try:
-            sentence = _labelled_sentence(row, task, options)
-            _check_spelling(sentence, spellings)
+            sentence = _labelled_sentence(row, task)
+            _check_spelling(sentence, task, row, labels)
         except BadRow as fault:
-            raise SentilareError(str(fault.at(row.file.name, row.line, row.fields))) from fault
-        yield sentence
+            raise SentilareError(str(row.rejected(fault))) from fault
+        if sentence.ignored:
+            row.tally("left out {} labels that --ignore-label names", sentence.ignored)
+        if task in _ASPECT_TASKS or not sentence.ignored:
+            yield sentence
+    if "-" in labels and "+" not in labels:  # A dash is a class only beside a plus.
+        raise SentilareError(str(labels["-"][1].rejected(shapes.missing_label("-"))))
 
 
-def _labelled_sentence(row: _Row, task: str, options: ReadOptions) -> Sentence:
+def _labelled_sentence(row: _Row, task: str) -> Sentence:
+    options = row.file.options
     example = shapes.read_input(row.fields, task, options, row.position, keep_empty=False)
     if task not in _ASPECT_TASKS:
         label = shapes.read_label(row.fields, example, task, options, row.file.columns)
-        return Sentence(example=replace(example, label=label), aspects=[])
-    sentence = aspects.read_sentence(example, row.fields, task)
+        return Sentence(example=replace(example, label=label), aspects=[], ignored=label is None)
+    sentence = aspects.read_sentence(example, row.fields, task, options)
     if task in POLARITY_TASKS and any(aspect.polarity is None for aspect in sentence.aspects):
-        raise BadRow("an aspect's polarity is missing")
+        column = options.label_field or "polarity"
+        raise BadRow("an aspect's polarity is missing", f"no {column!r}; see --label-field")
     return sentence
 
 
-def _check_spelling(sentence: Sentence, spellings: dict[str, str]) -> None:
-    """Positive and positive would silently become two classes."""
-    names = [name for a in sentence.aspects for name in (a.category, a.polarity)]
-    for name in (sentence.example.label, *names):
-        if isinstance(name, str) and (first := spellings.setdefault(name.casefold(), name)) != name:
-            raise BadRow("two labels differ only in case", f"{show(first)} and {show(name)}")
+def _check_spelling(
+    sentence: Sentence, task: str, row: _Row, seen: dict[str, tuple[str, _Row]]
+) -> None:
+    """Positive and positive would silently become two classes, as would two encodings of é."""
+    polarities = [aspect.polarity for aspect in sentence.aspects if task in POLARITY_TASKS]
+    for name in (sentence.example.label, *polarities, *(a.category for a in sentence.aspects)):
+        if isinstance(name, str):
+            first, _ = seen.setdefault(unicodedata.normalize("NFKC", name).casefold(), (name, row))
+            if first != name:
+                what = "case" if first.casefold() == name.casefold() else "their Unicode form"
+                raise BadRow(f"two labels differ only in {what}", f"{show(first)} and {show(name)}")
 
 
-def _unlabelled_examples(
-    row: _Row, task: str, options: ReadOptions, previous: Example | None
-) -> list[Example]:
+def _unlabelled_examples(row: _Row, task: str, previous: Example | None) -> list[Example]:
+    options = row.file.options
     example = shapes.read_input(row.fields, task, options, row.position, keep_empty=True)
+    if row.fields.get(labelstudio.UNLABELLED):
+        return [example]
     if task in POLARITY_TASKS:
-        sentence = aspects.read_sentence(example, row.fields, task)
-        if sentence.partial and not sentence.aspects:
+        sentence = aspects.read_sentence(example, row.fields, task, options)
+        row.tally("left out {} labels that --ignore-label names", sentence.ignored)
+        if sentence.partial and not (sentence.aspects or sentence.ignored):
             raise BadRow("the aspect to judge is missing")
         if sentence.partial and previous and previous.text == example.text:
             sentence.example = replace(example, id=previous.id)
@@ -166,26 +196,19 @@ def _unlabelled_examples(
         if task not in _ASPECT_TASKS:
             label = shapes.read_label(row.fields, example, task, options, row.file.columns)
             return [replace(example, label=label)]
-        sentence = aspects.read_sentence(example, row.fields, task)
+        sentence = aspects.read_sentence(example, row.fields, task, options)
         if not sentence.partial:
             return aspects.examples_of(sentence, task)
     return [example]
 
 
-def _tasks_of(row: _Row, options: ReadOptions, known: set[str]) -> Iterator[str]:
-    for task in {"sentiment", *_ASPECT_TASKS} - known:
-        with suppress(BadRow):
-            sentence = _labelled_sentence(row, task, options)
-            if sentence.aspects or (task == "sentiment" and not _labels_an_aspect(row.fields)):
-                yield task
-
-
-def _labels_an_aspect(fields: Fields) -> bool:
-    """In a table with a row for each aspect, `label` is the aspect's and not the text's."""
-    about_an_aspect = any(has(fields, n) for n in (aspects.TERM, aspects.START, aspects.CATEGORY))
-    return about_an_aspect and not has(fields, RATING)
-
-
-def _no_aspects(path: str, task: str) -> SentilareError:
-    what = "aspect terms" if task in TERM_TASKS else "categories"
-    return SentilareError(f"{path}: has no {what}, which {task} needs")
+def _serves(row: _Row, task: str) -> bool:
+    if task == "sentiment":
+        # In a table with a row for each aspect, `label` is the aspect's and not the text's.
+        has_columns = has(row.fields, RATING) or not has(row.fields, TERM, START, CATEGORY)
+    else:
+        has_columns = aspects.has_columns(row.fields, task, row.file.options)
+    with suppress(BadRow):
+        sentence = _labelled_sentence(row, task) if has_columns else None
+        return bool(sentence and (sentence.aspects or sentence.example.label is not None))
+    return False

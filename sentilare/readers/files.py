@@ -10,12 +10,15 @@ from pathlib import Path
 from pyarrow.fs import FileInfo, FileSelector, FileSystem, FileType, LocalFileSystem
 
 from sentilare.errors import SentilareError
+from sentilare.readers.messages import printable
 from sentilare.storage import MANIFEST, locate
 
 logger = logging.getLogger(__name__)
 
 _WILDCARD = re.compile(r"[*?\[]")
-_PATH_INTO_ARCHIVE = re.compile(r"(.+?\.(?:zip|tgz|tar(?:\.\w+)?))/(.+)", re.IGNORECASE)
+_PATH_INTO_ARCHIVE = re.compile(
+    r"(.+?\.(?:zip|tgz|tar(?:\.\w+)?|xls[xmb]?|ods))/(.+)", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,7 +26,7 @@ class InputFile:
     """A file as it is stored, before any unpacking."""
 
     name: str
-    """What messages call it."""
+    """As the user would write it. Messages make it `printable`."""
     filesystem: FileSystem | None = None
     """None for standard input."""
     path: str = ""
@@ -32,7 +35,7 @@ class InputFile:
     named: bool = True
     """Whether the user named this very file, rather than a folder or glob that holds it."""
     inside: str = ""
-    """The only file or folder to read, if this is an archive."""
+    """The only file or folder to read, if this is an archive; or a workbook's sheet."""
 
 
 def find_files(inputs: Sequence[str], exclude: str | None = None) -> list[InputFile]:
@@ -42,13 +45,13 @@ def find_files(inputs: Sequence[str], exclude: str | None = None) -> list[InputF
         try:
             found = [InputFile(name="<stdin>")] if given == "-" else _expand(given)
         except OSError as error:
-            raise SentilareError(f"{given}: cannot be listed ({error})") from error
+            raise _mistake(given, f"cannot be listed ({error})") from error
         if not found:
-            raise SentilareError(f"{given}: holds no files")
+            raise _mistake(given, "holds no files")
         if exclude is not None:
             found = _outside(exclude, found)
         if not found:
-            raise SentilareError(f"{given}: lies in the output folder; write the output elsewhere")
+            raise _mistake(given, "lies in the output folder; write the output elsewhere")
         files += found
     return files
 
@@ -56,6 +59,10 @@ def find_files(inputs: Sequence[str], exclude: str | None = None) -> list[InputF
 def is_hidden(name: str) -> bool:
     """Whether a file or folder is some tool's own, such as .DS_Store, _SUCCESS or __MACOSX."""
     return name.startswith((".", "_"))
+
+
+def _mistake(given: str, cause: str) -> SentilareError:
+    return SentilareError(printable(f"{given}: {cause}"))
 
 
 def _expand(given: str) -> list[InputFile]:
@@ -77,8 +84,8 @@ def _expand(given: str) -> list[InputFile]:
         pattern = [part for part in given[len(folder) :].split("/") if part]
         if files := _discovered(folder, filesystem, locate(folder or ".")[1], pattern):
             return files
-        raise SentilareError(f"{given}: no file matches")
-    raise SentilareError(f"{given}: no such file or folder")
+        raise _mistake(given, "no file matches")
+    raise _mistake(given, "no such file or folder")
 
 
 def _discovered(
@@ -107,7 +114,7 @@ def _matches(filesystem: FileSystem, folder: str, pattern: list[str]) -> Iterato
         if is_hidden(info.base_name) or not fnmatchcase(info.base_name, first):
             continue
         if info.type == FileType.Directory and first == "**" and _is_ours(filesystem, info.path):
-            logger.warning("skipped %s: is sentilare's own output", info.path)
+            logger.warning("skipped %s: is sentilare's own output", printable(info.path))
         elif info.type == FileType.Directory:
             yield from _matches(filesystem, info.path, pattern if first == "**" else rest or ["**"])
         elif info.is_file and not rest:

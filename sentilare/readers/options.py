@@ -1,18 +1,55 @@
 """How to read input files. Light enough to import for `--help`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal
+
+import tyro
+
+if TYPE_CHECKING:
+    OneOrMore = str | Sequence[str] | None
+else:  # As a flag, it takes one value each time, and so leaves positional arguments alone.
+    OneOrMore = tyro.conf.UseAppendAction[tuple[str, ...]]
 
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
     """How to read input files."""
 
-    text_field: str | None = None
-    """The column or key that holds the text, if it has no common name such as text or review."""
+    format: str | None = None
+    """The files' format, where their names don't tell: csv, tsv, json, jsonl, xlsx, text, ..."""
+    text_field: OneOrMore = ()
+    """The column or key that holds the text, if it has no common name such as text or review.
+    Several are joined by line breaks. A nested key is written as review.text."""
     rating_field: str | None = None
     """The column or key that holds the rating, if it has no common name such as stars or rating."""
+    label_field: str | None = None
+    """The column or key that holds the label, if it has no common name such as label."""
+    category_field: OneOrMore = ()
+    """A column that is named after a category and holds its polarity."""
+    ignore_label: OneOrMore = ()
+    """A label, such as unknown, whose examples or aspects are left out."""
+    offsets: Literal["characters", "utf-16"] = "characters"
+    """What the start and end of an aspect term count. Tools in a browser may count UTF-16 units."""
     encoding: str = "utf-8"
-    """The encoding of the input files, such as cp1252 or utf-16."""
+    """The encoding of input files that have no byte order mark, such as cp1252."""
+
+    @cached_property
+    def text_fields(self) -> tuple[str, ...]:
+        return _several(self.text_field)
+
+    @cached_property
+    def category_fields(self) -> tuple[str, ...]:
+        return _several(self.category_field)
+
+    @cached_property
+    def ignored_labels(self) -> frozenset[str]:
+        return frozenset(label.strip().casefold() for label in _several(self.ignore_label))
+
+
+def _several(given: OneOrMore) -> tuple[str, ...]:
+    return (given,) if isinstance(given, str) else tuple(given or ())
 
 
 DEFAULT_OPTIONS = ReadOptions()

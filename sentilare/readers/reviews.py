@@ -1,8 +1,10 @@
 """Raw reviews, as one stream over any number of files."""
 
 import hashlib
+import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache, partial
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from sentilare.errors import SentilareError
@@ -11,27 +13,28 @@ from sentilare.readers.fields import (
     LABEL,
     RATING,
     TEXT,
-    BadRow,
+    Fields,
     find_column,
     find_id_column,
-    is_blank,
-    list_columns,
-    show,
-    to_name,
-    to_number,
-    to_text,
+    plain,
     vocabulary,
 )
-from sentilare.readers.lines import Fields
+from sentilare.readers.files import InputFile
+from sentilare.readers.messages import BadRow, Notes, show, show_all
 from sentilare.readers.options import DEFAULT_OPTIONS, ReadOptions
-from sentilare.readers.rows import RowFile, RowFiles
+from sentilare.readers.row_file import RowFile
+from sentilare.readers.rows import RowFiles
+from sentilare.readers.values import is_blank, join_texts, to_name, to_rating, to_text
 from sentilare.records import Rejected, Review
+
+_MORE_TEXT = re.compile(r"(review)?(title|summary|headline)|pros|cons|(positive|negative)review")
+_ROWS_TO_CHECK, _FILES_TO_CHECK = 10_000, 20
 
 
 class _Keys(NamedTuple):
     """Where a row keeps each part of a review. A part that it lacks is None."""
 
-    text: Any
+    texts: tuple[str, ...]
     rating: Any
     id: Any
     group: Any
@@ -55,9 +58,17 @@ class ReviewStream:
         exclude: str | None = None,
     ) -> None:
         self._options, self._keep_empty, self._group_by = options, keep_empty, group_by
-        names = [*vocabulary(TEXT, RATING, ID, LABEL), *([group_by] if group_by else [])]
-        self._files = RowFiles(inputs, options, names, keep_blank=keep_empty, exclude=exclude)
-        self._mended = 0
+        self._files = RowFiles(
+            inputs,
+            options,
+            TEXT,
+            vocabulary(RATING, ID, LABEL),
+            exclude=exclude,
+            group_by=group_by,
+            keep_blank=keep_empty,
+        )
+        self._notes = Notes()
+        self._begun: Iterator[Review | Rejected] | None = None
 
     @property
     def fraction_read(self) -> float:
@@ -67,92 +78,109 @@ class ReviewStream:
     @property
     def notes(self) -> list[str]:
         """A line about each thing that was skipped or mended so far."""
-        return self._files.notes
+        return self._notes.lines
+
+    def check(self) -> None:
+        """Raise what the inputs' first rows would raise, before the caller starts heavy work."""
+        stored = [file for file in self._files.files if file.size][:_FILES_TO_CHECK]
+        for file in stored:
+            for _ in islice(self._read(Notes(quiet=True), file), _ROWS_TO_CHECK // len(stored)):
+                pass
+        rows = iter(self)  # A pipe can be read only once, so its first row is kept.
+        self._begun = chain(list(islice(rows, 1)), rows)
 
     def __iter__(self) -> Iterator[Review | Rejected]:
-        self._mended = 0
-        for file in self._files:
-            if not self._holds_reviews(file):
-                continue
+        begun, self._begun = self._begun, None
+        if begun is None:
+            self._notes = Notes()
+        return begun or self._read(self._notes)
+
+    def _read(self, notes: Notes, only: InputFile | None = None) -> Iterator[Review | Rejected]:
+        scales: set[float] = set()
+        for file in self._files.open(notes, only):
             # JSON rows may differ in their keys, but rarely do.
-            keys_of = lru_cache(maxsize=256)(partial(self._row_keys, file))
+            keys_of = lru_cache(maxsize=256)(partial(self._row_keys, file, self._file_keys(file)))
             for row in file.rows:
                 if isinstance(row, Rejected):
                     yield row
                     continue
                 line, fields = row
                 try:
-                    yield self._review(fields, keys_of(tuple(fields)))
+                    yield self._review(file, line, fields, keys_of(tuple(fields)), scales)
                 except BadRow as fault:
-                    yield fault.at(file.name, line, fields)
-        if self._mended:
-            self._files.note(f"replaced lone surrogates with U+FFFD in {self._mended} of the texts")
+                    yield file.rejected(line, fault, fields)
+        if len(scales) > 1:
+            tops = " and ".join(f"{top:g}" for top in sorted(scales)[:5])
+            notes.say(f"ratings out of {tops} are mixed, and each is read as its first number")
 
-    def _holds_reviews(self, file: RowFile) -> bool:
+    def _file_keys(self, file: RowFile) -> _Keys:
         """Check the columns before any row is read, so that a wrong flag fails at once."""
-        if not self._files.holds_texts(file, TEXT):
-            return False
-        if file.columns:
-            self._check_other_columns(file)
-        return True
-
-    def _check_other_columns(self, file: RowFile) -> None:
-        options, among = self._options, f"among {list_columns(file.columns)}"
+        among, rating_field = f"among {show_all(file.columns)}", self._options.rating_field
         try:
-            keys = self._find_keys(file.columns)
+            keys = self._find_keys(file, file.columns)
         except BadRow as fault:
             raise SentilareError(f"{file.name}: {fault}") from fault
-        if keys.rating is None and options.rating_field:
-            raise SentilareError(
-                f"{file.name}: has no column {options.rating_field!r} {among}; check --rating-field"
+        wanted = (
+            (keys.rating, rating_field, "rating-field"),
+            (keys.group, self._group_by, "group-by"),
+        )
+        for key, name, flag in wanted:
+            if file.columns and name and key is None:
+                raise SentilareError(f"{file.name}: has no column {name!r} {among}; check --{flag}")
+        unread = [column for column in file.columns if column not in (*keys.texts, *keys)]
+        if unread and keys.rating is None and not self._keep_empty:
+            file.note(f"read as unrated; name any rating {among} with --rating-field")
+        if titles := [column for column in unread if _MORE_TEXT.fullmatch(plain(column))]:
+            file.note(
+                f"read {show_all(keys.texts)} as the text, and left {show_all(titles)} unread; "
+                "to read several columns, give --text-field for each"
             )
-        if keys.group is None and self._group_by:
-            raise SentilareError(f"{file.name}: has no column {self._group_by!r} {among}")
-        if keys.rating is None and not self._keep_empty and set(file.columns) - set(keys):
-            self._files.note(
-                f"{file.name}: read as unrated; name any rating {among} with --rating-field"
-            )
+        return keys
 
-    def _find_keys(self, columns: tuple[str, ...]) -> _Keys:
-        options = self._options
-        text = find_column(columns, TEXT, options.text_field, "--text-field")
+    def _find_keys(self, file: RowFile, columns: tuple[str, ...]) -> _Keys:
+        chosen = self._options.text_fields or (None,)
+        texts = [find_column(columns, TEXT, name, "--text-field") for name in chosen]
         try:
-            rating = find_column(columns, RATING, options.rating_field, "--rating-field")
-        except BadRow:
+            rating = find_column(columns, RATING, self._options.rating_field, "--rating-field")
+        except BadRow as tie:
             if not self._keep_empty:
                 raise
             rating = None
+            file.note(f"read as unrated, since {tie}")
         group = find_column(columns, (), self._group_by)
-        return _Keys(text, rating, find_id_column(columns), group)
+        return _Keys(
+            tuple(t for t in texts if t is not None), rating, find_id_column(columns), group
+        )
 
-    def _row_keys(self, file: RowFile, columns: tuple[str, ...]) -> _Keys:
+    def _row_keys(self, file: RowFile, usual: _Keys, columns: tuple[str, ...]) -> _Keys:
         """A row that lacks its file's text or rating does not get another field in its place."""
-        usual, own = self._find_keys(file.columns), self._find_keys(columns)
-        text = find_column(columns, (), usual.text) if usual.text else own.text
+        own = self._find_keys(file, columns)
+        texts = [find_column(columns, (), name) for name in usual.texts or own.texts]
         rating = find_column(columns, (), usual.rating) if usual.rating else own.rating
         if own.rating and not rating:
-            self._files.note(
-                f"{file.name}: rows with {own.rating!r} but no {usual.rating!r} are read as unrated"
-            )
-        return own._replace(text=text, rating=rating)
+            file.note(f"rows with {own.rating!r} but no {usual.rating!r} are read as unrated")
+        return own._replace(texts=tuple(t for t in texts if t is not None), rating=rating)
 
-    def _review(self, fields: Fields, keys: _Keys) -> Review:
-        text_key, rating_key, id_key, group_key = keys
-        if text_key is None:
+    def _review(
+        self, file: RowFile, line: int, fields: Fields, keys: _Keys, scales: set[float]
+    ) -> Review:
+        texts, rating_key, id_key, group_key = keys
+        if not texts:
             raise BadRow("the text is missing")
-        given_text, given_rating = fields[text_key], fields.get(rating_key)
-        text = to_text(given_text, keep_empty=self._keep_empty)
-        rating = to_number(given_rating)
-        if rating is None and not (self._keep_empty or is_blank(given_rating)):
-            raise BadRow("the rating is not a number", show(given_rating))
-        if text is not given_text and text:
-            self._mended += 1
-        return Review(
-            to_name(fields.get(id_key)) or _content_id(text, rating),
-            text,
-            rating,
-            None if group_key is None else to_name(fields[group_key]),
-        )
+        given = fields[texts[0]] if len(texts) == 1 else join_texts(fields[key] for key in texts)
+        text = to_text(given, keep_empty=self._keep_empty)
+        if text is not given and text:
+            file.notes.count("replaced lone surrogates with U+FFFD in {} of the texts")
+        rating, top = to_rating(written := fields.get(rating_key))
+        if top:
+            scales.add(top)
+        if rating is None and not is_blank(written):
+            if not self._keep_empty:
+                raise BadRow("the rating is not a number", show(written))
+            place = f"{file.name}, line {line}: {show(written)}"
+            file.notes.count("could not read {} of the ratings, and left them out", place)
+        group = None if group_key is None else to_name(fields[group_key])
+        return Review(to_name(fields.get(id_key)) or _content_id(text, rating), text, rating, group)
 
 
 def _content_id(text: str, rating: float | None) -> str:

@@ -3,72 +3,75 @@
 from typing import Any
 
 from sentilare.readers import aspects
-from sentilare.readers.fields import (
-    ID,
-    LABEL,
-    RATING,
-    TEXT,
-    BadRow,
-    Names,
-    find_id_column,
+from sentilare.readers import fields as names
+from sentilare.readers.fields import LABEL, RATING, TEXT, Fields, Names, get, has, require
+from sentilare.readers.formats import storycloze
+from sentilare.readers.messages import BadRow, show
+from sentilare.readers.options import ReadOptions
+from sentilare.readers.values import (
     is_blank,
-    show,
+    is_ignored,
+    join_texts,
+    to_class,
+    to_index,
+    to_list,
     to_name,
     to_number,
+    to_rating,
     to_text,
-    vocabulary,
 )
-from sentilare.readers.lines import Fields
-from sentilare.readers.options import ReadOptions
-from sentilare.readers.values import get, has, require, to_class, to_index, to_list
 from sentilare.records import Annotation, Example, Label
 from sentilare.tasks import PAIR_TASKS
 
 _FIRST: Names = ("text", "sentence1 sentencea text1 texta premise", *TEXT[1:])
 _SECOND: Names = ("pair", "textpair sentence2 sentenceb text2 textb hypothesis")
-_PAIR_CLASS: Names = ("label", "entailmentjudgment goldlabel", *LABEL[1:])
-_PAIR_SCORE: Names = ("score", "relatednessscore similarity similarityscore", "label")
 _CONTEXT: Names = ("text", "context premise story inputsentence1", *TEXT[1:])
 _CHOICES: Names = ("choices", "endings options")
 _CHOICE_COLUMNS: list[Names] = [(f"choice{number}",) for number in range(27)]
-_STORY: list[Names] = [(f"inputsentence{number}",) for number in (1, 2, 3, 4)]
-_STORY_ENDINGS: list[Names] = [(f"randomfifthsentencequiz{number}",) for number in (1, 2)]
-_STORY_ANSWER: Names = ("answerrightending",)
+_LABELS: dict[str, Names] = {
+    "pair-classification": ("label", "entailmentjudgment goldlabel", *LABEL[1:]),
+    "pair-regression": ("score", "relatednessscore similarity similarityscore", "label"),
+}
 
-COLUMN_NAMES = vocabulary(
-    *(ID, RATING, _FIRST, _SECOND, _PAIR_CLASS, _PAIR_SCORE, _CONTEXT, _CHOICES, _STORY_ANSWER),
-    *(*_CHOICE_COLUMNS, *_STORY, *_STORY_ENDINGS),
-    *(aspects.TERMS, aspects.TERM, aspects.START, aspects.END, aspects.POLARITY),
-    *(aspects.CATEGORIES, aspects.CATEGORY, aspects.TARGET, aspects.SENTIHOOD),
+COLUMN_NAMES = names.vocabulary(
+    *(names.ID, RATING, _FIRST, _SECOND, _CONTEXT, _CHOICES, *_CHOICE_COLUMNS, *_LABELS.values()),
+    *(names.TERMS, names.TERM, names.START, names.END, names.CATEGORIES, names.CATEGORY),
+    *(aspects.TARGET, *storycloze.COLUMNS, ("opinions span ordinal entities data annotations",)),
 )
 
 
-def text_names(task: str) -> Names:
+def text_names(task: str | None) -> Names:
+    """Without a task, any task's."""
+    if task is None:
+        return (*TEXT, _FIRST[1], _CONTEXT[1])
     if task in PAIR_TASKS:
         return _FIRST
     return _CONTEXT if task == "multiple-choice" else TEXT
+
+
+def holds_several_texts(columns: tuple[str, ...]) -> bool:
+    """Whether a file is for pairs or choices."""
+    return has(columns, _SECOND, _CHOICES, _CHOICE_COLUMNS[1])
 
 
 def read_input(
     fields: Fields, task: str, options: ReadOptions, position: int, *, keep_empty: bool
 ) -> Example:
     """Read everything but the label and the aspects. `position` serves if there is no id."""
-
-    def text(what: str, names: Names, chosen: str | None = None, flag: str | None = None) -> str:
-        return to_text(require(fields, what, names, chosen, flag), keep_empty=keep_empty)
-
-    first = text("text", text_names(task), options.text_field, "--text-field")
-    choices: list[Any] = []
-    if task == "multiple-choice" and has(fields, _STORY[0]):
-        first = " ".join(text("story's sentence", names) for names in _STORY)
-        choices = [text("story's ending", names) for names in _STORY_ENDINGS]
-    elif task == "multiple-choice":
-        choices = _choices(fields)
-    id_column, annotation = find_id_column(tuple(fields)), fields.get("annotation")
+    if len(options.text_fields) > 1:
+        text = join_texts(get(fields, (), name) for name in options.text_fields)
+    else:
+        chosen = next(iter(options.text_fields), None)
+        text = require(fields, "text", text_names(task), chosen, "--text-field")
+    text, pair = to_text(text, keep_empty=keep_empty), None
+    if task in PAIR_TASKS:
+        pair = to_text(require(fields, "second text", _SECOND), keep_empty=keep_empty)
+    choices = _choices(fields) if task == "multiple-choice" else []
+    id_column, annotation = names.find_id_column(tuple(fields)), fields.get("annotation")
     return Example(
-        text=first,
+        text=text,
         id=(id_column and to_name(fields[id_column])) or str(position),
-        pair=text("second text", _SECOND) if task in PAIR_TASKS else None,
+        pair=pair,
         choices=tuple(to_text(choice, keep_empty=keep_empty) for choice in choices),
         annotation=annotation if isinstance(annotation, Annotation) else None,
     )
@@ -76,39 +79,47 @@ def read_input(
 
 def read_label(
     fields: Fields, example: Example, task: str, options: ReadOptions, columns: tuple[str, ...]
-) -> Label:
-    """Read the label. The file's `columns` decide which one that is, so all rows use the same."""
-    if task == "multiple-choice":
-        return _right_choice(fields, len(example.choices))
-    if task == "pair-regression":
-        return _number(require(fields, "label", _PAIR_SCORE))
-    if task == "pair-classification":
-        label = require(fields, "label", _PAIR_CLASS)
-    elif options.rating_field or (not has(columns, LABEL) and has(columns, RATING)):
-        label = _number(require(fields, "rating", RATING, options.rating_field, "--rating-field"))
+) -> Label | None:
+    """Read the label, or None if it is to be ignored.
+
+    The file's `columns` decide which one that is, so that all rows use the same.
+    """
+    is_rating = options.rating_field or (not has(columns, LABEL) and has(columns, RATING))
+    is_rating = is_rating and task == "sentiment" and not options.label_field
+    if "" in options.ignored_labels:  # JSON leaves out what CSV leaves blank.
+        fields = dict.fromkeys(columns) | fields
+    if is_rating:
+        given = require(fields, "rating", RATING, options.rating_field, "--rating-field")
     else:
-        label = require(fields, "label", LABEL)
-    if name := to_class(label):
+        usual = _LABELS.get(task, LABEL)
+        given = require(fields, "label", usual, options.label_field, "--label-field")
+    if is_ignored(given, options.ignored_labels):
+        return None
+    if (name := to_class(given)) is None:
+        raise missing_label(given)
+    if task == "multiple-choice":
+        if (index := to_index(name, "label") or 0) >= len(example.choices):
+            raise BadRow("the label is not a choice's number, counted from 0", name)
+        return index
+    if not is_rating and task != "pair-regression":
+        if name.startswith(("[{", "[[")):
+            raise BadRow("the label is not a single name or number", show(given))
         return name
-    raise BadRow("the label is missing", "" if is_blank(label) else show(label))
+    if (number := to_rating(given)[0] if is_rating else to_number(given)) is None:
+        raise BadRow("the label is not a number", show(given))
+    return to_class(number) if is_rating else number
 
 
-def holds_several_texts(columns: tuple[str, ...]) -> bool:
-    """Whether a file is for pairs or choices."""
-    return any(has(columns, names) for names in (_SECOND, _CHOICES, _CHOICE_COLUMNS[1], _STORY[0]))
-
-
-def _number(value: Any) -> float:
-    if is_blank(value):
-        raise BadRow("the label is missing")
-    if (number := to_number(value)) is None:
-        raise BadRow("the label is not a number", show(value))
-    return number
+def missing_label(given: Any) -> BadRow:
+    written = to_name(given) if given else ""
+    return BadRow(
+        "the label is missing", f"to leave such rows out, give --ignore-label={written!r}"
+    )
 
 
 def _choices(fields: Fields) -> list[Any]:
     if has(fields, _CHOICE_COLUMNS[1]):
-        choices = [get(fields, names) for names in _CHOICE_COLUMNS if has(fields, names)]
+        choices = [get(fields, column) for column in _CHOICE_COLUMNS if has(fields, column)]
         while choices and is_blank(choices[-1]):  # A table is as wide as its longest row.
             choices.pop()
     else:
@@ -116,13 +127,3 @@ def _choices(fields: Fields) -> list[Any]:
     if len(choices) < 2:
         raise BadRow("there are fewer than two choices")
     return choices
-
-
-def _right_choice(fields: Fields, count: int) -> int:
-    first = 1 if has(fields, _STORY_ANSWER) else 0
-    index = to_index(require(fields, "label", _STORY_ANSWER if first else LABEL), "label")
-    if index is None:
-        raise BadRow("the label is missing")
-    if not 0 <= index - first < count:
-        raise BadRow(f"the label is not a choice's number, counted from {first}", str(index))
-    return index - first

@@ -23,6 +23,7 @@ from pyarrow.fs import LocalFileSystem
 
 from sentilare.errors import SentilareError
 from sentilare.readers.files import InputFile, is_hidden
+from sentilare.readers.messages import printable
 
 HEAD_BYTES = 1 << 16
 _REQUEST_BYTES = 8 << 20
@@ -37,6 +38,11 @@ _DECOMPRESSORS: dict[bytes | tuple[bytes, ...], Callable[[IO[bytes]], Any]] = {
     b"\xfd7zXZ\x00": lzma.open,
 }
 _ZIP_MAGIC = (b"PK\x03\x04", b"PK\x05\x06")
+# Workbooks and other office documents are zip files too, told by their first member.
+_DOCUMENT = re.compile(
+    rb"PK\x03\x04.{26}(\[Content_Types\]|_rels/|docProps/|xl/|mimetypeapplication/)", re.DOTALL
+)
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _DAMAGE = (EOFError, OSError, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile, zlib.error)
 
 
@@ -45,11 +51,14 @@ class Source:
     """The bytes of one plain file. They can be read only until the next source is asked for."""
 
     name: str
+    """What messages call it."""
     head: bytes
-    """The first bytes, to tell the form by. `stream` still starts with them."""
+    """The first bytes, to tell the format by. `stream` still starts with them."""
     stream: IO[bytes]
     named: bool
     """Whether the user named this very file, rather than a folder or archive that holds it."""
+    sheet: str = ""
+    """The sheet that the user named, if this is a workbook."""
 
     @cached_property
     def path(self) -> PurePosixPath:
@@ -65,14 +74,14 @@ class Unpacker:
 
     def sources(self, file: InputFile) -> Iterator[Source]:
         """Yield the file itself or, if it is an archive, each of its members."""
-        found = False
-        with _reporting_damage(file.name), _open(file) as stored:
-            stream = io.BufferedReader(_Stream(file.name, stored, count=self._count))
-            for source in _unpack(file.name, stream, named=file.named, inside=file.inside):
+        name, found = printable(file.name), False
+        with _reporting_damage(name), _open(file) as stored:
+            stream = io.BufferedReader(_Stream(name, stored, count=self._count))
+            for source in _unpack(name, stream, named=file.named, inside=file.inside):
                 found = True
                 yield source
         if file.inside and not found:
-            raise SentilareError(f"{file.name}: holds no file or folder named {file.inside}")
+            raise SentilareError(f"{name}: holds no file or folder named {printable(file.inside)}")
 
     def _count(self, size: int) -> None:
         self.bytes_read += size
@@ -110,19 +119,20 @@ def _unpack(
                 name, decompress(stream), named=named, inside=inside, depth=depth + 1
             )
             return
-    if head.startswith(_ZIP_MAGIC) and not name.lower().endswith((".xlsx", ".ods", ".docx")):
+    is_workbook = name.lower().endswith(WORKBOOK_SUFFIXES)
+    if head.startswith(_ZIP_MAGIC) and not (is_workbook or _DOCUMENT.match(head)):
         members = _zip_members(name, stream)
     elif head[257:263] in (b"ustar\x00", b"ustar "):
         members = _tar_members(stream)
     else:
-        if not inside:
-            yield Source(name=name, head=head, stream=stream, named=named)
+        if is_workbook or not inside:
+            yield Source(name=name, head=head, stream=stream, named=named, sheet=inside)
         return
     for member_name, member in members:
         parts = [part for part in member_name.split("/") if part not in ("", ".")]
         path = "/" + "/".join(parts)
         if not any(map(is_hidden, parts)) and (not inside or f"/{inside}/" in f"{path}/"):
-            yield from _unpack(name + path, member, named=False, depth=depth + 1)
+            yield from _unpack(name + printable(path), member, named=False, depth=depth + 1)
 
 
 def _peek(name: str, stream: IO[bytes], *, rewind: bool) -> tuple[bytes, IO[bytes]]:
@@ -217,5 +227,6 @@ def _reporting_damage(name: str) -> Iterator[None]:
 
 def _unreadable(name: str, error: Exception) -> SentilareError:
     if isinstance(error, OSError) and (error.errno or "AWS Error" in str(error)):
-        return SentilareError(f"{name}: cannot be read ({error.strerror or error})")
-    return SentilareError(f"{name}: is truncated or damaged ({error}); copy or download it again")
+        return SentilareError(f"{name}: cannot be read ({printable(error.strerror or error)})")
+    cause = printable(error)
+    return SentilareError(f"{name}: is truncated or damaged ({cause}); copy or download it again")

@@ -1,50 +1,110 @@
-"""A row's values, found by their common names and read as labels, lists and positions."""
+"""A field's value, read as a text, a number, a rating, a class or a list."""
 
 import json
+import math
+import re
 from collections.abc import Iterable
-from functools import lru_cache
+from decimal import Decimal
 from typing import Any
 
-from sentilare.readers.fields import (
-    BadRow,
-    Names,
-    find_column,
-    is_blank,
-    list_columns,
-    show,
-    to_name,
-    to_number,
+from sentilare.readers.messages import TOO_LONG, BadRow, show
+
+MAX_TEXT_BYTES = 1_000_000
+
+_NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?")
+_DECIMAL_COMMA = re.compile(r"[+-]?\d+,(\d{1,2}|\d{4,})")  # 1,234 could be a thousand.
+_RATING = re.compile(
+    r"(?:rated )?([\w.,]+?)(?: ?stars?)?(?: ?(?:/|out of|of) ?([\w.]+?))?( ?stars?)?"
 )
-from sentilare.readers.lines import Fields
-
-# What spreadsheets and data frames leave where a value is missing.
-_GAPS = {"nan", "n/a", "null", "#n/a", "#value!", "#ref!", "#div/0!", "#name?", "#num!", "#null!"}
-_find_column = lru_cache(maxsize=1024)(find_column)
-
-
-def has(columns: Iterable[str], names: Names) -> bool:
-    return _find_column(tuple(columns), names) is not None
+_STARS = re.compile("([★⭐]+)☆*")
+_NUMBER_WORDS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
+_RATING_WORDS = {word: float(number) for number, word in enumerate((*_NUMBER_WORDS, "ten"))}
+_THUMBS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
+# What spreadsheets, R and data frames leave where a value is missing.
+_GAPS = {"na", "n/a", "nan", "<na>", "null", "–", "—", "#n/a", "#value!", "#ref!", "#div/0!"}
+_GAPS |= {"#name?", "#num!", "#null!"}
 
 
-def get(fields: Fields, names: Names, chosen: str | None = None, flag: str | None = None) -> Any:
-    """Return the value in the best column of `names`, or None if there is no such column."""
-    column = _find_column(tuple(fields), names, chosen, flag)
-    return None if column is None else fields[column]
+def is_blank(value: Any) -> bool:
+    return value is None or (isinstance(value, str) and not value.strip())
 
 
-def require(
-    fields: Fields, what: str, names: Names, chosen: str | None = None, flag: str | None = None
-) -> Any:
-    """Return the value in a column that has to be there."""
-    column = _find_column(tuple(fields), names, chosen, flag)
-    if column is None:
-        wanted = chosen or names[0].split()[0]
-        raise BadRow(f"the {what} is missing", f"no {wanted!r} among {list_columns(fields)}")
-    return fields[column]
+def to_text(value: Any, *, keep_empty: bool) -> str:
+    """Read a text. It is a different object only if lone surrogates had to be replaced."""
+    if type(value) is not str:
+        if value is not None:
+            raise BadRow("the text is not a string", show(value))
+        value = ""
+    if not keep_empty and (not value or value.isspace()):
+        raise BadRow("the text is empty")
+    text = mend(value)
+    if len(text) > MAX_TEXT_BYTES // 4 and len(text.encode()) > MAX_TEXT_BYTES:
+        raise BadRow(TOO_LONG)
+    return text
+
+
+def join_texts(parts: Iterable[Any]) -> str:
+    """A title and a body, each on its own line, so that neither runs into the other's sentence."""
+    filled = [part for part in parts if not is_blank(part)]
+    for part in filled:
+        to_text(part, keep_empty=True)
+    return "\n".join(filled)
+
+
+def mend(text: str) -> str:
+    """Replace the halves of emoji that JSON can hold and UTF-8 cannot. Offsets stay as they are."""
+    if not text.isascii():
+        try:
+            text.encode()
+        except UnicodeEncodeError:
+            return re.sub("[\ud800-\udfff]", "\N{REPLACEMENT CHARACTER}", text)
+    return text
+
+
+def to_number(value: Any) -> float | None:
+    """Read a finite number, with a decimal point or comma. Anything else gives None."""
+    if isinstance(value, str):
+        value = value.strip().replace("\N{MINUS SIGN}", "-")
+        if not (_NUMBER.fullmatch(value) or _DECIMAL_COMMA.fullmatch(value)):
+            return None
+        value = value.replace(",", ".")
+    elif type(value) not in (float, int, Decimal):
+        return None
+    try:
+        number = float(value)
+    except OverflowError:
+        return None
+    return number if math.isfinite(number) else None
+
+
+def to_rating(value: Any) -> tuple[float | None, float | None]:
+    """Read `4`, `4/5`, `four stars`, `★★★★☆` or `True`, and any top of its scale."""
+    if (number := to_number(value)) is not None or not isinstance(value, str | bool):
+        return number, None
+    words = " ".join(re.split(r"[\s_]+", str(value).strip().casefold()))
+    if stars := _STARS.fullmatch(re.sub("[ \ufe0f]", "", words)):
+        return float(len(stars[1])), None
+    if len(words) > 40 or not (found := _RATING.fullmatch(words)):
+        return None, None
+    rating, top = (_RATING_WORDS.get(part, to_number(part)) for part in found.group(1, 2))
+    if found[2] and (rating is None or top is None or rating > top):
+        return None, None
+    return _THUMBS.get(words, rating), top
+
+
+def to_name(value: Any) -> str | None:
+    """Read an id or a group as a string, or None if it is blank."""
+    if type(value) is not str:
+        if value is None or value != value:  # NaN is how pandas writes a gap.
+            return None
+        value = int(value) if isinstance(value, float) and value.is_integer() else value
+    return mend(str(value).strip()) or None
 
 
 def to_class(value: Any) -> str | None:
-    """Read a class name, or None if it is blank. 3, 3.0 and "3" are one class."""
+    """Read a class name, or None if it is missing. 3, 3.0, "3" and ["3"] are one class."""
+    if isinstance(value, list) and len(value) < 2:
+        value = value[0] if value else None
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, list | tuple | dict):
@@ -52,6 +112,16 @@ def to_class(value: Any) -> str | None:
     number = to_number(value)
     name = to_name(value if number is None else number)
     return None if name is None or name.casefold() in _GAPS else name
+
+
+def is_ignored(label: Any, ignored: frozenset[str]) -> bool:
+    """Whether `--ignore-label` names a label, as it is written or as a number."""
+    if not ignored:
+        return False
+    if isinstance(label, list) and len(label) < 2:
+        label = label[0] if label else None
+    number = to_name(to_number(label))
+    return (to_name(label) or "").casefold() in ignored or bool(number and number in ignored)
 
 
 def to_index(value: Any, what: str) -> int | None:
@@ -70,10 +140,14 @@ def to_list(value: Any, what: str) -> list[Any]:
         return []
     if isinstance(value, str) and not value.lstrip().startswith("["):
         return [name.strip() for name in value.split(";") if name.strip()]
-    try:
-        items = json.loads(value) if isinstance(value, str) else value
-    except (ValueError, RecursionError):
-        items = None
-    if not isinstance(items, list):
+    if not isinstance(items := from_json(value), list):
         raise BadRow(f"the {what} are not a JSON list", show(value))
     return items
+
+
+def from_json(value: Any) -> Any:
+    """The list that a CSV cell holds as JSON. Any other value comes back as it is."""
+    try:
+        return json.loads(value) if isinstance(value, str) and "[" in value[:9] else value
+    except (ValueError, RecursionError):
+        return value

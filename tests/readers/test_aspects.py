@@ -141,7 +141,7 @@ UNLABELLED = "<sentences><sentence><text>Hi</text></sentence></sentences>"
 @pytest.mark.parametrize(
     ("content", "words"),
     [
-        (XML_2014.replace('"20"', '"19"'), r"line 3: the offsets disagree.*' rice', not 'rice'"),
+        (XML_2014.replace('"20"', '"21"'), r"line 3: the offsets disagree.*'ice', not 'rice'"),
         (XML_2014.replace("&amp;", "&"), "line 4, column 18: malformed XML"),
         (XML_2014[:300], "malformed XML"),
         (XML_2014.replace(' polarity="conflict"', ""), "line 3: an aspect's polarity is missing"),

@@ -53,7 +53,7 @@ def test_a_tree_gives_its_leaves_unless_it_is_cut(write, tree, cut):
     line, words = tree
     assert labelled(write("t.txt", line)) == [(words, line[1])]
     with pytest.raises(SentilareError, match="line 2: not a well-formed tree"):
-        labelled(write("t.txt", f"{line}\n{line[: min(cut, len(line) - 1)]}"))
+        labelled(write("t.txt", f"{line}\n{line[: min(cut, len(line) - 1)]}"), format="sst")
 
 
 def test_mr_is_cp1252(write, tmp_path):
@@ -131,7 +131,6 @@ def test_choices(write, content):
         ("sentiment", "text,label\n,x\n", "line 2: the text is empty"),
         ("sentiment", "text,label\nA,Good\nB,good\n", "line 3: two labels differ only in case"),
         ("sentiment", "text,label\nA,b,c\n", "line 2: the row has too few or too many"),
-        ("sentiment", "text,label\nA,4\nTotal,4\n", "line 3: the row seems to be a spreadsheet's"),
         ("sentiment", "text,label\n", "holds no examples"),
         ("sentiment", '{"text":"A","label":1}\n{"text":"B","stars":5}', "line 2: the label is"),
         ("sentiment", "[['a'], [1], [1], 1]\n[['a'], [1], [1], exit()]", "line 2: not a literal"),

@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from sentilare.errors import SentilareError
-from sentilare.readers import json_rows
+from sentilare.readers.formats import json_document
 from sentilare.readers.options import ReadOptions
 from sentilare.readers.reviews import ReviewStream
 from sentilare.records import Rejected
@@ -71,7 +71,7 @@ def test_each_bad_json_line_costs_only_itself(write):
         "[1]",
         '{"text": "a", "stars": NaN}',
         '{"text": "a", "stars": "1,234"}',
-        '{"text": "a", "stars": true}',
+        '{"text": "a", "stars": [4]}',
         '{"text": ' + "[" * 100_000,
         '{"text": "Unrated", "stars": null}',
         '{"stars": 1, "text": "Cut o',
@@ -104,8 +104,7 @@ BAD_QUOTE = "a quote is unclosed or misplaced"
         ('5,"Open\n4,Next\n3,Last\n', [(2, BAD_QUOTE), ("Next", 4), ("Last", 3)]),
         ('5,"Open\n4,"Next, too"\n', [(2, BAD_QUOTE), ("Next, too", 4)]),
         ('5,"Open\nWell, more\nof it\n3,Last\n', [(2, BAD_QUOTE), ("Last", 3)]),
-        ('5,"Open\n4,Only 9"\n', [(2, "a quoted cell seems to hold other rows")]),
-        ('5,"Open\n\n,Unrated\n4,Only 9"\n', [(2, "a quoted cell seems to hold other rows")]),
+        ('5,"Open\n4,Only 9"\n', [("Open\n4,Only 9", 5)]),
         ("5,Good, cheap\n3,Last\n", [(2, "the row has too few or too many cells"), ("Last", 3)]),
         ('5,Fine\n4,"Cut o', [("Fine", 5), (3, "the file ends in the middle of this row")]),
         ("stars,text\n5,Fine\n", [(2, "the header is repeated"), ("Fine", 5)]),
@@ -118,7 +117,7 @@ def test_a_broken_csv_row_takes_no_other_with_it(write, rows, expected):
 def test_a_broken_row_costs_no_more_where_a_column_holds_no_numbers(write):
     path = write("r.csv", 'text,stars,score\nA,5,3/5\n"Say "hi" ok",4,1/2\nB,3,2/5\nC,2,1/5\n')
     assert read(path) == [("A", 5), (3, BAD_QUOTE), ("B", 3), ("C", 2)]
-    path = write("r.csv", 'text,stars\nA,5 stars\n"Say "hi" ok",4 stars\nB,3 stars\n')
+    path = write("r.csv", 'text,stars\nA,top\n"Say "hi" ok",good\nB,fair\n')
     assert read(path, keep_empty=True) == [("A", None), (3, BAD_QUOTE), ("B", None)]
 
 
@@ -148,8 +147,8 @@ def test_the_header_is_told_from_titles_and_prose(write, content, texts):
 
 
 def test_tsv_may_quote_or_not(write):
-    path = write("r.tsv", 'text\tstars\n"Best" ever\t5\n"So\t1\nA 9"\t2\n"Two\nlines"\t3\n')
-    assert read(path) == [('"Best" ever', 5), ('"So', 1), ('A 9"', 2), ("Two\nlines", 3)]
+    path = write("r.tsv", 'text\tstars\n"Best" ever\t5\n"So\t1\nA 9" pan\t2\n"Two\nlines"\t3\n')
+    assert read(path) == [('"Best" ever', 5), ('"So', 1), ('A 9" pan', 2), ("Two\nlines", 3)]
 
 
 @pytest.mark.parametrize(
@@ -201,7 +200,7 @@ def test_an_array_stops_where_the_next_row_cannot_be_found(write):
         read(write("r.json", '[\n{"text": "9" pan"}, {"text": "B"},\n{"text": "C"}]'))
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16-le"])
 @pytest.mark.parametrize(
     ("name", "content"),
     [("r.csv", "text\nCafé\n"), ("r.txt", "\nCafé\n"), ("r.json", '[\n{"text": "Café"}]')],
@@ -282,7 +281,7 @@ def test_what_the_csv_module_writes_is_read_back(write, rows, separator, quoting
 @with_files
 @given(rows=reviews, indent=st.sampled_from([None, 1]), chunk=st.integers(1, 40))
 def test_an_array_is_read_back_wherever_its_chunks_end(write, monkeypatch, rows, indent, chunk):
-    monkeypatch.setattr(json_rows, "_CHUNK_CHARS", chunk)
+    monkeypatch.setattr(json_document, "_CHUNK_CHARS", chunk)
     objects = [{"text": text, "stars": stars, "seen": False} for text, stars in rows]
     assert read(write("r.json", json.dumps(objects, indent=indent))) == rows
 

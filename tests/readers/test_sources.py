@@ -161,7 +161,7 @@ def test_an_empty_archive_is_an_error(write):
         texts(write("a.zip", zip_of({})))
 
 
-def test_a_workbook_is_refused(write):
+def test_a_damaged_workbook_is_refused(write):
     with pytest.raises(SentilareError, match="save it as"):
         texts(write("r.xlsx", zip_of({"xl/workbook.xml": "<workbook/>"})))
 

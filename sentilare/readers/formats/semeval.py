@@ -1,4 +1,4 @@
-"""Rows from the XML of SemEval 2014 and 2016, in the shape that users write as JSON lines."""
+"""The XML of SemEval 2014 and 2016, read into the shape that users write as JSON lines."""
 
 import codecs
 from xml.parsers.expat import ErrorString
@@ -7,17 +7,22 @@ from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import DefusedXMLParser, ParseError
 
 from sentilare.errors import SentilareError
-from sentilare.readers.lines import Fields, Row, Rows
-from sentilare.readers.sources import HEAD_BYTES, Source
+from sentilare.readers.fields import Fields
+from sentilare.readers.messages import Unusable
+from sentilare.readers.row_file import Row, RowFile, Rows
+from sentilare.readers.sources import HEAD_BYTES
 
 
-def is_semeval(source: Source) -> bool:
-    start = source.head.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
-    return start.startswith(b"<") and b"<sentence" in start
+def has_signature(file: RowFile) -> bool:
+    start = file.source.head.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
+    return start.startswith(b"<?xml") or (start.startswith(b"<") and b"<sentence" in start)
 
 
-def semeval_rows(source: Source, encoding: str) -> Rows:
+def read(file: RowFile) -> Rows:
     """Yield each sentence with its `aspects` and `categories`."""
+    source, encoding = file.source, file.options.encoding
+    if b"<sentence" not in source.head.replace(b"\0", b""):
+        raise Unusable("is XML, but has no <sentence> elements as SemEval's has")
     # XML declares its own encoding, so only a user's choice overrides it.
     sentences = _Sentences(None if codecs.lookup(encoding).name == "utf-8" else encoding)
     try:

@@ -1,0 +1,69 @@
+"""The place of an aspect term in its text, from its offsets, its words, or both."""
+
+import re
+from itertools import islice
+
+from sentilare.readers.fields import END, START, TERM, Fields, get
+from sentilare.readers.messages import BadRow, show
+from sentilare.readers.values import is_blank, mend, to_index
+from sentilare.records import Span
+
+
+def read_span(text: str, fields: Fields, *, utf16: bool) -> Span:
+    """The span has no space at either end, since no model's answer has."""
+    given = get(fields, TERM)
+    term = None if is_blank(given) else mend(str(given)).strip()
+    start, end = to_index(get(fields, START), "start"), to_index(get(fields, END), "end")
+    if term and start is None and end is None:
+        return _only_mention(text, term)
+    if start is None or end is None:
+        raise BadRow("an aspect needs its term, or both start and end")
+    in_units = _trimmed(text, _from_utf16(text, start), _from_utf16(text, end))
+    span = in_units if utf16 else _trimmed(text, start, end)
+    if term:  # It shows what the offsets count.
+        for reading in (span, in_units):
+            if reading and text[reading.start : reading.end] == term:
+                return reading
+        detail = f"{start} to {end} is {show(text[start:end])}, not {show(term)}"
+        raise BadRow("the offsets disagree with their term", detail)
+    is_exact = span and _is_whole(text, span) and span.end - span.start == end - start
+    if in_units and in_units != span and _is_whole(text, in_units) and not is_exact:
+        words = f"{show(text[in_units.start : in_units.end])}, not {show(text[start:end])}"
+        raise BadRow("the offsets seem to count UTF-16 units; give --offsets utf-16", words)
+    if not span:
+        raise BadRow("the offsets are not a stretch of the text", f"{start} to {end}")
+    return span
+
+
+def _trimmed(text: str, start: int, end: int) -> Span | None:
+    words = text[start:end]
+    if end > len(text) or not words.strip():
+        return None
+    return Span(end - len(words.lstrip()), start + len(words.rstrip()))
+
+
+def _from_utf16(text: str, offset: int) -> int:
+    """JavaScript counts most emoji as two."""
+    if text.isascii():
+        return offset
+    units = text[:offset].encode("utf-16-le")[: 2 * offset]
+    return len(units.decode("utf-16-le", "ignore")) + offset - len(units) // 2
+
+
+def _is_whole(text: str, span: Span) -> bool:
+    """Whether it starts and ends with a word's first and last letters."""
+    before, after = text[max(0, span.start - 1) : span.start], text[span.end : span.end + 1]
+    inside = text[span.start].isalnum() and text[span.end - 1].isalnum()
+    return inside and not before.isalnum() and not after.isalnum()
+
+
+def _only_mention(text: str, term: str) -> Span:
+    """Whole words come first, so that "rice" is not found in "price"."""
+    escaped = re.escape(term)
+    for pattern in (rf"(?<!\w)(?={escaped}(?!\w))", f"(?={escaped})"):
+        starts = [found.start() for found in islice(re.finditer(pattern, text), 2)]
+        if len(starts) > 1:
+            raise BadRow("the term occurs more than once; give its start and end", show(term))
+        if starts:
+            return Span(starts[0], starts[0] + len(term))
+    raise BadRow("the term is not in the text", show(term))
