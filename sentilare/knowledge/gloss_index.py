@@ -53,7 +53,7 @@ class GlossIndex:
 
 def gpu_is_quicker(path: Path) -> bool:
     """Whether FAISS fetches faster from the GPU. It is tried in a process that may abort."""
-    command = [sys.executable, "-P", "-m", __name__, path]
+    command = [sys.executable, "-P", "-m", __name__, str(path)]
     try:
         return not subprocess.run(command, capture_output=True, timeout=60, check=False).returncode
     except subprocess.TimeoutExpired:
