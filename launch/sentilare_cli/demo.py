@@ -1,18 +1,19 @@
 """`sentilare demo`: the whole job, on a small model-written sample."""
 
-import io
 import json
 import shlex
-import socket
 import subprocess
 import sys
-from contextlib import redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 
 import sentilare
 from sentilare.errors import SentilareError
 from sentilare.knowledge.identity import DEFAULT_ENCODER
+from sentilare_cli.corpus_commands import Analyze, Prep
+from sentilare_cli.launcher import command_words, run_here, under_launcher
+from sentilare_cli.parsing import Command
+from sentilare_cli.training_commands import Finetune, Pretrain
 
 SAMPLE = Path(__file__).parent / "sample"
 NEW_SENTENCES = (
@@ -38,23 +39,23 @@ class Demo:
             self.out / name for name in ("corpus", "pretrained", "models")
         )
         _say("1/5 Annotating model-written sample reviews, on Ray")
-        _run("prep", reviews, "--out", corpus, "--workers", 2, "--shard-rows", 64)
+        _run(Prep, reviews, "--out", corpus, "--workers", 2, "--shard-rows", 64)
 
         _say("2/5 Pretraining MiniLM with the label-aware masked LM, under DeepSpeed")
         settings = ("--batch-size", 16, "--max-steps", 30, "--log-every", 15, "--out", pretrained)
-        _run("pretrain", "--data", corpus, "--base", DEFAULT_ENCODER, *settings, launcher=True)
+        _run(Pretrain, "--data", corpus, "--base", DEFAULT_ENCODER, *settings, launcher=True)
 
         _say("3/5 Fine-tuning it for overall sentiment")
         tuning = ("--base", pretrained, *_TUNING)
-        labelled = _write_labels(reviews, self.out / "labelled.jsonl")
-        _run("finetune", "--task", "sentiment", "--train", labelled, *tuning,
+        labelled = write_labels(reviews, self.out / "labelled.jsonl")
+        _run(Finetune, "--task", "sentiment", "--train", labelled, *tuning,
              "--out", models / "sentiment")  # fmt: skip
 
         _say("4/5 Fine-tuning it for aspects and their polarity")
-        _run("finetune", "--task", "aspects", "--train", aspects, *tuning, "--out", models)
+        _run(Finetune, "--task", "aspects", "--train", aspects, *tuning, "--out", models)
 
         _say("5/5 Analysing the reviews, and a few new sentences")
-        _run("analyze", reviews, "--model", models, "--group-by", "business_id",
+        _run(Analyze, reviews, "--model", models, "--group-by", "business_id",
              "--title", "Six invented venues", "--out", self.out / "analysis")  # fmt: skip
         _show_answers(models)
         print(f"\nThe report: {self.out / 'analysis' / 'report.html'}")
@@ -64,26 +65,18 @@ def _say(step: str) -> None:
     print(f"\n== {step}", file=sys.stderr, flush=True)
 
 
-def _run(*arguments: object, launcher: bool = False) -> None:
-    words = list(map(str, arguments))
+def _run(command: type[Command], *arguments: object, launcher: bool = False) -> None:
+    words = command_words(command, *arguments)
     print(f"$ sentilare {shlex.join(words)}", file=sys.stderr, flush=True)
     if not launcher:
-        from sentilare_cli.main import parse
-
-        with redirect_stdout(io.StringIO()):
-            parse(words).run()
+        run_here(command, *arguments)
         return
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    # Through the interpreter, so that it works without the environment being activated.
-    start = ["-m", "deepspeed.launcher.runner", "--master_port", str(port), "--module"]
-    command = [sys.executable, *start, "sentilare_cli", *words]
-    if subprocess.run(command, stdout=subprocess.DEVNULL, check=False).returncode:
+    line = under_launcher(command, *arguments)
+    if subprocess.run(line, stdout=subprocess.DEVNULL, check=False).returncode:
         raise SentilareError(f"The demo's {words[0]} step failed, for the reason above.")
 
 
-def _write_labels(reviews: Path, path: Path) -> Path:
+def write_labels(reviews: Path, path: Path) -> Path:
     rows = map(json.loads, reviews.read_text(encoding="utf-8").strip().split("\n"))
     labelled = ({"text": row["text"], "label": _LABEL_BY_STARS[row["stars"]]} for row in rows)
     path.write_text("".join(json.dumps(row) + "\n" for row in labelled))

@@ -7,19 +7,13 @@ import sys
 import time
 from contextlib import suppress
 from importlib.metadata import version
-from typing import NoReturn, Protocol
-
-import tyro
+from typing import NoReturn
 
 from sentilare.errors import SentilareError
 from sentilare_cli import corpus_commands, knowledge_commands, model_commands, training_commands
 from sentilare_cli.demo import Demo
+from sentilare_cli.parsing import Command, parse_flags
 from sentilare_cli.results import is_first_rank
-
-
-class Command(Protocol):
-    def run(self) -> None: ...
-
 
 COMMANDS: dict[str, type[Command]] = {
     "demo": Demo,
@@ -64,12 +58,7 @@ def parse(arguments: list[str]) -> Command:
     for name, command in COMMANDS.items():
         words = name.split()
         if arguments[: len(words)] == words:
-            return tyro.cli(
-                command,
-                args=arguments[len(words) :],
-                prog=f"sentilare {name}",
-                config=(tyro.conf.DisallowNone,),
-            )
+            return parse_flags(command, name, arguments[len(words) :])
     if arguments == ["--version"]:
         print(version("sentilare"))
     elif not arguments or arguments[-1] in ("-h", "--help"):
