@@ -45,20 +45,22 @@ def vocabulary(*all_names: Names) -> frozenset[str]:
 
 
 @lru_cache(maxsize=1024)
+def columns_named(columns: tuple[str, ...], names: Names, chosen: str | None = None) -> Names:
+    """The column that the user has `chosen`, or else those with the best of `names`."""
+    if chosen is not None and chosen in columns:
+        return (chosen,)
+    groups = [group.split() for group in names] if chosen is None else [[plain(chosen)]]
+    found = (tuple(column for column in columns if plain(column) in group) for group in groups)
+    return next(filter(None, found), ())
+
+
 def find_column(
     columns: tuple[str, ...], names: Names, chosen: str | None = None, flag: str | None = None
 ) -> str | None:
-    """Return the column that the user has `chosen`, or else the one with the best of `names`."""
-    if chosen in columns:
-        return chosen
-    for group in names if chosen is None else (plain(chosen),):
-        found = [column for column in columns if plain(column) in group.split()]
-        if len(found) > 1:
-            cure = f"choose one with {flag}" if flag else "rename one"
-            raise BadRow(f"two columns could hold the same thing; {cure}", show_all(found))
-        if found:
-            return found[0]
-    return None
+    if len(found := columns_named(columns, names, chosen)) > 1:
+        cure = f"choose one with {flag}" if flag else "rename one"
+        raise BadRow(f"two columns could hold the same thing; {cure}", show_all(found))
+    return found[0] if found else None
 
 
 @lru_cache(maxsize=256)
@@ -70,12 +72,7 @@ def find_id_column(columns: tuple[str, ...]) -> str | None:
 
 def has(columns: Iterable[str], *all_names: Names) -> bool:
     """Whether there is a column of any of these names."""
-    return _has(tuple(columns), all_names)
-
-
-@lru_cache(maxsize=1024)
-def _has(columns: tuple[str, ...], all_names: tuple[Names, ...]) -> bool:
-    return not vocabulary(*all_names).isdisjoint(map(plain, columns))
+    return any(columns_named(tuple(columns), names) for names in all_names)
 
 
 def get(fields: Fields, names: Names, chosen: str | None = None) -> Any:

@@ -1,24 +1,14 @@
 """Raw reviews, as one stream over any number of files."""
 
 import hashlib
-import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache, partial
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from sentilare.errors import SentilareError
-from sentilare.readers.fields import (
-    ID,
-    LABEL,
-    RATING,
-    TEXT,
-    Fields,
-    find_column,
-    find_id_column,
-    plain,
-    vocabulary,
-)
+from sentilare.readers import fields as names
+from sentilare.readers.fields import RATING, TEXT, Fields, find_column
 from sentilare.readers.files import InputFile
 from sentilare.readers.messages import BadRow, Notes, show, show_all
 from sentilare.readers.options import DEFAULT_OPTIONS, ReadOptions
@@ -27,7 +17,6 @@ from sentilare.readers.rows import RowFiles
 from sentilare.readers.values import is_blank, join_texts, to_name, to_rating, to_text
 from sentilare.records import Rejected, Review
 
-_MORE_TEXT = re.compile(r"(review)?(title|summary|headline)|pros|cons|(positive|negative)review")
 _ROWS_TO_CHECK, _FILES_TO_CHECK = 10_000, 20
 
 
@@ -58,14 +47,9 @@ class ReviewStream:
         exclude: str | None = None,
     ) -> None:
         self._options, self._keep_empty, self._group_by = options, keep_empty, group_by
+        others = names.vocabulary(RATING, names.ID, names.LABEL)
         self._files = RowFiles(
-            inputs,
-            options,
-            TEXT,
-            vocabulary(RATING, ID, LABEL),
-            exclude=exclude,
-            group_by=group_by,
-            keep_blank=keep_empty,
+            inputs, options, TEXT, others, exclude=exclude, group_by=group_by, keep_blank=keep_empty
         )
         self._notes = Notes()
         self._begun: Iterator[Review | Rejected] | None = None
@@ -99,7 +83,7 @@ class ReviewStream:
         scales: set[float] = set()
         for file in self._files.open(notes, only):
             # JSON rows may differ in their keys, but rarely do.
-            keys_of = lru_cache(maxsize=256)(partial(self._row_keys, file, self._file_keys(file)))
+            keys_of = lru_cache(maxsize=256)(partial(self._keys, file, self._check_columns(file)))
             for row in file.rows:
                 if isinstance(row, Rejected):
                     yield row
@@ -113,53 +97,47 @@ class ReviewStream:
             tops = " and ".join(f"{top:g}" for top in sorted(scales)[:5])
             notes.say(f"ratings out of {tops} are mixed, and each is read as its first number")
 
-    def _file_keys(self, file: RowFile) -> _Keys:
-        """Check the columns before any row is read, so that a wrong flag fails at once."""
-        among, rating_field = f"among {show_all(file.columns)}", self._options.rating_field
+    def _check_columns(self, file: RowFile) -> _Keys:
+        """Before any row is read, so that a wrong flag fails at once."""
+        among, chosen = f"among {show_all(file.columns)}", self._options.rating_field
         try:
-            keys = self._find_keys(file, file.columns)
+            keys = self._keys(file, None, file.columns)
         except BadRow as fault:
             raise SentilareError(f"{file.name}: {fault}") from fault
-        wanted = (
-            (keys.rating, rating_field, "rating-field"),
-            (keys.group, self._group_by, "group-by"),
-        )
-        for key, name, flag in wanted:
+        wanted = {
+            "--rating-field": (chosen, keys.rating),
+            "--group-by": (self._group_by, keys.group),
+        }
+        for flag, (name, key) in wanted.items():
             if file.columns and name and key is None:
-                raise SentilareError(f"{file.name}: has no column {name!r} {among}; check --{flag}")
-        unread = [column for column in file.columns if column not in (*keys.texts, *keys)]
-        if unread and keys.rating is None and not self._keep_empty:
+                raise SentilareError(f"{file.name}: has no column {name!r} {among}; check {flag}")
+        if keys.rating is None and not self._keep_empty and {*file.columns} - {*keys.texts, *keys}:
             file.note(f"read as unrated; name any rating {among} with --rating-field")
-        if titles := [column for column in unread if _MORE_TEXT.fullmatch(plain(column))]:
-            file.note(
-                f"read {show_all(keys.texts)} as the text, and left {show_all(titles)} unread; "
-                "to read several columns, give --text-field for each"
-            )
         return keys
 
-    def _find_keys(self, file: RowFile, columns: tuple[str, ...]) -> _Keys:
-        chosen = self._options.text_fields or (None,)
+    def _keys(self, file: RowFile, usual: _Keys | None, columns: tuple[str, ...]) -> _Keys:
+        """A row that lacks its file's `usual` text or rating gets no other field in its place."""
+        chosen = (usual and usual.texts) or self._options.text_fields or (None,)
         texts = [find_column(columns, TEXT, name, "--text-field") for name in chosen]
         try:
-            rating = find_column(columns, RATING, self._options.rating_field, "--rating-field")
+            own = rating = find_column(
+                columns, RATING, self._options.rating_field, "--rating-field"
+            )
         except BadRow as tie:
             if not self._keep_empty:
                 raise
-            rating = None
+            own = rating = None
             file.note(f"read as unrated, since {tie}")
+        if (
+            usual
+            and usual.rating
+            and not (rating := find_column(columns, (), usual.rating))
+            and own
+        ):
+            file.note(f"rows with {own!r} but no {usual.rating!r} are read as unrated")
+        found = tuple(text for text in texts if text is not None)
         group = find_column(columns, (), self._group_by)
-        return _Keys(
-            tuple(t for t in texts if t is not None), rating, find_id_column(columns), group
-        )
-
-    def _row_keys(self, file: RowFile, usual: _Keys, columns: tuple[str, ...]) -> _Keys:
-        """A row that lacks its file's text or rating does not get another field in its place."""
-        own = self._find_keys(file, columns)
-        texts = [find_column(columns, (), name) for name in usual.texts or own.texts]
-        rating = find_column(columns, (), usual.rating) if usual.rating else own.rating
-        if own.rating and not rating:
-            file.note(f"rows with {own.rating!r} but no {usual.rating!r} are read as unrated")
-        return own._replace(texts=tuple(t for t in texts if t is not None), rating=rating)
+        return _Keys(found, rating, names.find_id_column(columns), group)
 
     def _review(
         self, file: RowFile, line: int, fields: Fields, keys: _Keys, scales: set[float]

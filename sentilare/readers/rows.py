@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import chain, islice
 
 from sentilare.errors import SentilareError
@@ -11,11 +12,12 @@ from sentilare.readers.files import InputFile, find_files
 from sentilare.readers.formats import imdb, nested
 from sentilare.readers.messages import BadRow, Notes, Unusable, printable, show, show_all
 from sentilare.readers.options import ReadOptions
-from sentilare.readers.row_file import MAX_ROW_CHARS, Row, RowFile, Rows
-from sentilare.readers.sources import Source, Unpacker
+from sentilare.readers.row_file import MAX_ROW_CHARS, RowFile, Rows
+from sentilare.readers.sources import Unpacker
 from sentilare.records import Rejected
 
 _PAPERWORK = re.compile(r"(.*[._-])?(readme|licen[cs]e|notice|changelog)[\d.]*(txt|md|rst)?")
+_MORE_TEXT = re.compile(r"(reviews?)?(title|summary|headline)|pros|cons|(positive|negative)review")
 _ROWS_TO_SAMPLE = 200
 
 
@@ -38,18 +40,26 @@ class RowFiles:
         keep_blank: bool = False,
         labelled: bool = False,
     ) -> None:
-        formats.check_options(options)
-        self.files = find_files(inputs, exclude)
-        self._inputs, self._options, self._text, self._labelled = inputs, options, text, labelled
-        self._text_names = frozenset(map(plain, options.text_fields)) or vocabulary(text)
-        chosen = (options.rating_field, options.label_field, group_by, *options.category_fields)
-        self._chosen = (*options.text_fields, *filter(None, chosen))
-        self._known = frozenset(map(plain, (*vocabulary(text), *others, *self._chosen)))
-        self._keep_blank = keep_blank
-        self._unpacker = Unpacker()
+        formats.declared(options.format)
+        try:
+            "a".encode(options.encoding)
+        except LookupError as error:
+            cause = "no such encoding; try utf-8, cp1252 or utf-16"
+            raise SentilareError(f"--encoding {show(options.encoding)}: {cause}") from error
+        self.files, self._unpacker = find_files(inputs, exclude), Unpacker()
+        self._inputs, self._text, self._labelled = inputs, text, labelled
+        named = (options.rating_field, options.label_field, group_by, *options.category_fields)
+        chosen = (*options.text_fields, *filter(None, named))
+        self._row_file = partial(
+            RowFile,
+            options=options,
+            text_names=frozenset(map(plain, options.text_fields)) or vocabulary(text),
+            known_names=frozenset(map(plain, (*vocabulary(text), *others, *chosen))),
+            chosen_names=chosen,
+            keep_blank=keep_blank,
+        )
         self._total_bytes = sum(file.size for file in self.files)
-        self._bytes_at_end_of_file = 0
-        self._finished = False
+        self._bytes_at_end_of_file, self._finished = 0, False
 
     @property
     def fraction_read(self) -> float:
@@ -66,14 +76,12 @@ class RowFiles:
             self._bytes_at_end_of_file += stored.size
             for source in self._unpacker.sources(stored):
                 try:
-                    file = self._open(source, notes)
-                except Unusable as reason:
-                    if source.named:
+                    self._start(file := self._row_file(source=source, notes=notes))
+                except (Unusable, BadRow) as reason:
+                    if source.named or isinstance(reason, BadRow):
                         raise SentilareError(f"{source.name}: {reason}") from None
                     skipped.append(f"\n{source.name}: {reason}")
                     notes.say(f"skipped {source.name}: {reason}")
-                except BadRow as fault:
-                    raise SentilareError(f"{source.name}: {fault}") from fault
                 else:
                     usable = True
                     yield file
@@ -84,54 +92,43 @@ class RowFiles:
             place = printable(", ".join(self._inputs))
             raise SentilareError(f"{place}: holds nothing to read{''.join(skipped[:5])}")
 
-    def _open(self, source: Source, notes: Notes) -> RowFile:
-        name = source.path.name
-        if not source.named and (_PAPERWORK.fullmatch(name) or imdb.INDEX.fullmatch(name)):
+    def _start(self, file: RowFile) -> None:
+        name, named = file.source.path.name, file.source.named
+        if not named and (_PAPERWORK.fullmatch(name) or imdb.INDEX.fullmatch(name)):
             raise Unusable("is documentation or an index")
-        file = RowFile(
-            source=source,
-            options=self._options,
-            notes=notes,
-            text_names=self._text_names,
-            known_names=self._known,
-            chosen_names=self._chosen,
-            keep_blank=self._keep_blank,
-        )
-        sample = _begin(file, formats.reader_of(file)(file))
-        convention = formats.convention_of(file, sample)
-        if not convention and (path := nested.path_to_rows(file, sample)) is not None:
-            sample = _begin(file, nested.rows_at(file, file.rows, path))
-            convention = formats.convention_of(file, sample)
-        if convention and (self._labelled or not nested.has_texts(file, sample)):
-            sample = _begin(file, _converted(file, file.rows, convention))
-        if nested.needs_flattening(file, sample):
-            _begin(file, _converted(file, file.rows, lambda _, fields: nested.flatten(fields)))
-        self._check_columns(file)
-        return file
-
-    def _check_columns(self, file: RowFile) -> None:
-        among = f"among {show_all(file.columns)}"
-        for chosen in (self._options.text_fields or (None,)) if file.columns else ():
-            if find_column(file.columns, self._text, chosen, "--text-field") is None:
+        sample = _set_rows(file, formats.read(file))
+        layout = formats.layout_of(file, sample)
+        if not layout and (rows := nested.unwrap(file, sample)):
+            layout = formats.layout_of(file, sample := _set_rows(file, rows))
+        if layout and (self._labelled or not nested.has_texts(file, sample)):
+            sample = _set_rows(file, _converted(file, file.rows, partial(layout.convert, file)))
+        if nested.hides_fields(file, sample):
+            _set_rows(file, _converted(file, file.rows, nested.flatten))
+        unread = list(file.columns)
+        for chosen in (file.options.text_fields or (None,)) if file.columns else ():
+            if (text := find_column(file.columns, self._text, chosen, "--text-field")) is None:
                 wanted = f"column {show(chosen)}" if chosen else "text column"
-                raise Unusable(f"has no {wanted} {among}; name one with --text-field")
+                among = show_all(file.columns)
+                raise Unusable(f"has no {wanted} among {among}; name one with --text-field")
+            unread = [column for column in unread if column != text]
+        if titles := show_all(column for column in unread if _MORE_TEXT.fullmatch(plain(column))):
+            file.note(f"left {titles} unread; to read several columns, give --text-field for each")
         # Tips have a text, so only their name or their counts of praise give them away.
         is_tips = "compliment_count" in file.columns or "academic_dataset_tip" in file.name
-        if is_tips and "stars" not in file.columns and not file.source.named:
+        if is_tips and "stars" not in file.columns and not named:
             raise Unusable("holds Yelp's tips, which are not reviews")
 
 
-def _begin(file: RowFile, rows: Rows) -> list[Fields]:
+def _set_rows(file: RowFile, rows: Rows) -> list[Fields]:
     """Give a file its rows, and its columns from the first of them, which are returned."""
-    first: list[Row | Rejected] = []
-    size = 0
+    first, sample, size = [], [], 0
     for row in islice(rows, _ROWS_TO_SAMPLE):
         first.append(row)
         if not isinstance(row, Rejected):
+            sample.append(row[1])
             size += sum(len(value) for value in row[1].values() if isinstance(value, str))
         if size > MAX_ROW_CHARS:
             break
-    sample = [row[1] for row in first if not isinstance(row, Rejected)]
     # A row may spell a key in its own way, but two spellings in one row are two columns.
     columns: dict[str, None] = {}
     for keys in dict.fromkeys(map(tuple, sample)):
@@ -141,12 +138,12 @@ def _begin(file: RowFile, rows: Rows) -> list[Fields]:
     return sample
 
 
-def _converted(file: RowFile, rows: Rows, convert: Callable[[RowFile, Fields], Fields]) -> Rows:
+def _converted(file: RowFile, rows: Rows, convert: Callable[[Fields], Fields]) -> Rows:
     for row in rows:
         if isinstance(row, Rejected):
             yield row
             continue
         try:
-            yield row[0], convert(file, row[1])
+            yield row[0], convert(row[1])
         except BadRow as fault:
             yield file.rejected(row[0], fault, row[1])

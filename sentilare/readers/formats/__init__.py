@@ -1,11 +1,12 @@
 """The table of formats, and how a file's format is chosen.
 
-`--format` declares it. Failing that, a strict signature does: what only that format begins with.
-Then the file's extension, and last whether its first lines hold a header.
+`--format` declares it. Failing that, a strict signature does: what only that format begins with,
+so that STS-B's "CSV" is not read as CSV. Then its extension, and last whether it has a header.
 """
 
 import re
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from sentilare.errors import SentilareError
@@ -32,7 +33,6 @@ from sentilare.readers.formats import (
     zhang,
 )
 from sentilare.readers.messages import Unusable, show
-from sentilare.readers.options import ReadOptions
 from sentilare.readers.row_file import UNDECODABLE, RowFile, Rows
 from sentilare.readers.sources import WORKBOOK_SUFFIXES
 
@@ -45,16 +45,14 @@ class Format(NamedTuple):
     suffixes: tuple[str, ...] = ()
 
 
-class Convention(NamedTuple):
-    """A tool's or a benchmark's own columns, in any of the formats."""
+class Layout(NamedTuple):
+    """A tool's or a benchmark's own columns, in any format, and how a row gets ours."""
 
     convert: Callable[[RowFile, Fields], Fields]
-    """Gives a row our columns."""
-    has_signature: Callable[[RowFile, Fields], object]
-    """Asked of each of the first rows."""
+    has_signature: Callable[[Fields], object]
 
 
-FORMATS = {
+FORMATS: dict[str, Format | Layout] = {
     "parquet": Format(parquet.read, parquet.has_signature, (".parquet",)),
     "xlsx": Format(excel.read, excel.has_signature, WORKBOOK_SUFFIXES),
     "semeval": Format(semeval.read, semeval.has_signature, (".xml",)),
@@ -64,83 +62,64 @@ FORMATS = {
     "newpos": Format(newpos.read, newpos.has_signature),
     "stsb": Format(stsb.read, stsb.has_signature),
     "zhang": Format(zhang.read, zhang.has_signature),
-    "pyabsa": Format(pyabsa.read, pyabsa.has_signature),
     "json": Format(json_document.read, json_document.has_signature),
-    "jsonl": Format(json_lines.read, json_lines.has_signature, (".jsonl", ".ndjson")),
-    "csv": Format(delimited.read, suffixes=(".csv",)),
-    "tsv": Format(delimited.read, suffixes=(".tsv", ".tab")),
-    "tsv-unquoted": Format(delimited.read_unquoted),
+    "jsonl": Format(json_lines.read, json_lines.has_signature),
+    "pyabsa": Format(pyabsa.read, pyabsa.has_signature),
+    "csv": Format(delimited.read, suffixes=(".csv", ".tsv", ".tab")),
+    "tsv": Format(partial(delimited.read, separators="\t")),
+    "tsv-unquoted": Format(partial(delimited.read, separators="\t", quoted=False)),
     "text": Format(text.read),
-}
-CONVENTIONS = {
-    "labelstudio": Convention(labelstudio.convert, labelstudio.has_signature),
-    "doccano": Convention(doccano.convert, doccano.has_signature),
-    "setfit": Convention(setfit.convert, setfit.has_signature),
-    "sentihood": Convention(sentihood.convert, sentihood.has_signature),
-    "storycloze": Convention(storycloze.convert, storycloze.has_signature),
+    "labelstudio": Layout(labelstudio.convert, labelstudio.has_signature),
+    "doccano": Layout(doccano.convert, doccano.has_signature),
+    "setfit": Layout(setfit.convert, setfit.has_signature),
+    "sentihood": Layout(sentihood.convert, sentihood.has_signature),
+    "storycloze": Layout(storycloze.convert, storycloze.has_signature),
 }
 _SYNONYMS = {"txt": "text", "excel": "xlsx", "yelp2": "zhang", "yelp5": "zhang", "sick": "tsv"}
-_TEXT_SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".tab", ".txt")
+_JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 
 
-def check_options(options: ReadOptions) -> None:
-    if options.format and _declared(options) not in FORMATS | CONVENTIONS:
-        names = ", ".join(FORMATS | CONVENTIONS)
-        raise SentilareError(
-            f"--format {show(options.format)}: no such format; choose from {names}"
-        )
-    try:
-        "a".encode(options.encoding)
-    except LookupError as error:
-        raise SentilareError(
-            f"--encoding {show(options.encoding)}: no such encoding; try utf-8, cp1252 or utf-16"
-        ) from error
+def declared(name: str | None) -> Format | Layout | None:
+    key = name and _SYNONYMS.get(name.lower(), name.lower())
+    if key and key not in FORMATS:
+        raise SentilareError(f"--format {show(name)}: no such format; try {', '.join(FORMATS)}")
+    return FORMATS[key] if key else None
 
 
-def reader_of(file: RowFile) -> Callable[[RowFile], Rows]:
-    suffix = file.source.path.suffix
-    chosen = FORMATS.get(_declared(file.options))
-    chosen = chosen or next((one for one in FORMATS.values() if one.has_signature(file)), None)
+def read(file: RowFile) -> Rows:
+    chosen, suffix = declared(file.options.format), file.source.path.suffix
+    if not isinstance(chosen, Format):
+        formats = [one for one in FORMATS.values() if isinstance(one, Format)]
+        chosen = next((one for one in formats if one.has_signature(file)), None)
+        chosen = chosen or next((one for one in formats if suffix in one.suffixes), None)
     if chosen and chosen.read in (parquet.read, excel.read, semeval.read, imdb.read, mr.read):
-        return chosen.read  # These don't begin with lines of text in the user's encoding.
+        return chosen.read(file)  # These aren't lines of text in the user's encoding.
     if not file.source.head:
         file.note("is empty")
-        return text.read
-    chosen = chosen or next((one for one in FORMATS.values() if suffix in one.suffixes), None)
-    if suffix not in (".parquet", *WORKBOOK_SUFFIXES) and _is_binary(file):
-        if suffix in _TEXT_SUFFIXES or file.name == "<stdin>":
+    elif _is_binary(file):
+        if chosen or suffix in (*_JSON_SUFFIXES, ".txt") or file.name == "<stdin>":
             raise file.encoding_error(1)
         raise Unusable("is not JSON, CSV, Excel, Parquet or text; save it as one of them")
     if chosen:
-        return chosen.read
+        return chosen.read(file)
     if delimited.has_header(file):
-        return delimited.read
-    if suffix == ".json" or json_lines.fills_first_lines(file):
-        return json_lines.read
+        return delimited.read(file)
+    if suffix in _JSON_SUFFIXES or json_lines.fills_first_lines(file):
+        return json_lines.read(file)
     if file.source.named or suffix == ".txt":
-        return text.read
+        return text.read(file)
     raise Unusable("is not JSON, CSV, Excel, Parquet or a .txt file")
 
 
-def convention_of(
-    file: RowFile, first_rows: list[Fields]
-) -> Callable[[RowFile, Fields], Fields] | None:
-    if declared := CONVENTIONS.get(_declared(file.options)):
-        return declared.convert
-    for convention in CONVENTIONS.values():
-        if any(convention.has_signature(file, row) for row in first_rows):
-            return convention.convert
-    return None
-
-
-def _declared(options: ReadOptions) -> str:
-    name = (options.format or "").lower()
-    return _SYNONYMS.get(name, name)
+def layout_of(file: RowFile, first_rows: list[Fields]) -> Layout | None:
+    if isinstance(chosen := declared(file.options.format), Layout):
+        return chosen
+    layouts = (one for one in FORMATS.values() if isinstance(one, Layout))
+    return next((one for one in layouts if any(map(one.has_signature, first_rows))), None)
 
 
 def _is_binary(file: RowFile) -> bool:
     """A stray NUL may pad a text. Several that stand apart are UTF-16, or no text at all."""
     start = "".join(file.head)[:1024]
-    if start.startswith(("%PDF-", "PK\x03\x04", UNDECODABLE * 2)):
-        return True
-    return len(re.findall("\0+", start)) > max(3, len(start) // 10)
+    has_magic = start.startswith(("%PDF-", "PK\x03\x04", UNDECODABLE * 2))
+    return has_magic or len(re.findall("\0+", start)) > max(3, len(start) // 10)

@@ -7,27 +7,23 @@ from sentilare.readers.row_file import RowFile
 from sentilare.readers.values import from_json
 
 
-def has_signature(file: RowFile, row: Fields) -> bool:
-    return not has(row, TERMS) and any(map(_as_aspect, _spans(file, row)[1]))
+def has_signature(row: Fields) -> object:
+    return not has(row, TERMS) and _spans(row)
 
 
 def convert(file: RowFile, row: Fields) -> Fields:
-    key, spans = _spans(file, row)
-    if not any(map(_as_aspect, spans)):
-        return {**row, "aspects": []}
-    others = {name: value for name, value in row.items() if name != key}
-    return {**others, "aspects": [_as_aspect(span) or span for span in spans]}
+    spans = _spans(row, file.options.label_field)
+    aspects = [_as_aspect(span) or span for found in spans.values() for span in found]
+    return {key: value for key, value in row.items() if key not in spans} | {"aspects": aspects}
 
 
-def _spans(file: RowFile, row: Fields) -> tuple[str | None, list[Any]]:
-    for key in ("entities", "label", "labels", file.options.label_field):
-        if key in row and isinstance(spans := from_json(row[key]), list) and spans:
-            return key, spans
-    return None, []
+def _spans(row: Fields, chosen: str | None = None) -> dict[str, list[Any]]:
+    values = {key: from_json(row.get(key)) for key in ("entities", "label", "labels", chosen or "")}
+    return {key: v for key, v in values.items() if type(v) is list and any(map(_as_aspect, v))}
 
 
 def _as_aspect(span: Any) -> Fields | None:
     match span:
         case [start, end, str(label)] | {"start_offset": start, "end_offset": end, "label": label}:
-            return {"start": start, "end": end, "polarity": label}
+            return {"start": start, "end": end, "polarity": label} if type(start) is int else None
     return None

@@ -2,42 +2,41 @@
 
 import json
 import re
+from typing import Any
 
 from sentilare.errors import SentilareError
-from sentilare.readers.fields import Fields
-from sentilare.readers.formats.json_lines import DECODER, INVALID, TOO_DEEP, as_object, stops_short
-from sentilare.readers.messages import CUT_OFF, TOO_LONG, BadRow
-from sentilare.readers.row_file import MAX_ROW_CHARS, UNDECODABLE, RowFile, Rows
+from sentilare.readers.formats.json_lines import as_object, fault_of, stops_short
+from sentilare.readers.messages import CUT_OFF, BadRow
+from sentilare.readers.row_file import UNDECODABLE, RowFile, Rows
 from sentilare.readers.sources import HEAD_BYTES
 
 _MAX_OBJECT_CHARS = 250_000_000
-_CHUNK_CHARS = 1 << 18
+_CHUNK_CHARS = 1 << 16
 _START = re.compile(r'\s*(\[\s*(\{\s*["}]|\]\s*$)|\{[ \t]*[\r\n]\s*")')
-_HOLDS_OBJECTS = re.compile(r'"\s*:\s*[\[{]')
 _CONTENT = re.compile(r"[^\s,]")
-_ROW_ON_A_LINE = re.compile(r"\{.*\}(?=[ \t,]*\r?\n\s*[{\]])")
-_ROW_BORDER = re.compile(r"\}\s*,\s*\{")
-_STRUCTURE = re.compile(r'[^\\"\[\]{}]*(\\.?|"|[\[{]+|[\]}]+|\Z)', re.DOTALL)
+_ROW_BORDER = re.compile(r"\}[ \t]*,[ \t]*\{")
+# A number too long for `int` is the fault of its row alone.
+_DECODER = json.JSONDecoder(strict=False, parse_int=lambda n: int(n) if len(n) < 600 else n)
 
 
 def has_signature(file: RowFile) -> object:
-    first = file.first_lines[0]
-    is_one_long_line = len(file.source.head) == HEAD_BYTES and len(file.head) == 1
-    if is_one_long_line and first.startswith("{") and _HOLDS_OBJECTS.search(first):
-        return file.source.path.suffix not in (".jsonl", ".ndjson")
-    return _START.match("".join(file.head))
+    """A very long first line with objects inside it may hold all of a file's rows."""
+    start = "".join(file.head)
+    if len(file.source.head) == HEAD_BYTES and len(file.head) == 1 and start.startswith("{"):
+        return file.source.path.suffix != ".jsonl" and re.search(r'"\s*:\s*[\[{]', start)
+    return _START.match(start)
 
 
 def read(file: RowFile) -> Rows:
     window, in_array = _Window(file), False
     while character := window.next_character():
-        if character == ("]" if in_array else "["):
-            in_array = not in_array
-            window.advance(window.start + 1)
-            continue
         line = window.line
         try:
-            yield line, _next_object(file, window, in_array)
+            if character == ("]" if in_array else "["):
+                in_array = not in_array
+                window.advance(window.start + 1)
+            else:
+                yield line, as_object(window.decode())
         except BadRow as fault:
             yield file.rejected(line, fault)
             if fault.cause == CUT_OFF:
@@ -47,97 +46,63 @@ def read(file: RowFile) -> Rows:
 
 
 class _Window:
-    """A moving view of a text, which knows the line that it starts on."""
+    """A moving view of a text, which knows the line and column that it starts on."""
 
     def __init__(self, file: RowFile) -> None:
         self._file, self._stream = file, file.text()
-        self.text, self.start, self.line = "", 0, 1
-
-    @property
-    def size(self) -> int:
-        return len(self.text) - self.start
-
-    def extend(self, chars: int = 0) -> bool:
-        """Read more, and say whether there was any."""
-        more = self._stream.read(max(chars, _CHUNK_CHARS))
-        self.text, self.start = self.text[self.start :] + more, 0
-        if UNDECODABLE in more[:-1] or (UNDECODABLE in more and self._stream.read(1)):
-            self.advance(self.text.index(UNDECODABLE))
-            raise self._file.encoding_error(self.line)
-        return bool(more)
+        self.text, self.start, self.line, self._column = "", 0, 1, 0
 
     def advance(self, end: int) -> None:
         self.line += self.text.count("\n", self.start, end)
+        newline = self.text.rfind("\n", self.start, end)
+        self._column = end - newline - 1 if newline >= 0 else self._column + end - self.start
         self.start = end
 
     def next_character(self) -> str:
         """Move past spaces and commas, and return what follows: nothing at the end."""
         while not (found := _CONTENT.search(self.text, self.start)):
             self.advance(len(self.text))
-            if not self.extend():
+            if not self._extend():
                 return ""
         self.advance(found.start())
         return found[0]
 
-    def skip_value(self) -> bool:
-        """Move past a value without holding it, and say whether it ended."""
-        depth, in_string = 0, False
+    def decode(self) -> Any:
+        """Move past the next value, and return it."""
         while True:
-            end = len(self.text)
-            for found in _STRUCTURE.finditer(self.text, self.start):
-                token = found[1]
-                if token == "\\":  # The rest of this escape is in the next chunk.
-                    end = found.start(1)
-                elif token == '"':
-                    in_string = not in_string
-                elif not in_string and token.startswith(("[", "{", "]", "}")):
-                    depth += len(token) if token[0] in "[{" else -len(token)
-                if token and depth <= 0 and not in_string:
-                    self.advance(found.end() + depth)
-                    return True
-            self.advance(end)
-            if not self.extend():
-                return False
+            try:
+                value, end = _DECODER.raw_decode(self.text, self.start)
+            except (json.JSONDecodeError, RecursionError) as error:
+                if not stops_short(error):
+                    raise self._skip_row(error) from None
+                if not self._extend():
+                    raise BadRow(CUT_OFF) from None
+            else:
+                self.advance(end)
+                return value
 
+    def _skip_row(self, error: Exception) -> BadRow:
+        """The next row starts a line, and is indented no deeper. Without one, reading stops."""
+        fault = BadRow(fault_of(error).cause, getattr(error, "msg", ""))
+        line = self.line + self.text.count("\n", self.start, getattr(error, "pos", 0))
+        next_row = re.compile(rf"\n[ \t]{{0,{self._column}}}[^\s}}\"]")
+        while not (found := next_row.search(self.text, self.start)) and self._extend():
+            pass
+        if not found or _ROW_BORDER.search(self.text, self.start, found.start()):
+            raise SentilareError(f"{self._file.name}, line {line}: {fault}")
+        self.advance(found.end() - 1)
+        return fault
 
-def _next_object(file: RowFile, window: _Window, in_array: bool) -> Fields:
-    """An object outside an array may hold all the file's rows, and is read whole."""
-    limit, cause = MAX_ROW_CHARS if in_array else _MAX_OBJECT_CHARS, TOO_LONG
-    while True:
-        try:
-            value, end = DECODER.raw_decode(window.text, window.start)
-        except json.JSONDecodeError as error:
-            if not stops_short(error):
-                raise _skip_invalid_row(file, window, error) from None
-            if window.size > limit and in_array:
-                break
-            if window.size > limit:
-                raise SentilareError(
-                    f"{file.name}, line {window.line}: a JSON object of over {limit:,} characters "
-                    "is too large to read whole; save its rows as JSON lines"
-                ) from None
-            # Doubling keeps the time linear.
-            if not window.extend(min(window.size, limit + 1 - window.size)):
-                raise BadRow(CUT_OFF) from None
-        except (RecursionError, ValueError) as error:
-            cause = INVALID if isinstance(error, ValueError) else TOO_DEEP
-            break
-        else:
-            window.advance(end)
-            return as_object(value)
-    raise BadRow(cause if window.skip_value() else CUT_OFF)
-
-
-def _skip_invalid_row(file: RowFile, window: _Window, error: json.JSONDecodeError) -> BadRow:
-    """Skip the row if it is clear where the next one starts, and else stop."""
-    offset = error.pos - window.start
-    if error.msg.startswith("Invalid \\") and offset < _CHUNK_CHARS and window.skip_value():
-        return BadRow(INVALID, error.msg)  # A bad escape hides no quote.
-    if window.size < _CHUNK_CHARS:
-        window.extend()
-    whole_line = _ROW_ON_A_LINE.match(window.text, window.start)
-    if whole_line and offset < len(whole_line[0]) and not _ROW_BORDER.search(whole_line[0]):
-        window.advance(whole_line.end())
-        return BadRow(INVALID, error.msg)
-    window.advance(window.start + offset)
-    raise SentilareError(f"{file.name}, line {window.line}: {INVALID} ({error.msg})") from error
+    def _extend(self) -> bool:
+        """Read more, and say whether there was any. Doubling keeps the time linear."""
+        if (size := len(self.text) - self.start) > _MAX_OBJECT_CHARS:
+            raise SentilareError(
+                f"{self._file.name}, line {self.line}: a JSON object of over {_MAX_OBJECT_CHARS:,} "
+                "characters is too large to read whole; save its rows as JSON lines"
+            )
+        more = self._stream.read(max(_CHUNK_CHARS, min(size, _MAX_OBJECT_CHARS - size)))
+        self.text, self.start = self.text[self.start :] + more, 0
+        if UNDECODABLE in more[:-1] or (UNDECODABLE in more and self._stream.read(1)):
+            self.advance(self.text.index(UNDECODABLE))
+            raise self._file.encoding_error(self.line)
+        return bool(more)

@@ -8,10 +8,7 @@ from sentilare.readers.fields import Fields
 from sentilare.readers.messages import CUT_OFF, TOO_LONG, BadRow
 from sentilare.readers.row_file import MAX_ROW_CHARS, UNDECODABLE, RowFile, Rows
 
-INVALID = "not valid JSON"
-TOO_DEEP = "the JSON is nested too deeply"
-DECODER = json.JSONDecoder(strict=False)  # Lets a raw tab stand in a string.
-
+_DECODER = json.JSONDecoder(strict=False)  # Lets a raw tab stand in a string.
 _ISOLATED_BAD_LINES = 10
 _OBJECT = re.compile(r'\{\s*"')
 
@@ -27,43 +24,25 @@ def fills_first_lines(file: RowFile) -> bool:
 
 
 def read(file: RowFile) -> Rows:
-    parse = DECODER.raw_decode
     undecodable = decodable = 0
     for number, line in enumerate(file.lines(), 1):
-        if not line.isascii():
-            if UNDECODABLE in line:
-                undecodable += 1
-                if undecodable > max(_ISOLATED_BAD_LINES, decodable):
-                    raise file.encoding_error(number)
-                yield file.rejected(number, BadRow(file.encoding_cause))
-                continue
-            decodable += 1
         try:
-            value, end = parse(line)
-        except (ValueError, RecursionError):
-            value = None
-        if type(value) is dict and line[end:] in ("\n", "\r\n"):
-            yield number, value
-        elif not line.isspace():
-            try:
-                yield number, _irregular_line(line)
-            except BadRow as fault:
-                yield file.rejected(number, fault)
-
-
-def _irregular_line(line: str) -> Fields:
-    if len(line) > MAX_ROW_CHARS:
-        raise BadRow(TOO_LONG)
-    try:
-        # Files that were joined with `cat` keep their byte order marks.
-        return as_object(DECODER.decode(line.lstrip("\ufeff").rstrip().removesuffix(",")))
-    except RecursionError:
-        raise BadRow(TOO_DEEP) from None
-    except json.JSONDecodeError as error:
-        cause = CUT_OFF if line[-1] not in "\r\n" and stops_short(error) else INVALID
-        raise BadRow(cause, f"{error.msg.removesuffix(' at')} at column {error.colno}") from None
-    except ValueError:
-        raise BadRow(INVALID, "a number is too long") from None
+            if UNDECODABLE in line:
+                if (undecodable := undecodable + 1) > max(_ISOLATED_BAD_LINES, decodable):
+                    raise file.encoding_error(number)
+                raise BadRow(file.encoding_cause)
+            if len(line) > MAX_ROW_CHARS:
+                raise BadRow(TOO_LONG)
+            decodable += not line.isascii()
+            # Files that were joined with `cat` keep their byte order marks.
+            if content := line.lstrip("\ufeff").strip():
+                value, end = _DECODER.raw_decode(content)
+                if content[end:].strip(" ,"):
+                    raise json.JSONDecodeError("Extra data", content, end)
+                yield number, as_object(value)
+        except (BadRow, ValueError, RecursionError) as error:
+            is_cut = line[-1] not in "\r\n" and stops_short(error)
+            yield file.rejected(number, BadRow(CUT_OFF) if is_cut else fault_of(error))
 
 
 def as_object(value: Any) -> Fields:
@@ -72,6 +51,16 @@ def as_object(value: Any) -> Fields:
     return value
 
 
-def stops_short(error: json.JSONDecodeError) -> bool:
+def fault_of(error: Exception) -> BadRow:
+    if isinstance(error, json.JSONDecodeError):
+        return BadRow("not valid JSON", f"{error.msg.removesuffix(' at')} at column {error.colno}")
+    if isinstance(error, RecursionError):
+        return BadRow("the JSON is nested too deeply")
+    return error if isinstance(error, BadRow) else BadRow("not valid JSON", "a number is too long")
+
+
+def stops_short(error: Exception) -> bool:
     """Whether the text ends too soon, perhaps inside a token as long as a pair of escapes."""
+    if not isinstance(error, json.JSONDecodeError):
+        return False
     return error.msg.startswith("Unterminated") or len(error.doc) - error.pos <= 12

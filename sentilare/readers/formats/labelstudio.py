@@ -11,7 +11,7 @@ UNLABELLED = "no annotation"
 """The field that marks a task that was cancelled or never done. It is no example of no aspects."""
 
 
-def has_signature(file: RowFile, row: Fields) -> bool:
+def has_signature(row: Fields) -> bool:
     return _is_task(row) or (not has(row, TERMS) and any(map(_spans_in, row.values())))
 
 
@@ -19,7 +19,7 @@ def convert(file: RowFile, row: Fields) -> Fields:
     if _is_task(row):
         return _task(file, row)
     spans = {key: found for key, value in row.items() if (found := _spans_in(value))}
-    others = {key: value for key, value in row.items() if key not in spans}
+    others = {key: v for key, v in row.items() if key not in spans and (key, v) != ("label", "")}
     return {**others, "aspects": [_aspect(span) for found in spans.values() for span in found]}
 
 

@@ -32,7 +32,5 @@ def read(file: RowFile) -> Rows:
                     number += 1
                     yield number, fields if number > 1 else dict.fromkeys(names) | fields
     except (pyarrow.ArrowException, OSError, UnicodeError) as error:
-        raise SentilareError(
-            f"{file.name}: is truncated or damaged Parquet ({printable(error)}); "
-            "copy or write it again"
-        ) from error
+        cause = f"is truncated or damaged Parquet ({printable(error)}); copy or write it again"
+        raise SentilareError(f"{file.name}: {cause}") from error

@@ -1,5 +1,7 @@
 """PyABSA's three lines for an aspect: the sentence with $T$ in its place, the term, its class."""
 
+from itertools import islice
+
 from sentilare.errors import SentilareError
 from sentilare.readers.row_file import RowFile, Rows
 from sentilare.records import Rejected
@@ -13,18 +15,13 @@ def has_signature(file: RowFile) -> bool:
 
 
 def read(file: RowFile) -> Rows:
-    lines = file.parse_lines(lambda line: {"line": line.strip()})
-    for first in lines:
-        three = [first, next(lines, None), next(lines, None)]
-        if fault := next((row for row in three if isinstance(row, Rejected)), None):
-            raise SentilareError(str(fault))
-        (number, *_), texts = zip(*(row for row in three if isinstance(row, tuple)), strict=True)
-        if [_MARK in text["line"] for text in texts] != [True, False, False]:
-            raise SentilareError(
-                f"{file.name}, line {number}: expected three lines: a sentence with {_MARK}, "
-                "its term, and its polarity"
-            )
-        sentence, term, label = (text["line"] for text in texts)
-        start = sentence.index(_MARK)
-        span = {"term": term, "start": start, "end": start + len(term)}
+    rows = file.parse_lines(lambda line: {"text": line.strip()})
+    while three := list(islice(rows, 3)):
+        number = three[0].line if isinstance(three[0], Rejected) else three[0][0]
+        lines = [row[1]["text"] for row in three if not isinstance(row, Rejected)]
+        if [_MARK in line for line in lines] != [True, False, False]:
+            expected = f"three lines: a sentence with {_MARK}, its term, and its polarity"
+            raise SentilareError(f"{file.name}, line {number}: expected {expected}")
+        sentence, term, label = lines
+        span = {"term": term, "start": (at := sentence.index(_MARK)), "end": at + len(term)}
         yield number, {"text": sentence.replace(_MARK, term), **span, "label": label.lower()}

@@ -1,16 +1,16 @@
 """The XML of SemEval 2014 and 2016, read into the shape that users write as JSON lines."""
 
 import codecs
+from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers.expat import ErrorString
 
 from defusedxml import DefusedXmlException
-from defusedxml.ElementTree import DefusedXMLParser, ParseError
+from defusedxml.ElementTree import DefusedXMLParser, ParseError, iterparse
 
 from sentilare.errors import SentilareError
 from sentilare.readers.fields import Fields
 from sentilare.readers.messages import Unusable
-from sentilare.readers.row_file import Row, RowFile, Rows
-from sentilare.readers.sources import HEAD_BYTES
+from sentilare.readers.row_file import RowFile, Rows
 
 
 def has_signature(file: RowFile) -> bool:
@@ -19,81 +19,39 @@ def has_signature(file: RowFile) -> bool:
 
 
 def read(file: RowFile) -> Rows:
-    """Yield each sentence with its `aspects` and `categories`."""
-    source, encoding = file.source, file.options.encoding
-    if b"<sentence" not in source.head.replace(b"\0", b""):
+    if b"<sentence" not in file.source.head.replace(b"\0", b""):
         raise Unusable("is XML, but has no <sentence> elements as SemEval's has")
+
+    def with_line(tag: str, attributes: dict[str, str]) -> Element:
+        return Element(tag, attributes, line=str(expat.CurrentLineNumber))
+
     # XML declares its own encoding, so only a user's choice overrides it.
-    sentences = _Sentences(None if codecs.lookup(encoding).name == "utf-8" else encoding)
+    encoding = codecs.lookup(file.options.encoding).name != "utf-8" and file.options.encoding
+    parser = DefusedXMLParser(target=TreeBuilder(with_line), encoding=encoding or None)
+    expat = parser.parser
     try:
-        while chunk := source.stream.read(HEAD_BYTES):
-            sentences.parser.feed(chunk)
-            yield from sentences.take()
-        sentences.parser.close()
+        for _, element in iterparse(file.source.stream, parser=parser):
+            if element.tag == "sentence":
+                yield int(element.get("line")), _fields(element)
+                element.clear()
     except ParseError as error:
-        line, column = error.position
-        cause = ErrorString(error.code)
+        (line, column), cause = error.position, ErrorString(error.code)
         hint = "; look for a bare & or <, or give --encoding" if "token" in cause else ""
-        raise SentilareError(
-            f"{source.name}, line {line}, column {column + 1}: malformed XML: {cause}{hint}"
-        ) from error
+        place = f"{file.name}, line {line}, column {column + 1}"
+        raise SentilareError(f"{place}: malformed XML: {cause}{hint}") from error
     except DefusedXmlException as error:
-        raise SentilareError(
-            f"{source.name}, line {sentences.line}: XML entity declarations are refused; "
-            "write their text out"
-        ) from error
+        cause = "XML entity declarations are refused; write their text out"
+        raise SentilareError(f"{file.name}, line {expat.CurrentLineNumber}: {cause}") from error
     except (LookupError, ValueError) as error:
-        raise SentilareError(f"{source.name}, line 1: {error}; save the XML as UTF-8") from error
-    yield from sentences.take()
+        raise SentilareError(f"{file.name}, line 1: {error}; save the XML as UTF-8") from error
 
 
-class _Sentences:
-    """The parser's target, which keeps only the sentences that haven't been taken yet."""
-
-    def __init__(self, encoding: str | None) -> None:
-        self.parser = DefusedXMLParser(target=self, encoding=encoding)
-        self._expat = self.parser.parser
-        self._finished: list[Row] = []
-        self._open: Row | None = None
-        self._text: list[str] | None = None
-
-    @property
-    def line(self) -> int:
-        return int(self._expat.CurrentLineNumber)
-
-    def take(self) -> list[Row]:
-        finished, self._finished = self._finished, []
-        return finished
-
-    def start(self, tag: str, attributes: dict[str, str]) -> None:
-        if tag == "sentence":
-            self._open = self.line, {"id": attributes.get("id"), "aspects": [], "categories": []}
-        elif tag == "text":
-            self._text = []
-        elif self._open:
-            _add_opinion(self._open[1], tag, attributes)
-
-    def data(self, text: str) -> None:
-        if self._text is not None:
-            self._text.append(text)
-
-    def end(self, tag: str) -> None:
-        if tag == "text":
-            if self._open:
-                self._open[1]["text"] = "".join(self._text or ())
-            self._text = None
-        elif tag == "sentence" and self._open:
-            self._finished.append(self._open)
-            self._open = None
-
-
-def _add_opinion(sentence: Fields, tag: str, attributes: dict[str, str]) -> None:
-    get = attributes.get
-    # In 2016 one element has both a category and its term, which is NULL if only implied.
-    if tag == "aspectTerm" or (tag == "Opinion" and get("target", "NULL") != "NULL"):
-        term = get("term") or get("target")
-        sentence["aspects"].append(
-            {"term": term, "start": get("from"), "end": get("to"), "polarity": get("polarity")}
-        )
-    if tag in ("aspectCategory", "Opinion"):
-        sentence["categories"].append({"category": get("category"), "polarity": get("polarity")})
+def _fields(sentence: Element) -> Fields:
+    """In 2016 one element has both a category and its term, which is NULL if only implied."""
+    opinions = [opinion.attrib for opinion in sentence.iter("Opinion")]
+    terms = [term.attrib for term in sentence.iter("aspectTerm")]
+    terms += [{**o, "term": o["target"]} for o in opinions if o.get("target", "NULL") != "NULL"]
+    categories = [category.attrib for category in sentence.iter("aspectCategory")]
+    categories += [{**opinion, "target": ""} for opinion in opinions]
+    text = "".join(piece for text in sentence.iter("text") for piece in text.itertext())
+    return {"id": sentence.get("id"), "text": text, "aspects": terms, "categories": categories}

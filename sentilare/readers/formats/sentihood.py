@@ -11,7 +11,7 @@ MARK = "is SentiHood"
 """The field that marks its sentences, which BERT-IL's form asks about each target."""
 
 
-def has_signature(file: RowFile, row: Fields) -> bool:
+def has_signature(row: Fields) -> bool:
     match from_json(row.get("opinions")):
         case [{"aspect": _} | {"category": _}, *_]:
             return not has(row, CATEGORIES, CATEGORY)

@@ -9,7 +9,7 @@ from sentilare.readers.row_file import RowFile
 from sentilare.readers.values import to_index
 
 
-def has_signature(file: RowFile, row: Fields) -> bool:
+def has_signature(row: Fields) -> bool:
     return isinstance(get(row, ("span",)), str) and not has(row, TERMS, TERM, START)
 
 

@@ -9,20 +9,9 @@ from sentilare.readers.row_file import RowFile, Rows
 
 _BRANCH = re.compile(r"\([0-4] \([0-4] .*\)\)")
 _LEAF = re.compile(r"\(\d ([^() ]+)\)")
-_TREEBANK_SYMBOLS = {
-    "-LRB-": "(",
-    "-RRB-": ")",
-    "-LSB-": "[",
-    "-RSB-": "]",
-    "-LCB-": "{",
-    "-RCB-": "}",
-    "\\/": "/",
-    "\\*": "*",
-    "\N{NO-BREAK SPACE}": " ",
-    "``": '"',
-    "''": '"',
-    "`": "'",
-}
+_BRACKETS = {"-LRB-": "(", "-RRB-": ")", "-LSB-": "[", "-RSB-": "]", "-LCB-": "{", "-RCB-": "}"}
+_QUOTES = {"``": '"', "''": '"', "`": "'"}
+_TREEBANK_SYMBOLS = {**_BRACKETS, **_QUOTES, "\\/": "/", "\\*": "*", "\N{NO-BREAK SPACE}": " "}
 _TREEBANK_SYMBOL = re.compile("|".join(map(re.escape, _TREEBANK_SYMBOLS)))
 _TREEBANK_SPACE = re.compile(
     r" (?=(?:[.,;:!?%]+|''?|-R[RSC]B-|n't|'(?:s|re|ve|ll|d|m))(?: |$))"

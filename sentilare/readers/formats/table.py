@@ -1,8 +1,7 @@
-"""What CSV and workbooks share: finding the header below any title, and naming the cells."""
+"""What CSV and workbooks share: finding the header below any title."""
 
 import re
 from collections.abc import Sequence
-from itertools import takewhile
 from typing import NamedTuple
 
 from sentilare.readers.fields import plain
@@ -11,9 +10,6 @@ from sentilare.readers.row_file import RowFile
 from sentilare.readers.values import to_number
 
 RECORDS_TO_SEARCH = 30
-
-_POSITION = re.compile(r"column\d+")
-_TITLES = ("reviews", "comments", "feedback")
 
 
 class Record(NamedTuple):
@@ -26,58 +22,55 @@ class Record(NamedTuple):
     separator: str = ""
     padded: bool = False
     """Whether a space follows each separator, as in prose."""
-    heads_rows: bool = True
-    """Whether most of the rows below it have as many cells."""
+    heads_rows: bool = False
+    """Whether it has several cells, and the next row as many."""
 
     @property
     def names(self) -> list[str]:
         """The cells, stripped, without the empty ones at the end."""
         names = [cell.strip() for cell in self.cells]
-        return names[: len(names) - len(list(takewhile(lambda name: not name, names[::-1])))]
+        return names[: max((at + 1 for at, name in enumerate(names) if name), default=0)]
 
 
 def find_header(file: RowFile, records: Sequence[Record]) -> Record | None:
-    """The first row that names a text column. No row of a valid table can take its place."""
-    header = None
-    for index, record in enumerate(records):
+    """The first row that names a text column, unless it is a title or a value."""
+    for at, record in enumerate(records):
         if not any(map(file.is_text_column, record.names)):
             continue
-        if file.count_known(record.names) > 1:
-            if header is None or _outranks(record, header):
-                return record
-        elif header is None and _starts_the_table(file, records, index):
-            header = record
-    return header
+        # Below other rows, one known name may be the value of a column such as `type`.
+        width = max(len(record.names), 2 if at == 1 else 1)
+        stands_out = all(row.padded or len(row.names) < width for row in records[:at])
+        stands_out = stands_out or record.start > records[at - 1].end
+        below = records[at + 1 :]
+        is_title = any(_is_title(file, record, row, row is below[0]) for row in below)
+        if (stands_out or file.count_known(record.names) > 1) and not is_title:
+            return record
+    return None
 
 
-def _outranks(record: Record, header: Record) -> bool:
-    """A line such as `Comment,exported in May` can stand above a wider table."""
-    lone = len(header.names) == 1 and record.heads_rows and not record.padded
-    return len(record.names) > len(header.names) and (lone or record.separator == header.separator)
-
-
-def _starts_the_table(file: RowFile, records: Sequence[Record], index: int) -> bool:
-    """One known name is weak evidence: it may be a title, or the value of a column `type`."""
-    record, above, below = records[index], records[:index], records[index + 1 :]
-    if below and len(record.names) == 1 and plain(record.names[0]) in _TITLES:
-        is_table = len(below[0].names) > 1 and below[0].heads_rows and not below[0].padded
-        if is_table or plain(below[0].cells[0]) in file.text_names - {plain(record.names[0])}:
-            return False
-    if not above or record.start > above[-1].end or (index == 1 == len(above[0].names)):
-        return True
-    return all(title.padded or len(title.names) < len(record.names) for title in above)
+def _is_title(file: RowFile, record: Record, below: Record, is_next: bool) -> bool:
+    """A wider row of names outranks a line such as `Reviews`. No valid table has a wider row."""
+    is_lone, is_wider = len(record.names) == 1, len(below.names) > len(record.names)
+    if is_lone and plain(record.names[0]) in ("reviews", "comments", "feedback"):
+        if any(map(file.is_text_column, below.names)) and not below.padded:
+            return is_wider or (is_next and plain(below.names[0]) != plain(record.names[0]))
+        if is_next and is_wider and below.heads_rows and not below.padded:
+            return True
+    is_same_table = is_lone or below.separator == record.separator
+    has_names = file.count_known(below.names) > 1 and any(map(file.is_text_column, below.names))
+    return is_wider and is_same_table and has_names
 
 
 def names_positions(file: RowFile) -> bool:
-    """Whether the user has named the text as `column2` or the like: there is then no header."""
-    return any(_POSITION.fullmatch(plain(name)) for name in file.options.text_fields)
+    """Whether the user has named the text as `column2` or the like."""
+    return any(re.fullmatch(r"column\d+", plain(name)) for name in file.options.text_fields)
 
 
-def choose_header(file: RowFile, records: Sequence[Record], first: Record) -> Record:
-    """Set the file's columns. A header that the file lacks takes no lines, and is made from its
-    `first` row."""
+def choose_header(file: RowFile, records: Sequence[Record]) -> Record:
+    """Set the file's columns. A header that the file lacks takes no lines."""
+    first = records[0]
     if header := find_header(file, records):
-        if header.start > records[0].start:
+        if header is not first:
             file.note(f"skipped what is above the header, on line {header.start + 1}")
     elif names_positions(file):
         names = [f"column{number + 1}" for number in range(len(first.cells))]
@@ -89,16 +82,15 @@ def choose_header(file: RowFile, records: Sequence[Record], first: Record) -> Re
             "ratings, add --rating-field column1"
         )
     else:  # The caller lists its columns, and asks which one holds the text.
-        header = next((record for record in records if len(record.names) > 1), records[0])
+        header = next((record for record in records if len(record.names) > 1), first)
     file.columns = tuple(header.names)
     for column in file.columns:
-        if plain(column) in file.known_names and file.columns.count(column) > 1:
+        if file.count_known([column]) and file.columns.count(column) > 1:
             raise BadRow(f"two columns are named {show(column)}; rename one")
     return header
 
 
 def note_totals(file: RowFile, line: int, cells: Sequence[str]) -> None:
     """Called with the last row, which is read like any other."""
-    first, *others = [cell.strip() for cell in cells if cell.strip()] or [""]
-    if re.fullmatch(r"((grand |sub)?totals?|sum):?", first.lower()) and others:
+    if re.match(r"\s*((grand |sub)?totals?|sum):?\t+\S", "\t".join(cells), re.IGNORECASE):
         file.note(f"line {line} is read as a row; if it holds a spreadsheet's totals, delete it")

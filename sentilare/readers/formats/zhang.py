@@ -8,18 +8,17 @@ from sentilare.readers.messages import Unusable
 from sentilare.readers.row_file import RowFile, Rows
 from sentilare.records import Rejected
 
-_PATH = re.compile(r"_review_(polarity|full)_csv/[^/]+$")
-_ROW = re.compile(r'"?[1-5]"?,')
 _ESCAPES = re.compile(r'(?:\\(?:[nrt"\\]|u[0-9a-fA-F]{4}))+')
 
 
 def has_signature(file: RowFile) -> object:
-    """Its folder; or a split's name and quoted classes; or its escapes, which no path has."""
-    if not _ROW.match(file.first_lines[0]):
+    """Its folder. Or quoted classes, with a split's name or with escapes that no path has."""
+    if re.search(r"_review_(polarity|full)_csv/[^/]+$", file.name):
+        return re.match(r'"?[1-5]"?,', file.first_lines[0])
+    if not all(re.match(r'"[1-5]","', line) for line in file.first_lines[:-1] or file.first_lines):
         return False
-    is_split = file.source.path.name in ("train.csv", "test.csv") and file.head[0][0] == '"'
-    escaped = sum('\\""' in line or "\\n\\n" in line for line in file.first_lines) > 1
-    return _PATH.search(file.name) or ((is_split or escaped) and delimited.rated_rows_header(file))
+    is_escaped = any(re.search(r'\\""|\\n\\n|[.!?] *\\n|\\u00\w\w', line) for line in file.head)
+    return is_escaped or file.source.path.name in ("train.csv", "test.csv")
 
 
 def read(file: RowFile) -> Rows:
