@@ -196,6 +196,11 @@ def test_an_array_stops_where_the_next_row_cannot_be_found(write):
         read(write("r.json", '[\n{"text": "9" pan"}, {"text": "B"},\n{"text": "C"}]'))
 
 
+def test_a_fault_near_the_end_is_not_called_a_cut(write):
+    with pytest.raises(SentilareError, match="line 2: not valid JSON"):
+        read(write("r.json", '{\n"reviews": [{"text": "A"},]\n}'))
+
+
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16-le"])
 @pytest.mark.parametrize(
     ("name", "content"),

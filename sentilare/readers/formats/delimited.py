@@ -28,7 +28,8 @@ def read(file: RowFile, separators: str = _SEPARATORS, quoted: bool = True) -> R
     if not (records := _first_records(file, separators)):
         return iter(())
     if not table.names_positions(file) and (header := rated_rows_header(file)):
-        file.note(f"has no header; read as {', '.join(header.names)}")
+        hint = "; --format zhang undoes escapes" if "\\n" in "".join(file.head) else ""
+        file.note(f"has no header; read as {', '.join(header.names)}{hint}")
     else:
         header = table.choose_header(file, records)
     return read_below(file, header, quoted)

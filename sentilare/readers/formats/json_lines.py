@@ -10,6 +10,7 @@ from sentilare.readers.row_file import MAX_ROW_CHARS, UNDECODABLE, RowFile, Rows
 
 _DECODER = json.JSONDecoder(strict=False)  # Lets a raw tab stand in a string.
 _ISOLATED_BAD_LINES = 10
+_LAST_TOKEN = re.compile(r"[^]}]{0,12}")
 _OBJECT = re.compile(r'\{\s*"')
 
 
@@ -63,4 +64,4 @@ def stops_short(error: Exception) -> bool:
     """Whether the text ends too soon, perhaps inside a token as long as a pair of escapes."""
     if not isinstance(error, json.JSONDecodeError):
         return False
-    return error.msg.startswith("Unterminated") or len(error.doc) - error.pos <= 12
+    return error.msg.startswith("Unterminated") or bool(_LAST_TOKEN.fullmatch(error.doc, error.pos))
