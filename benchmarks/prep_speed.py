@@ -23,7 +23,6 @@ import sentilare
 from measure import SENTILARE, measure, show
 from sentilare.corpus import Corpus
 from sentilare.knowledge.annotator import Annotator
-from sentilare.knowledge.tagger import Tagger
 from sentilare.knowledge.words import split_words
 
 PLAIN = (sys.executable, Path(__file__).with_name("plain_method.py"))
@@ -116,7 +115,7 @@ def compare(plain_file: Path, targets: dict[Path, float]) -> None:
     texts = [
         text for t in Corpus(str(next(iter(targets)))).tables() for text in t["text"].to_pylist()
     ]
-    words, tagger = split_words(texts), Tagger(Annotator().pack.tagger_model())
+    words, tagger = split_words(texts), Annotator().pack.tagger(1)
     tags = tagger.penn_tags(words)
 
     same_tags, matched = 0, {}

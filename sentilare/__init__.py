@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sentilare.errors import SentilareError
-from sentilare.knowledge.identity import Attention
+from sentilare.knowledge.identity import Attention, Version
 from sentilare.records import (
     Analysis,
     Annotation,
@@ -55,10 +55,11 @@ def annotate(
     attention: Attention = "paper",
     knowledge: _Place | None = None,
     fast: bool = False,
+    annotator: Version = 2,
 ) -> Annotation:
     """The words of a text, each with its offsets, part of speech and polarity."""
     pack = None if knowledge is None else Path(knowledge).absolute()
-    return next(_annotator(pack, attention, fast).annotate([text]).annotations())
+    return next(_annotator(pack, attention, fast, annotator).annotate([text]).annotations())
 
 
 def load(folder: _Place, *, device: str | None = None, int8: bool = False) -> "Predictor":
@@ -106,8 +107,10 @@ def analyze(
 
 
 @lru_cache(maxsize=4)
-def _annotator(knowledge: Path | None, attention: Attention, fast: bool) -> "Annotator":
+def _annotator(
+    knowledge: Path | None, attention: Attention, fast: bool, version: Version
+) -> "Annotator":
     from sentilare.knowledge.annotator import Annotator
     from sentilare.knowledge.pack import Pack
 
-    return Annotator(Pack(knowledge), attention, fast=fast)
+    return Annotator(Pack(knowledge), attention, fast=fast, version=version)

@@ -1,4 +1,4 @@
-"""`annotate` and `knowledge build`."""
+"""`annotate`, and the `knowledge` commands."""
 
 import json
 from dataclasses import asdict, dataclass
@@ -6,7 +6,7 @@ from pathlib import Path
 
 import tyro
 
-from sentilare.knowledge.identity import DEFAULT_ENCODER
+from sentilare.knowledge.identity import DEFAULT_ENCODER, Version
 from sentilare_cli.results import Reporting, Switch
 from sentilare_prep.config import KnowledgeOptions
 
@@ -17,6 +17,8 @@ class Annotate(Reporting, KnowledgeOptions):
 
     text: tyro.conf.Positional[str]
     """The text, in quotes."""
+    annotator: Version = 2
+    """2 is made for reviews. 1 splits and tags as NLTK does."""
     explain: Switch = False
     """Also show each word's senses, and the attention on them."""
 
@@ -26,7 +28,9 @@ class Annotate(Reporting, KnowledgeOptions):
         from sentilare.knowledge.pack import Pack
         from sentilare_cli.word_display import show_senses, show_words
 
-        annotator = Annotator(Pack(self.knowledge), self.attention, fast=self.fast)
+        annotator = Annotator(
+            Pack(self.knowledge), self.attention, fast=self.fast, version=self.annotator
+        )
         explained = explain_words(annotator, self.text)
         if self.json:
             words = [asdict(one) for one in explained]
@@ -52,6 +56,8 @@ class KnowledgeBuild(Reporting):
     """Index every gloss, not only those that can change a sign."""
     gloss_text: bool = True
     """Keep the glosses' text, for `annotate --explain`."""
+    tagger: Path | None = None
+    """A file from `knowledge train-tagger`, in place of annotator 2's built-in tagger."""
 
     def run(self) -> None:
         from sentilare.knowledge.bounds import OPEN
@@ -63,7 +69,27 @@ class KnowledgeBuild(Reporting):
             sentiwordnet=self.sentiwordnet,
             all_senses=self.all_senses,
             gloss_text=self.gloss_text,
+            tagger=self.tagger,
         )
         open_entries = int((pack.signs("paper") == OPEN).sum())
         counts = {"entries": len(pack.lexicon.entries), "open_entries": open_entries}
         self.report({"encoder": pack.encoder_name, "glosses": pack.glosses, **counts})
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainTagger(Reporting):
+    """Train annotator 2's part-of-speech tagger on a treebank."""
+
+    train: tyro.conf.Positional[Path]
+    """CoNLL-U with Penn tags, such as en_ewt-ud-train.conllu. It may be gzipped."""
+    out: Path
+    """A new file, to pass to `knowledge build --tagger`."""
+    dev: Path | None = None
+    """A treebank to score the five coarse tags on, as written and in capitals."""
+    dev_prefix: str = ""
+    """Score only the sentences whose sent_id starts with this, such as `reviews`."""
+
+    def run(self) -> None:
+        from sentilare.knowledge.tagger_training import train_into
+
+        self.report(train_into(self.out, self.train, self.dev, self.dev_prefix))

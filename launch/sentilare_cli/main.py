@@ -19,6 +19,7 @@ COMMANDS: dict[str, type[Command]] = {
     "demo": Demo,
     "annotate": knowledge_commands.Annotate,
     "knowledge build": knowledge_commands.KnowledgeBuild,
+    "knowledge train-tagger": knowledge_commands.TrainTagger,
     "prep": corpus_commands.Prep,
     "inspect": corpus_commands.Inspect,
     "pretrain": training_commands.Pretrain,
@@ -64,7 +65,7 @@ def parse(arguments: list[str]) -> Command:
     elif not arguments or arguments[-1] in ("-h", "--help"):
         print("usage: sentilare COMMAND [--help]\n")
         for name, command in COMMANDS.items():
-            print(f"  {name:<17}{(command.__doc__ or '').splitlines()[0]}")
+            print(f"  {name:<24}{(command.__doc__ or '').splitlines()[0]}")
     else:
         raise SentilareError(f"There is no command {arguments[0]!r}. Try: {', '.join(COMMANDS)}.")
     sys.exit(0)

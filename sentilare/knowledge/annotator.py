@@ -12,10 +12,11 @@ import numpy as np
 from sentilare.arrays import Array
 from sentilare.errors import SentilareError
 from sentilare.knowledge.bounds import OPEN
-from sentilare.knowledge.identity import Attention, Identity
+from sentilare.knowledge.cleaning import Cleaned, normalize
+from sentilare.knowledge.identity import Attention, Identity, Version
 from sentilare.knowledge.pack import Pack
 from sentilare.knowledge.tagger import Tagger
-from sentilare.knowledge.words import Words, normalize, sentence_spans, split_words
+from sentilare.knowledge.words import Words, sentence_spans, split_words
 from sentilare.records import POS_NAMES, Annotation, Word
 
 if TYPE_CHECKING:
@@ -68,9 +69,10 @@ class Annotator:
         *,
         fast: bool = False,
         encoder: Path | None = None,
+        version: Version = 1,
     ) -> None:
         self.pack = pack or Pack()
-        self.identity = self.pack.identity(attention, fast)
+        self.identity = self.pack.identity(attention, fast, version)
         self.encoder_copy = encoder
 
     @classmethod
@@ -78,7 +80,9 @@ class Annotator:
         cls, identity: Identity, pack: Pack, owner: object, encoder: Path | None = None
     ) -> Self:
         """The annotator that `owner`, a corpus or a model, was made with."""
-        annotator = cls(pack, identity.attention, fast=identity.fast, encoder=encoder)
+        annotator = cls(
+            pack, identity.attention, fast=identity.fast, encoder=encoder, version=identity.version
+        )
         if annotator.identity != identity:
             raise SentilareError(
                 f"{owner} was made with other knowledge than the pack in {pack.folder} gives: "
@@ -91,7 +95,7 @@ class Annotator:
 
     def tag(self, texts: Sequence[str]) -> Tagged:
         """The part that needs no encoder: split, tag and look up."""
-        words = split_words(texts)
+        words = split_words(texts, self.identity.version)
         pos = self._tagger.pos(words)
         entry = self.pack.lexicon.look_up(words, pos)
         return Tagged(texts=texts, words=words, pos=pos, entry=entry, polarity=self._signs[entry])
@@ -101,8 +105,23 @@ class Annotator:
         waiting = np.flatnonzero(tagged.polarity == OPEN)
         polarity = tagged.polarity.copy()  # Arrays that came through Ray are read-only.
         if len(waiting):
-            polarity[waiting] = self.scorer.signs(open_words(tagged, waiting))
+            polarity[waiting] = self.scorer.signs(self.open_words(tagged, waiting))
         return replace(tagged, polarity=polarity)
+
+    def open_words(self, tagged: Tagged, indices: Array) -> "OpenWords":
+        from sentilare.knowledge.context import OpenWords
+
+        sentence = np.searchsorted(tagged.words.sentence_bounds, indices, "right") - 1
+        # By sentence, not by word: a megabyte without a stop is one sentence of many open words.
+        wanted, inverse = np.unique(sentence, return_inverse=True)
+        spans = sentence_spans(tagged.words)[wanted].tolist()
+        written = [tagged.texts[text][start:end] for text, start, end in spans]
+        shown = Cleaned(written).texts if self.identity.version == 2 else map(normalize, written)
+        numbers: dict[str, int] = {}
+        number = np.array([numbers.setdefault(text, len(numbers)) for text in shown])
+        return OpenWords(
+            sentences=list(numbers), sentence=number[inverse], entry=tagged.entry[indices]
+        )
 
     @cached_property
     def scorer(self) -> "ContextScorer":
@@ -113,24 +132,8 @@ class Annotator:
 
     @cached_property
     def _tagger(self) -> Tagger:
-        return Tagger(self.pack.tagger_model())
+        return self.pack.tagger(self.identity.version)
 
     @cached_property
     def _signs(self) -> Array:
         return self.pack.signs(self.identity.attention, self.identity.fast)
-
-
-def open_words(tagged: Tagged, indices: Array) -> "OpenWords":
-    from sentilare.knowledge.context import OpenWords
-
-    sentence = np.searchsorted(tagged.words.sentence_bounds, indices, "right") - 1
-    # By sentence, not by word: a megabyte without a full stop is one sentence of many open words.
-    wanted, inverse = np.unique(sentence, return_inverse=True)
-    numbers: dict[str, int] = {}
-    number = [
-        numbers.setdefault(normalize(tagged.texts[text][start:end]), len(numbers))
-        for text, start, end in sentence_spans(tagged.words)[wanted]
-    ]
-    return OpenWords(
-        sentences=list(numbers), sentence=np.array(number)[inverse], entry=tagged.entry[indices]
-    )

@@ -4,6 +4,7 @@ import gzip
 import json
 from collections import defaultdict
 from pathlib import Path
+from zipfile import BadZipFile
 
 import numpy as np
 from tqdm import tqdm
@@ -18,7 +19,8 @@ from sentilare.knowledge.encoder import PROBE, SentenceEncoder
 from sentilare.knowledge.gloss_index import GlossIndex, write_gloss_index
 from sentilare.knowledge.identity import DEFAULT_ENCODER, Attention
 from sentilare.knowledge.lexicon import Lexicon
-from sentilare.knowledge.npz import save_fields
+from sentilare.knowledge.npz import load_fields, save_fields
+from sentilare.knowledge.tagger import TaggerModel
 from sentilare.knowledge.word_vectors import save_averaging_encoder
 
 _GLOSSES_A_STEP = 2048
@@ -32,6 +34,7 @@ def build_pack(
     sentiwordnet: Path | None = None,
     all_senses: bool = False,
     gloss_text: bool = True,
+    tagger: Path | None = None,
 ) -> pack.Pack:
     synsets = sources.read_sentiwordnet(sentiwordnet)
     lexicon = sources.make_lexicon(synsets)
@@ -42,8 +45,10 @@ def build_pack(
         raise SentilareError(f"{sentiwordnet} has no word with senses of both signs to index.")
 
     with new_folder(out) as folder:
+        if tagger:
+            save_fields(folder / pack.TAGGERS[2], vars(_read_tagger(tagger)))
         model = _load_encoder(encoder, folder / pack.ENCODER)
-        save_fields(folder / pack.TAGGER, vars(sources.tagger_model()))
+        save_fields(folder / pack.TAGGERS[1], vars(sources.tagger_model()))
         stored = {name: getattr(lexicon, name) for name in Lexicon.__dataclass_fields__}
         save_fields(folder / pack.LEXICON, stored)
         vectors = _encode_glosses(model, [glosses[synset] for synset in wanted])
@@ -64,6 +69,13 @@ def build_pack(
         }
         write_json(folder / pack.HEADER, header)
     return pack.Pack(out)
+
+
+def _read_tagger(path: Path) -> TaggerModel:
+    try:
+        return TaggerModel(**load_fields(path))
+    except (ValueError, TypeError, EOFError, BadZipFile) as error:
+        raise SentilareError(f"{path} is not from `sentilare knowledge train-tagger`.") from error
 
 
 def _load_encoder(source: str, copy: Path) -> SentenceEncoder:

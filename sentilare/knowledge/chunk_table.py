@@ -1,12 +1,13 @@
 """The chunks seen so far, with their words. Python splits each once, and arrays do the rest."""
 
 from array import array
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from sentilare.arrays import Array, ranges
-from sentilare.knowledge.treebank import split_chunk
+from sentilare.knowledge.treebank import Chunk
 
 # A table is dropped once it holds this much. A "chunk" can be a megabyte without a space.
 _MAX_CHUNKS, _MAX_CHARACTERS = 300_000, 4_000_000
@@ -18,18 +19,18 @@ class ChunkWords(NamedTuple):
     """Per word, its index in `forms`."""
     length: Array
     """Per word, the characters that it covers."""
-    sentence_ends: Array
-    """The index just past each word that ends a sentence."""
+    marks: Array
 
 
 class ChunkTable(dict[str, int]):
-    def __init__(self) -> None:
+    def __init__(self, split_chunk: Callable[[str], Chunk]) -> None:
+        self._split_chunk = split_chunk
         self._characters = 0
         self._forms: list[str] = []
         self._form_numbers: dict[str, int] = {}
         self._word_bounds = array("q", [0])
         self._word_form, self._word_length = array("q"), array("q")
-        self._ends, self._trails_off, self._opens = array("b"), array("b"), array("b")
+        self._word_marks = array("b")
 
     @property
     def is_full(self) -> bool:
@@ -43,26 +44,23 @@ class ChunkTable(dict[str, int]):
         form = _take(self._word_form, words)
         is_used = np.zeros(len(self._forms), bool)
         is_used[form] = True
-        before_opener = np.roll(_take(self._opens, numbers), -1)
-        ends = _take(self._ends, numbers) | _take(self._trails_off, numbers) & before_opener
         return ChunkWords(
             forms=list(map(self._forms.__getitem__, np.flatnonzero(is_used).tolist())),
             form=np.cumsum(is_used)[form] - 1,
             length=_take(self._word_length, words),
-            sentence_ends=np.cumsum(sizes)[ends > 0],
+            marks=_take(self._word_marks, words),
         )
 
     def __missing__(self, text: str) -> int:
-        chunk = split_chunk(text)
-        for form in chunk.forms:
-            if self._form_numbers.setdefault(form, len(self._forms)) == len(self._forms):
+        forms, lengths, marks = self._split_chunk(text)
+        for form in forms:
+            if (number := self._form_numbers.get(form)) is None:
+                number = self._form_numbers[form] = len(self._forms)
                 self._forms.append(form)
-            self._word_form.append(self._form_numbers[form])
-        self._word_length.extend(chunk.lengths)
+            self._word_form.append(number)
+        self._word_length.extend(lengths)
         self._word_bounds.append(len(self._word_form))
-        self._ends.append(chunk.ends_sentence)
-        self._trails_off.append(chunk.trails_off)
-        self._opens.append(chunk.opens_sentence)
+        self._word_marks.extend(marks)
         self._characters += len(text)
         number = self[text] = len(self)
         return number

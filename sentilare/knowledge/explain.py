@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sentilare.knowledge.annotator import Annotator, open_words
+from sentilare.knowledge.annotator import Annotator
 from sentilare.knowledge.bounds import OPEN
 from sentilare.knowledge.lexicon import NO_ENTRY
 from sentilare.records import Word
@@ -35,7 +35,7 @@ def explain_words(annotator: Annotator, text: str) -> list[Explanation]:
     waiting = np.flatnonzero(tagged.polarity == OPEN)
     weights: dict[int, list[float]] = {}
     if len(waiting):
-        words = open_words(tagged, waiting)
+        words = annotator.open_words(tagged, waiting)
         contexts = annotator.scorer.encoder.encode(words.sentences)[words.sentence]
         for index, entry, context in zip(waiting.tolist(), words.entry, contexts, strict=True):
             weights[index] = annotator.scorer.weights(np.array([entry]), context[None]).tolist()

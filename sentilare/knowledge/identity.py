@@ -4,6 +4,11 @@ from dataclasses import asdict, dataclass
 from typing import Literal
 
 Attention = Literal["paper", "released", "prior"]
+Version = Literal[1, 2]
+"""Annotator 1 splits and tags as NLTK does. Annotator 2 is made for reviews."""
+
+# A change to any rule of a splitter, or of the cleaning, needs a new name and a new annotator.
+TOKENIZERS: dict[Version, str] = {1: "treebank-1", 2: "reviews-2"}
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 
 
@@ -15,9 +20,15 @@ class Identity:
     lexicon: str
     """A digest of the lemmas, ranks and scores."""
     encoder: str | None
-    """Its name and a digest of its gloss vectors. None for `prior`, which uses no encoder."""
+    """Its name and a digest of its gloss vectors, and of the screen if one is used. None for
+    `prior`, which uses no encoder."""
     attention: Attention
     fast: bool
+
+    @property
+    def version(self) -> Version:
+        """Told by the tokenizer, since the fields are hashed into the names of stored shards."""
+        return 1 if self.tokenizer == TOKENIZERS[1] else 2
 
     def differences(self, other: "Identity") -> str:
         theirs = asdict(other)

@@ -24,6 +24,11 @@ _ENDINGS = [
         "s> ses>s ves>f xes>x zes>z ches>ch shes>sh men>man ies>y",
     )
 ]
+_ENDINGS_BY_LAST = {
+    last: [[rule for rule in rules if rule[0][-1] == last] for rules in _ENDINGS]
+    for last in {old[-1] for rules in _ENDINGS for old, _ in rules}
+}
+_NONE: list[list[tuple[str, ...]]] = [[]] * len(WORDNET_POS)
 _ENTRY_BY_POS = struct.Struct("5i")
 
 
@@ -59,12 +64,12 @@ class Lexicon:
 
     def lemma(self, word: str, pos: int) -> str:
         """The shortest base form that WordNet lists, as NLTK's lemmatiser chooses it."""
-        letter, word = WORDNET_POS[pos], word.lower()
-        bases = self._irregular.get(letter + word) or [
-            word.removesuffix(old) + new for old, new in _ENDINGS[pos] if word.endswith(old)
-        ]
-        listed = [base for base in (word, *bases) if letter + base in self._numbers]
-        return min(listed, key=len, default=word)
+        entry = self.entries_of(word)[pos]
+        return word.lower() if entry == NO_ENTRY else self.entries[entry][1:]
+
+    def entries_of(self, word: str) -> tuple[int, ...]:
+        """For each part of speech, the word's entry or NO_ENTRY."""
+        return _ENTRY_BY_POS.unpack(self._entries_by_form[word])
 
     def look_up(self, words: Words, pos: Array) -> Array:
         """Each word's entry, or NO_ENTRY."""
@@ -72,13 +77,24 @@ class Lexicon:
         entries: Array = np.frombuffer(packed, np.int32).reshape(-1, 5)[words.form, pos]
         return entries
 
-    def _entries_of(self, form: str) -> bytes:
-        keys = (letter + self.lemma(form, pos) for pos, letter in enumerate(WORDNET_POS))
-        return _ENTRY_BY_POS.pack(*(self._numbers.get(key, NO_ENTRY) for key in keys), NO_ENTRY)
+    def _find_entries(self, form: str) -> bytes:
+        word, numbers, entries = form.lower(), self._numbers, []
+        for letter, endings in zip(
+            WORDNET_POS, _ENDINGS_BY_LAST.get(word[-1:], _NONE), strict=True
+        ):
+            key = letter + word
+            bases = self._irregular.get(key)
+            if endings and not bases:
+                bases = [word[: -len(old)] + new for old, new in endings if word.endswith(old)]
+            if bases:
+                listed = [base for base in (word, *bases) if letter + base in numbers]
+                key = letter + min(listed, key=len) if listed else key
+            entries.append(numbers.get(key, NO_ENTRY))
+        return _ENTRY_BY_POS.pack(*entries, NO_ENTRY)
 
     @cached_property
     def _entries_by_form(self) -> Memo[bytes]:
-        return Memo(self._entries_of)
+        return Memo(self._find_entries)
 
     @cached_property
     def _numbers(self) -> dict[str, int]:

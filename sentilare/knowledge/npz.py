@@ -11,7 +11,8 @@ def save_fields(path: Path, fields: dict[str, Any]) -> None:
         name: np.array("\n".join(value).encode()) if isinstance(value, list) else value
         for name, value in fields.items()
     }
-    np.savez_compressed(path, allow_pickle=False, **arrays)
+    with path.open("wb") as file:  # Given a name, NumPy would add its own suffix.
+        np.savez_compressed(file, allow_pickle=False, **arrays)
 
 
 def load_fields(path: Path) -> dict[str, Any]:

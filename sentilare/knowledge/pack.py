@@ -1,4 +1,4 @@
-"""A knowledge pack: the tagger, the lexicon and one encoder's gloss vectors, in a folder."""
+"""A knowledge pack: the taggers, the lexicon and one encoder's gloss vectors, in a folder."""
 
 import gzip
 import json
@@ -10,15 +10,16 @@ from typing import get_args
 from sentilare.arrays import Array
 from sentilare.errors import SentilareError
 from sentilare.files import parse_header, verify_digests
-from sentilare.knowledge.identity import Attention, Identity
+from sentilare.knowledge.identity import TOKENIZERS, Attention, Identity, Version
 from sentilare.knowledge.lexicon import Lexicon
 from sentilare.knowledge.npz import load_fields
-from sentilare.knowledge.tagger import TaggerModel
-from sentilare.knowledge.words import TOKENIZER
+from sentilare.knowledge.tagger import Tagger, TaggerModel
+from sentilare.knowledge.tagger_features import NltkFeatures, ReviewFeatures
 
 FORMAT, VERSION = "sentilare knowledge pack", 1
 BUILT_IN = Path(__file__).parent / "built_in"
-HEADER, TAGGER, LEXICON, SIGNS = "pack.json", "tagger.npz", "lexicon.npz", "signs.npz"
+HEADER, LEXICON, SIGNS, SCREEN = "pack.json", "lexicon.npz", "signs.npz", "screen.npz"
+TAGGERS: dict[Version, str] = {1: "tagger.npz", 2: "tagger-2.npz"}
 GLOSS_INDEX, GLOSS_TEXT, ENCODER = "glosses.faiss", "glosses.json.gz", "encoder"
 
 
@@ -55,23 +56,43 @@ class Pack:
     def file_names(self) -> list[str]:
         return [*self.digests, HEADER]
 
-    def identity(self, attention: Attention, fast: bool = False) -> Identity:
+    def identity(self, attention: Attention, fast: bool = False, version: Version = 1) -> Identity:
         if attention not in get_args(Attention):
             raise SentilareError(
                 f"The attention is one of {get_args(Attention)}, not {attention!r}."
             )
+        if version not in TOKENIZERS:
+            raise SentilareError(f"The annotator is 1 or 2, not {version!r}.")
         contextual = attention != "prior"
+        encoder = f"{self.encoder_name}@{self.digests[GLOSS_INDEX]}"
+        if fast and self.has_screen(version):
+            encoder += f"+{self.digests[SCREEN]}"
         return Identity(
-            tokenizer=TOKENIZER,
-            tagger=self.digests[TAGGER],
+            tokenizer=TOKENIZERS[version],
+            tagger=self._with_tagger(version).digests[TAGGERS[version]],
             lexicon=self.digests[LEXICON],
-            encoder=f"{self.encoder_name}@{self.digests[GLOSS_INDEX]}" if contextual else None,
+            encoder=encoder if contextual else None,
             attention=attention,
             fast=fast and contextual,
         )
 
-    def tagger_model(self) -> TaggerModel:
-        return TaggerModel(**load_fields(self.folder / TAGGER))
+    def has_screen(self, version: Version) -> bool:
+        return version == 2 and SCREEN in self.digests
+
+    def tagger_model(self, version: Version) -> TaggerModel:
+        return TaggerModel(**load_fields(self._with_tagger(version).folder / TAGGERS[version]))
+
+    def tagger(self, version: Version) -> Tagger:
+        # The weights were learnt beside the built-in lexicon, whichever one gives the polarities.
+        features = NltkFeatures() if version == 1 else ReviewFeatures(self._built_in.lexicon)
+        return Tagger(self.tagger_model(version), features)
+
+    def _with_tagger(self, version: Version) -> "Pack":
+        return self if TAGGERS[version] in self.digests else self._built_in
+
+    @cached_property
+    def _built_in(self) -> "Pack":
+        return self if self.is_built_in else Pack()
 
     @cached_property
     def lexicon(self) -> Lexicon:

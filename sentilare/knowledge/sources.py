@@ -102,5 +102,5 @@ def tagger_model() -> TaggerModel:
     try:
         tagger = nltk.tag.PerceptronTagger()
     except LookupError:
-        return Pack().tagger_model()
+        return Pack().tagger_model(1)
     return TaggerModel.from_nltk(tagger.model.weights, tagger.tagdict, tagger.classes)

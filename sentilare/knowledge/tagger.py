@@ -1,25 +1,26 @@
-"""NLTK's averaged perceptron tagger, evaluated in arrays for many sentences at once."""
+"""A greedy linear part-of-speech tagger, evaluated in arrays for many sentences at once.
 
-import struct
-from collections.abc import Mapping
+Annotator 1 runs it with NLTK's features and weights, and annotator 2 with our own.
+"""
+
+import re
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from itertools import count, pairwise
+from itertools import count, pairwise, repeat
 from typing import Self
 
 import numpy as np
 
 from sentilare.arrays import Array, group_of, ranges
 from sentilare.knowledge.memo import Memo
+from sentilare.knowledge.tagger_features import Features
 from sentilare.knowledge.words import Words
 from sentilare.records import ADJECTIVE, ADVERB, NOUN, OTHER, VERB
 
-_POS_BY_PREFIX = {"VB": VERB, "JJ": ADJECTIVE, "RB": ADVERB, "NN": NOUN}
-_BEFORE, _AFTER = ("-START-", "-START2-"), ("-END-", "-END2-")
-_TAG_AND_WORD = "i-1 tag+i word "
-# A form's record: its weight row in each of nine features, then two look-ups.
-_RECORD = struct.Struct("11i")
-_NEIGHBOUR_BY_COLUMN = (0, 0, 0, -1, -1, -2, 1, 1, 2)
-_PAIRED, _KNOWN_TAG = 9, 10
+POS_BY_PREFIX = {"VB": VERB, "JJ": ADJECTIVE, "RB": ADVERB, "NN": NOUN}
+BEFORE, AFTER = ("-START-", "-START2-"), ("-END-", "-END2-")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,7 +29,7 @@ class TaggerModel:
     """In falling order, since NLTK gives a tie to the later tag."""
     features: list[str]
     weights: Array
-    """Features by tags, in thousandths. NLTK rounds to those, so integer sums are exact."""
+    """Features by tags, as integers, so that sums are exact. NLTK rounds its own to thousandths."""
     known_words: list[str]
     """Words that always take one tag."""
     known_tags: Array
@@ -52,18 +53,26 @@ class TaggerModel:
 
 
 class Tagger:
-    def __init__(self, model: TaggerModel) -> None:
-        self.tags = model.tags
-        self._pos = np.array([_POS_BY_PREFIX.get(tag[:2], OTHER) for tag in model.tags], np.int8)
-        # Row 0 stands for every feature that the model never saw.
+    """Each trait's values are numbered, and a form's record holds its numbers. Tables then lead
+    from a number to the weight row of each feature. Number 0 and row 0 stand for the unseen."""
+
+    def __init__(self, model: TaggerModel, features: Features) -> None:
+        self.tags, self._features = model.tags, features
+        self._pos = np.array([POS_BY_PREFIX.get(tag[:2], OTHER) for tag in model.tags], np.int8)
         self._weights = np.pad(model.weights, ((1, 0), (0, 0)))
-        self._rows = dict(zip(model.features, count(1)))
-        self._known = dict(zip(model.known_words, model.known_tags.tolist(), strict=True))
-        history = [*model.tags, *_BEFORE]
-        self._history_scores = np.array([[self._history(a, b) for b in history] for a in history])
-        self._paired_words, self._paired_rows = _tag_and_word_table(self._rows, history)
-        self._records = Memo(lambda form: self._record(form, _simplify(form)))
-        self._edges = b"".join(self._record(edge, edge) for edge in _BEFORE + _AFTER)
+        self._numbers: list[dict[str, int]] = [{} for _ in features.traits("a", False)]
+        history = [*model.tags, *BEFORE]
+        rows = dict(zip(model.features, count(1)))
+        self._history_rows = np.array(
+            [[[rows.get(f, 0) for f in history_features(a, b)] for b in history] for a in history]
+        )
+        self._history_scores = self._weights[self._history_rows].sum(axis=2, dtype=np.int32)
+        known = self._number(0, model.known_words)
+        self._rows = self._tabulate(rows, history)
+        self._known = np.full(len(self._numbers[0]) + 1, -1, np.int32)
+        self._known[known] = model.known_tags
+        self._records = Memo(self._record)
+        self._edges = b"".join(self._record(edge, is_edge=True) for edge in BEFORE + AFTER)
 
     def pos(self, words: Words) -> Array:
         """Each word's part of speech, of our five."""
@@ -72,13 +81,8 @@ class Tagger:
 
     def penn_tags(self, words: Words) -> Array:
         """Each word's index in `tags`."""
-        packed = self._edges + b"".join(map(self._records.__getitem__, words.forms))
-        records = np.frombuffer(packed, np.int32).reshape(-1, _KNOWN_TAG + 1)
-        form, slots = _with_sentence_edges(words)
-        tags = records[form, _KNOWN_TAG]
-        # NLTK's two start tags stand in the opposite order to its two start words.
-        tags[form == 1], tags[form == 0] = len(self.tags), len(self.tags) + 1
-
+        records, form, slots, tags = self._lay_out(words)
+        by_neighbour = self._scores_by_neighbour(records)
         unknown = tags[slots] < 0
         position = ranges(0, np.diff(words.sentence_bounds))[unknown]
         order = np.argsort(position, kind="stable")
@@ -86,64 +90,91 @@ class Tagger:
         # A tag depends on the two before it, so all sentences advance one position at a time.
         waves = [0, *(np.flatnonzero(np.diff(position[order])) + 1), len(todo)]
         for first, last in pairwise(waves):
-            tags[todo[first:last]] = self._predict(todo[first:last], form, tags, records)
+            wave = todo[first:last]
+            scores = self._history_scores[tags[wave - 1], tags[wave - 2]]
+            for rows in self._paired_rows(records, form[wave], tags[wave - 1]):
+                scores += self._weights.take(rows, axis=0)
+            for neighbour, table in by_neighbour.items():
+                scores += table.take(form[wave + neighbour], axis=0)
+            tags[wave] = scores.argmax(axis=1)
         penn: Array = tags[slots]
         return penn
 
-    def _predict(self, slots: Array, form: Array, tags: Array, records: Array) -> Array:
-        previous = tags[slots - 1]
-        scores = self._history_scores[previous, tags[slots - 2]]
-        paired = self._paired_rows[records[form[slots], _PAIRED], previous]
-        scores += self._weights.take(paired, axis=0)
-        neighbours = form[np.add.outer(_NEIGHBOUR_BY_COLUMN, slots)]
-        for column, neighbour in enumerate(neighbours):
-            scores += self._weights.take(records[:, column][neighbour], axis=0)
-        best: Array = scores.argmax(axis=1)
-        return best
-
-    def _history(self, previous: str, before: str) -> Array:
-        names = ("bias", f"i-1 tag {previous}", f"i-2 tag {before}")
-        rows = [self._rows.get(name, 0) for name in (*names, f"i tag+i-2 tag {previous} {before}")]
-        scores: Array = self._weights[rows].sum(axis=0, dtype=np.int32)
-        return scores
-
-    def _record(self, form: str, simple: str) -> bytes:
-        features = (
-            f"i suffix {form[-3:]}",
-            f"i pref1 {form[0]}",
-            f"i word {simple}",
-            f"i-1 word {simple}",
-            f"i-1 suffix {simple[-3:]}",
-            f"i-2 word {simple}",
-            f"i+1 word {simple}",
-            f"i+1 suffix {simple[-3:]}",
-            f"i+2 word {simple}",
+    def feature_rows(self, words: Words, right_tags: Array) -> Array:
+        """For training: each word's weight rows, had the words before it been tagged right."""
+        records, form, slots, tags = self._lay_out(words)
+        tags[slots] = right_tags
+        return np.column_stack(
+            [
+                *(
+                    self._rows[prefix][records[form[slots + neighbour], trait]]
+                    for prefix, trait, neighbour in self._features.templates
+                ),
+                *self._paired_rows(records, form[slots], tags[slots - 1]),
+                self._history_rows[tags[slots - 1], tags[slots - 2]],
+            ]
         )
-        rows = [self._rows.get(feature, 0) for feature in features]
-        return _RECORD.pack(*rows, self._paired_words.get(simple, 0), self._known.get(form, -1))
+
+    def _lay_out(self, words: Words) -> tuple[Array, Array, Array, Array]:
+        """The records, each slot's record, each word's slot, and the slots' tags so far."""
+        packed = self._edges + b"".join(map(self._records.__getitem__, words.forms))
+        records = np.frombuffer(packed, np.int32).reshape(len(words.forms) + 4, -1)
+        form, slots = _with_sentence_edges(words)
+        tags = self._known[records[:, 0]][form]
+        # NLTK's two start tags stand in the opposite order to its two start words.
+        tags[form == 1], tags[form == 0] = len(self.tags), len(self.tags) + 1
+        return records, form, slots, tags
+
+    def _scores_by_neighbour(self, records: Array) -> dict[int, Array]:
+        """What each form adds to the scores of a word, by its distance from that word."""
+        shape = len(records), len(self.tags)
+        tables: dict[int, Array] = defaultdict(lambda: np.zeros(shape, np.int32))
+        for prefix, trait, neighbour in self._features.templates:
+            tables[neighbour] += self._weights.take(self._rows[prefix][records[:, trait]], axis=0)
+        return tables
+
+    def _paired_rows(self, records: Array, form: Array, previous: Array) -> list[Array]:
+        pairings = self._features.pairings
+        return [self._rows[prefix][records[form, trait], previous] for prefix, trait, _ in pairings]
+
+    def _record(self, form: str, is_edge: bool = False) -> bytes:
+        traits = self._features.traits(form, is_edge)
+        return array("i", map(dict.get, self._numbers, traits, repeat(0))).tobytes()
+
+    def _number(self, trait: int, values: Iterable[str]) -> list[int]:
+        numbers = self._numbers[trait]
+        return [numbers.setdefault(value, len(numbers) + 1) for value in values]
+
+    def _tabulate(self, rows: dict[str, int], history: list[str]) -> dict[str, Array]:
+        """By template, the weight row of each number, and in a pairing of each previous tag."""
+        templates = self._features.templates + self._features.pairings
+        named = re.compile("|".join(re.escape(f"{template.prefix} ") for template in templates))
+        found: dict[str, dict[str, int]] = defaultdict(dict)
+        for name, row in rows.items():
+            if match := named.match(name):
+                found[match[0][:-1]][name[match.end() :]] = row
+        places: dict[str, tuple[list[int], ...]] = {}
+        for prefix, trait, _ in self._features.templates:
+            places[prefix] = (self._number(trait, found[prefix]),)
+        for prefix, trait, _ in self._features.pairings:
+            pairs = [rest.split(" ", 1) for rest in found[prefix]]
+            tags = [history.index(tag) for tag, _ in pairs]
+            places[prefix] = self._number(trait, (value for _, value in pairs)), tags
+        tables = {}
+        for prefix, trait, _ in templates:
+            shape = (len(self._numbers[trait]) + 1, len(history))[: len(places[prefix])]
+            tables[prefix] = np.zeros(shape, np.int32)
+            tables[prefix][places[prefix]] = list(found[prefix].values())
+        return tables
 
 
-def _simplify(form: str) -> str:
-    """The word as the model's context features know it."""
-    if "-" in form and not form.startswith("-"):
-        return "!HYPHEN"
-    if form[0].isdigit():
-        return "!YEAR" if len(form) == 4 and form.isdigit() else "!DIGITS"
-    return form.lower()
-
-
-def _tag_and_word_table(rows: dict[str, int], history: list[str]) -> tuple[dict[str, int], Array]:
-    """Number the words of the previous-tag-and-word feature, and tabulate its weight rows."""
-    pairs = {
-        row: name.removeprefix(_TAG_AND_WORD).split(" ", 1)
-        for name, row in rows.items()
-        if name.startswith(_TAG_AND_WORD)
-    }
-    words = dict(zip(dict.fromkeys(word for _, word in pairs.values()), count(1)))
-    table = np.zeros((len(words) + 1, len(history)), np.int32)
-    for row, (tag, word) in pairs.items():
-        table[words[word], history.index(tag)] = row
-    return words, table
+def history_features(previous: str, before: str) -> list[str]:
+    return [
+        "bias",
+        f"i-1 tag {previous}",
+        f"i-2 tag {before}",
+        f"i tag+i-2 tag {previous} {before}",
+    ]
 
 
 def _with_sentence_edges(words: Words) -> tuple[Array, Array]:

@@ -1,4 +1,4 @@
-"""Treebank conventions for one chunk, a run of text without white space.
+"""Annotator 1's words: Treebank conventions for one chunk, a run of text without white space.
 
 The tagger learnt from text split this way. Looking at one chunk alone lets the result be cached.
 """
@@ -6,9 +6,12 @@ The tagger learnt from text split this way. Looking at one chunk alone lets the 
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import numpy as np
 import regex
 
-_ABBREVIATIONS = {
+from sentilare.arrays import Array
+
+ABBREVIATIONS = {
     *("mr", "mrs", "ms", "dr", "prof", "jr", "sr", "st", "ave", "blvd", "rd", "mt", "ft"),
     *("inc", "ltd", "corp", "co", "bros", "dept", "vs", "approx"),
     *("jan", "feb", "aug", "sept", "oct", "nov", "dec"),
@@ -30,8 +33,10 @@ _WORD = regex.compile(
 )
 _OPENING_QUOTE = regex.compile(r"'(?!(?:s|m|d|t|n|ll|re|ve)\b)(?=\w)", regex.IGNORECASE)
 _CLITIC = regex.compile(r"(?<=[^'])(?:n't|'(?:s|m|d|ll|re|ve))$", regex.IGNORECASE)
-_FUSED = frozenset({"cannot", "gimme", "gonna", "gotta", "lemme", "wanna"})
+FUSED = frozenset({"cannot", "gimme", "gonna", "gotta", "lemme", "wanna"})
 _FORMS = {"“": "``", "”": "''", "…": "..."}
+# A chunk that trails off in an ellipsis ends its sentence if the next chunk opens one.
+_ENDS, _TRAILS_OFF, _OPENS = 1, 2, 4
 
 
 class Chunk(NamedTuple):
@@ -39,37 +44,39 @@ class Chunk(NamedTuple):
     """Its words as the tagger expects them. They differ from the text in quotes and ellipses."""
     lengths: tuple[int, ...]
     """The characters that each word covers. Together they cover the chunk."""
-    ends_sentence: bool
-    trails_off: bool
-    """It ends in an ellipsis, and so ends its sentence if the next chunk opens one."""
-    opens_sentence: bool
+    marks: tuple[int, ...]
+    """Per word, what it says of where sentences end. Each splitter has its own marks."""
 
 
 def split_chunk(chunk: str) -> Chunk:
     body = chunk.rstrip(_CLOSERS)
     full_stop = _ends_in_full_stop(body)
     parts = [body[:-1], ".", chunk[len(body) :]] if full_stop else [chunk]
-    words = [word for part in parts for found in _WORD.findall(part) for word in _pieces(found)]
+    words = [word for part in parts for found in _WORD.findall(part) for word in pieces(found)]
     forms = tuple(quote_form(word, words[i - 1] if i else "") for i, word in enumerate(words))
-    return Chunk(
-        forms=forms,
-        lengths=tuple(map(len, words)),
-        ends_sentence=full_stop or body[-1:] in _STOPS,
-        trails_off=body.endswith(("..", "…")),
-        opens_sentence=bool(_OPENER.match(chunk)),
-    )
+    marks = [0] * len(words)
+    marks[0] |= _OPENS * bool(_OPENER.match(chunk))
+    marks[-1] |= _ENDS * (full_stop or body[-1:] in _STOPS)
+    marks[-1] |= _TRAILS_OFF * body.endswith(("..", "…"))
+    return Chunk(forms, tuple(map(len, words)), tuple(marks))
+
+
+def sentence_ends(marks: Array) -> Array:
+    """The index just past each word that ends a sentence."""
+    before_opener = np.roll(marks & _OPENS, -1) > 0
+    return np.flatnonzero((marks & _ENDS > 0) | (marks & _TRAILS_OFF > 0) & before_opener) + 1
 
 
 def _ends_in_full_stop(body: str) -> bool:
     if not body.endswith(".") or body.endswith(".."):
         return False
     stem = body[:-1].lstrip("\"'([{“")
-    return stem.lower() not in _ABBREVIATIONS and not _INITIALS.fullmatch(stem)
+    return stem.lower() not in ABBREVIATIONS and not _INITIALS.fullmatch(stem)
 
 
-def _pieces(word: str) -> Iterator[str]:
+def pieces(word: str) -> Iterator[str]:
     """Take single quotes and contractions off a word."""
-    if word == "''" or ("'" not in word and word.lower() not in _FUSED):
+    if word == "''" or ("'" not in word and word.lower() not in FUSED):
         yield word
         return
     if _OPENING_QUOTE.match(word):
@@ -78,7 +85,7 @@ def _pieces(word: str) -> Iterator[str]:
     closed = len(word) > 1 and word.endswith("'")
     word = word[:-1] if closed else word
     clitic = _CLITIC.search(word)
-    cut = clitic.start() if clitic else 3 if word.lower() in _FUSED else 0
+    cut = clitic.start() if clitic else 3 if word.lower() in FUSED else 0
     yield from (word[:cut], word[cut:]) if cut else (word,)
     if closed:
         yield "'"

@@ -1,22 +1,21 @@
 """Sentences and words with character offsets, for many texts at once."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from sentilare.arrays import Array, bounds_of
+from sentilare.arrays import Array, bounds_of, group_of
+from sentilare.knowledge import review_sentences, review_words, treebank
 from sentilare.knowledge.chunk_table import ChunkTable, ChunkWords
+from sentilare.knowledge.cleaning import Cleaned
+from sentilare.knowledge.cleaning import normalize as normalize
+from sentilare.knowledge.identity import Version
 
-# Part of the annotator's identity: a change to any rule here or in `treebank` needs a new name.
-TOKENIZER = "treebank-1"
-
-_APOSTROPHES = re.compile("[’‘ʼ]")
-_SURROGATES = re.compile("[\ud800-\udfff]")
 _PAST_LAST_SPACE = 0x3001
 _IS_VISIBLE = np.array([not chr(code).isspace() for code in range(_PAST_LAST_SPACE + 1)])
-_IDLE_TABLES: list[ChunkTable] = []
+_SPLIT_CHUNK = {1: treebank.split_chunk, 2: review_words.split_chunk}
+_IDLE_TABLES: dict[int, list[ChunkTable]] = {1: [], 2: []}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,30 +33,33 @@ class Words:
     text_bounds: Array
 
 
-def normalize(text: str) -> str:
-    """Straighten apostrophes and mend lone surrogates. Offsets stay as they are."""
-    if text.isascii():
-        return text
-    return _SURROGATES.sub("\ufffd", _APOSTROPHES.sub("'", text))
-
-
-def split_words(texts: Sequence[str]) -> Words:
-    joined = " ".join(map(normalize, texts))
-    split = _split_chunks(joined.split())
+def split_words(texts: Sequence[str], version: Version = 1) -> Words:
+    cleaned = Cleaned(texts) if version == 2 else None
+    shown = cleaned.texts if cleaned else list(map(normalize, texts))
+    joined = " ".join(shown)
+    split = _split_chunks(joined.split(), version)
     # Words cover exactly the characters that are not space, in order.
     codes = np.frombuffer(joined.encode("utf-32-le"), np.uint32)
     visible = np.flatnonzero(_IS_VISIBLE.take(codes, mode="clip"))
-    start = visible[bounds_of(split.length)[:-1]]
+    place = visible[bounds_of(split.length)[:-1]]
 
-    text_start = bounds_of([len(text) + 1 for text in texts])
-    text_bounds = np.searchsorted(start, text_start)
-    start = start - np.repeat(text_start[:-1], np.diff(text_bounds))
+    text_start = bounds_of([len(text) + 1 for text in shown])
+    text_bounds = np.searchsorted(place, text_start)
+    row = group_of(np.diff(text_bounds))
+    start = place - text_start[row]
+    end = start + split.length
+    if cleaned:
+        line_ends = np.searchsorted(place, review_sentences.line_ends(shown))
+        sentence_ends = review_sentences.sentence_ends(split.marks, line_ends, text_bounds)
+        start, end = cleaned.original_spans(row, start, end)
+    else:
+        sentence_ends = treebank.sentence_ends(split.marks)
     return Words(
         forms=split.forms,
         form=split.form,
         start=start.astype(np.int32),
-        end=(start + split.length).astype(np.int32),
-        sentence_bounds=np.union1d(text_bounds, split.sentence_ends),
+        end=end.astype(np.int32),
+        sentence_bounds=np.union1d(text_bounds, sentence_ends),
         text_bounds=text_bounds,
     )
 
@@ -69,13 +71,13 @@ def sentence_spans(words: Words) -> Array:
     return np.stack([text, words.start[first], words.end[last]], axis=1)
 
 
-def _split_chunks(chunks: list[str]) -> ChunkWords:
+def _split_chunks(chunks: list[str], version: Version) -> ChunkWords:
     # Taken out while in use: another thread makes its own, and an interrupted one is not reused.
     try:
-        table = _IDLE_TABLES.pop()
+        table = _IDLE_TABLES[version].pop()
     except IndexError:
-        table = ChunkTable()
+        table = ChunkTable(_SPLIT_CHUNK[version])
     split = table.split(chunks)
     if not table.is_full:
-        _IDLE_TABLES.append(table)
+        _IDLE_TABLES[version].append(table)
     return split

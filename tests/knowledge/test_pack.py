@@ -128,7 +128,7 @@ def test_the_built_in_pack_holds_what_nltk_does(real_data, monkeypatch):
     pack, fresh = Pack(), sources.make_lexicon(sources.read_sentiwordnet(None))
     for name in ("entries", "rank", "synset", "positive", "negative", "irregular"):
         assert np.array_equal(getattr(fresh, name), getattr(pack.lexicon, name))
-    assert np.array_equal(sources.tagger_model().weights, pack.tagger_model().weights)
+    assert np.array_equal(sources.tagger_model().weights, pack.tagger_model(1).weights)
     lemmatize = nltk.stem.WordNetLemmatizer().lemmatize
     for word in split_words(sample_texts()).forms:
         expected = [lemmatize(word.lower(), letter) for letter in "varn"]

@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 import sentilare
 from sentilare.knowledge import chunk_table
 from sentilare.knowledge.pack import Pack
-from sentilare.knowledge.tagger import Tagger
 from sentilare.knowledge.words import split_words
 from support import sample_texts
 
@@ -24,7 +23,7 @@ texts = st.one_of(st.text(), st.lists(st.sampled_from(AWKWARD)).map("".join))
 
 
 def words_of(text):
-    return [word.text for word in sentilare.annotate(text, attention="prior").words]
+    return [word.text for word in sentilare.annotate(text, attention="prior", annotator=1).words]
 
 
 @pytest.mark.parametrize(
@@ -45,14 +44,14 @@ def test_treebank_words(text, expected):
 
 def test_sentences():
     text = 'Dr. Lee came. "Wow!" It was... fine... Very fine... It\'s shut'
-    annotation = sentilare.annotate(text, attention="prior")
+    annotation = sentilare.annotate(text, attention="prior", annotator=1)
     firsts = [annotation.words[index].text for index in annotation.sentence_start]
     assert firsts == ["Dr.", '"', "It", "It"]
 
 
 @given(st.lists(texts, max_size=4))
 def test_words_cover_every_visible_character_once_and_in_order(batch):
-    words = split_words(batch)
+    words = split_words(batch, 1)
     for text, (first, last) in zip(batch, pairwise(words.text_bounds), strict=True):
         spans = list(zip(words.start[first:last], words.end[first:last], strict=True))
         assert "".join(text[start:end] for start, end in spans) == "".join(text.split())
@@ -61,10 +60,11 @@ def test_words_cover_every_visible_character_once_and_in_order(batch):
     assert set(words.text_bounds) <= set(words.sentence_bounds)
 
 
-@given(st.lists(texts, min_size=1, max_size=4))
-def test_a_text_is_annotated_alike_in_any_batch(batch):
-    together = sentilare._annotator(None, "prior", False).annotate(batch).annotations()
-    assert list(together) == [sentilare.annotate(text, attention="prior") for text in batch]
+@given(st.lists(texts, min_size=1, max_size=4), st.sampled_from([1, 2]))
+def test_a_text_is_annotated_alike_in_any_batch(batch, version):
+    together = sentilare._annotator(None, "prior", False, version).annotate(batch).annotations()
+    alone = [sentilare.annotate(text, attention="prior", annotator=version) for text in batch]
+    assert list(together) == alone
 
 
 def test_a_curly_apostrophe_is_a_straight_one():
@@ -86,7 +86,7 @@ def test_a_full_chunk_table_is_replaced(monkeypatch):
 
 
 def test_tags_are_those_of_nltk_with_the_same_weights():
-    model = Pack().tagger_model()
+    model = Pack().tagger_model(1)
     reference = nltk.tag.PerceptronTagger(load=False)
     reference.model.classes = set(model.tags)
     reference.model.weights = {
@@ -96,9 +96,9 @@ def test_tags_are_those_of_nltk_with_the_same_weights():
     reference.tagdict = {
         w: model.tags[t] for w, t in zip(model.known_words, model.known_tags, strict=True)
     }
-    words = split_words([*sample_texts(), "1999 42 -5 x-ray", "-START- -END-", "Hi"])
+    words = split_words([*sample_texts(), "1999 42 -5 x-ray", "-START- -END-", "Hi"], 1)
     forms = [words.forms[form] for form in words.form]
     expected = [
         tag for a, b in pairwise(words.sentence_bounds) for _, tag in reference.tag(forms[a:b])
     ]
-    assert [model.tags[tag] for tag in Tagger(model).penn_tags(words)] == expected
+    assert [model.tags[tag] for tag in Pack().tagger(1).penn_tags(words)] == expected

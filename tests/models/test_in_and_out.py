@@ -71,7 +71,9 @@ def test_the_original_checkpoint_computes_the_same_after_import(released, tiny, 
     tokenizer = backbone.load_tokenizer(str(tiny("roberta")))
     rows = [(0, 4, 2)]
     for form, word in zip(
-        treebank.split(), sentilare.annotate(text, attention="released").words, strict=True
+        treebank.split(),
+        sentilare.annotate(text, attention="released", annotator=1).words,
+        strict=True,
     ):
         tag = ["verb", "adjective", "adverb", "noun", "other"].index(word.pos)
         pieces = tokenizer.encode(" " + form, add_special_tokens=False)
