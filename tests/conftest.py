@@ -87,7 +87,7 @@ def tiny_bert(tiny):
 def tiny_pack(tmp_path_factory, tiny_bert):
     """A pack from a made-up lexicon and a tiny encoder, which needs no download."""
     from sentilare.knowledge.build import build_pack
-    from tiny_models import save_sentence_encoder
+    from sentilare_cli.doctor.random_models import save_sentence_encoder
 
     folder = tmp_path_factory.mktemp("pack")
     return build_pack(

@@ -1,24 +1,13 @@
 """Real architectures and real tokenizers, small enough to train in a second."""
 
-import re
-import string
-from collections import Counter
-
 import torch
 import transformers
 from tokenizers import ByteLevelBPETokenizer
 
+from sentilare_cli.doctor.random_models import word_pieces
 from support import sample_texts
 
 FAMILIES = ("bert", "roberta", "albert", "modernbert")
-
-
-def word_pieces():
-    counts = Counter(re.findall(r"[a-z]+", " ".join(sample_texts()).lower()))
-    letters = string.ascii_lowercase + string.digits
-    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *letters, *string.punctuation]
-    pieces += [f"##{letter}" for letter in letters] + [word for word, _ in counts.most_common(700)]
-    return transformers.BertTokenizer(vocab={p: n for n, p in enumerate(dict.fromkeys(pieces))})
 
 
 def byte_pairs(folder):
@@ -54,11 +43,4 @@ def save_backbone(folder, family, dropout, layers):
     torch.manual_seed(0)
     transformers.AutoModelForMaskedLM.from_config(config).save_pretrained(folder)
     tokenizer.save_pretrained(folder)
-    return folder
-
-
-def save_sentence_encoder(folder, backbone):
-    from sentence_transformers import SentenceTransformer
-
-    SentenceTransformer(str(backbone), device="cpu").save(str(folder), create_model_card=False)
     return folder

@@ -12,11 +12,13 @@ from typing import NoReturn
 from sentilare.errors import SentilareError
 from sentilare_cli import corpus_commands, knowledge_commands, model_commands, training_commands
 from sentilare_cli.demo import Demo
+from sentilare_cli.doctor.command import Doctor
 from sentilare_cli.parsing import Command, parse_flags
 from sentilare_cli.results import is_first_rank
 
 COMMANDS: dict[str, type[Command]] = {
     "demo": Demo,
+    "doctor": Doctor,
     "annotate": knowledge_commands.Annotate,
     "knowledge build": knowledge_commands.KnowledgeBuild,
     "knowledge train-tagger": knowledge_commands.TrainTagger,
