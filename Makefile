@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: setup demo test lint format
+.PHONY: setup demo test gpu-check lint format
 
 setup: $(INSTALLED)
 
@@ -17,6 +17,9 @@ demo: setup
 
 test: setup
 	$(BIN)/python -m pytest -n 2 --dist loadfile $(ARGS)
+
+gpu-check: setup
+	@$(BIN)/python benchmarks/gpu_check.py $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check .

@@ -169,13 +169,3 @@ def test_an_explanation_adds_up_to_the_sign():
             == one.word.polarity
         )
     assert all(sense.weight is None for one in explained if one.fixed for sense in one.senses)
-
-
-@pytest.mark.gpu
-def test_a_gpu_in_half_precision_gives_nearly_the_same_vectors():
-    source, texts = Pack().encoder_source, sample_texts()
-    on_gpu = SentenceEncoder(source)
-    assert on_gpu.model.device.type == "cuda"
-    assert (on_gpu.encode(texts) * SentenceEncoder(source, device="cpu").encode(texts)).sum(
-        1
-    ).min() > 0.9995
