@@ -29,10 +29,11 @@ setup_commands:
 
 # Ray's defaults begin with `ray stop`, which would end every Ray on the machine.
 # These start Ray only where it is not running, so `ray up` is safe to repeat.
+# Ray's second autoscaler never starts the workers of a `local` provider, so this asks for the first.
 head_start_ray_commands:
   - >-
     (: </dev/tcp/127.0.0.1/6379) 2>/dev/null ||
-    ray start --head --port=6379 --disable-usage-stats
+    RAY_enable_autoscaler_v2=0 ray start --head --port=6379 --disable-usage-stats
     --autoscaling-config=~/ray_bootstrap_config.yaml
 worker_start_ray_commands:
   - pgrep -u "$USER" -x raylet >/dev/null || ray start --address=$RAY_HEAD_IP:6379

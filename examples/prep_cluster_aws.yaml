@@ -1,4 +1,4 @@
-# Prep on AWS, with CPU nodes that split and tag and a GPU node that encodes.
+# Prep on AWS, with CPU nodes and a GPU node.
 # It is checked against Ray's schema, and has never been launched. From the project's root:
 #
 #   pip install boto3

@@ -31,6 +31,8 @@ class PrepResult:
     rejected: int
     shards_built: int
     shards_reused: int
+    nodes: int
+    """The machines that built shards: 0 if every shard was reused."""
 
 
 class AnnotatingWorker:
@@ -78,7 +80,7 @@ def prepare(config: PrepConfig) -> PrepResult:
             counts = {"rows": rejections.accepted, "rejected": rejections.causes.total()}
             manifest = {**job.header, **counts, "rejected_by_cause": rejections.causes}
             output.publish(manifest, run.shards, _store_pack(pack, output))
-    return PrepResult(**counts, shards_built=run.built, shards_reused=run.reused)
+    return PrepResult(**counts, shards_built=run.built, shards_reused=run.reused, nodes=run.nodes)
 
 
 def _store_pack(pack: Pack, output: OutputFolder) -> list[str]:

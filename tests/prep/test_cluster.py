@@ -13,8 +13,9 @@ import yaml
 
 from sentilare.corpus import parse_shard
 from sentilare.errors import SentilareError
+from sentilare.process import environment
 from sentilare_prep.cluster.pool import Pool
-from sentilare_prep.cluster.quiet_ray import SWITCHES, environment, private_home
+from sentilare_prep.cluster.quiet_ray import SWITCHES, private_home
 from sentilare_prep.job import Job
 from support import ROOT, corpus_rows, many_reviews, prep, write_lines
 
@@ -48,6 +49,10 @@ def tracing_job(fail=None):
 
     class Tracer:
         def __init__(self, folders):
+            # The GPUs are logical ones, which torch cannot use.
+            import sentilare_prep.cluster.node
+
+            sentilare_prep.cluster.node.use_gpu = lambda: True
             self.files = sorted(
                 str(path) for folder in folders.values() for path in folder.iterdir()
             )
@@ -90,12 +95,10 @@ def test_pools_follow_nodes_as_they_come_and_go(cluster, tmp_path):
     for row in results(job, numbers()):
         done.append(row)
         assert len(issued) - len(done) <= 10, "work in flight is bounded"
-        assert row["drafted"][1] == 0, "a GPU actor never drafts"
         if phase == "alone":
             assert row["drafted"] == row["finished"] == [head, 0]
             node, phase = cluster.add_node(num_cpus=2, num_gpus=1), "joined"
-        elif phase == "joined" and row["drafted"][0] == node.node_id:
-            assert row["finished"] == [node.node_id, 1]
+        elif phase == "joined" and row["finished"] == [node.node_id, 1] != row["drafted"]:
             cluster.remove_node(node, allow_graceful=False)
             phase = "killed"
         elif phase == "killed":

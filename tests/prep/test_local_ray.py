@@ -6,6 +6,7 @@ import os
 import re
 import signal
 import subprocess
+import sys
 from contextlib import suppress
 
 import psutil
@@ -122,8 +123,7 @@ def test_a_rerun_finishes_what_a_stopped_driver_began(started, command, tmp_path
         signal.signal(signal.SIGINT, signal.SIG_DFL)  # A script's background job ignores it.
 
     driver, family = started("--workers", "1", preexec_fn=slow_and_interruptible)
-    # Ray's two idle agents take a minute to notice that it has gone.
-    working = [p for p in family if not is_gone(p) and "Agent" not in " ".join(p.cmdline())]
+    assert any("Agent" in " ".join(p.cmdline()) for p in family if not is_gone(p))
     if number == signal.SIGINT:
         os.killpg(driver.pid, number)  # As a terminal sends Ctrl-C.
         _, log = driver.communicate(timeout=120)
@@ -131,11 +131,48 @@ def test_a_rerun_finishes_what_a_stopped_driver_began(started, command, tmp_path
         assert "Interrupted" in log and "Traceback" not in log
     else:
         driver.kill()
-    wait_for(lambda: all(map(is_gone, working)))
+    wait_for(lambda: all(map(is_gone, family)), seconds=30)  # Ray's agents would take 60.
     assert not (tmp_path / "corpus" / "_manifest.json").exists()
     result = json.loads(run(*command).stdout)
     assert result["shards_reused"] > 5 and result["shards_built"] > 0
     assert_every_row_once(tmp_path)
+
+
+# Ray starts its parts for real, and then its wait for the node runs out, as on a busy machine.
+TIMES_OUT = """
+import itertools, sys, time, types
+import ray._private.node, ray._private.services as services
+from sentilare_cli.main import main
+
+def get_node(*arguments, real=services.get_node):
+    if starts <= int(sys.argv[1]):
+        raise RuntimeError("not registered yet")
+    return real(*arguments)
+
+def init(real=ray.init, **options):
+    global starts
+    starts += 1
+    hurried = {**vars(time), "monotonic": itertools.count(step=10).__next__}
+    slow = starts <= int(sys.argv[1])
+    ray._private.node.time = types.SimpleNamespace(**hurried) if slow else time
+    return real(**options)
+
+starts, ray.init, services.get_node = 0, init, get_node
+main(sys.argv[2:])
+"""
+
+
+@pytest.mark.parametrize("failures", [1, 2])
+def test_a_ray_that_fails_to_start_gets_one_more_try(command, failures):
+    words = [*command[len(SENTILARE) :], "--workers", 1]
+    done = run(sys.executable, "-c", TIMES_OUT, failures, *words, check=False)
+    lines = [line for line in done.stderr.splitlines() if line.strip() and " rows" not in line]
+    assert "(The current node timed out during startup). Trying once more." in lines[0], lines
+    if failures == 1:
+        assert json.loads(done.stdout)["nodes"] == 1
+    else:
+        assert done.returncode == 1 and len(lines) == 3, lines
+        assert "failed twice" in lines[1] and "logs" in lines[2]
 
 
 def test_a_full_disk_names_itself_and_loses_nothing(command, tmp_path):

@@ -1,16 +1,24 @@
 """What runs inside an actor. It reads and writes no file of the driver's."""
 
+import logging
 import os
-from collections.abc import Mapping
+import sys
+from collections.abc import Callable, Mapping
+from logging.handlers import BufferingHandler
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from sentilare.arrays import Array
+from sentilare.devices import use_gpu
 from sentilare.files import cache_folder, digest, json_digest, made_once
 from sentilare.models.spec import CHECKPOINTS, LOGS
+from sentilare_prep.cluster.pool import Started
 from sentilare_prep.job import Job, serialize_shard
+
+# For an actor with one core, and no claim on its node's GPUs.
+_ONE_CORE = {"OMP_NUM_THREADS": "1", "TOKENIZERS_PARALLELISM": "false", "CUDA_VISIBLE_DEVICES": ""}
 
 
 class Bundle(NamedTuple):
@@ -43,16 +51,10 @@ def _unpack(source: Path | Bundle) -> Path:
     return made_once(cache_folder("bundles") / source.digest, source.write)
 
 
-class NodeWorker:
-    def start(self, job: Job, folders: Mapping[str, Path | Bundle], gpu: bool) -> None:
-        if not gpu:
-            # The actor has one core, and no claim on its node's GPUs.
-            os.environ.update(
-                OMP_NUM_THREADS="1", TOKENIZERS_PARALLELISM="false", CUDA_VISIBLE_DEVICES=""
-            )
-        self.load(job, {name: _unpack(source) for name, source in folders.items()})
+class Stages:
+    """A job's worker as the pool calls it. A small run calls it in the driver, without Ray."""
 
-    def load(self, job: Job, folders: Mapping[str, Path]) -> None:
+    def __init__(self, job: Job, folders: Mapping[str, Path]) -> None:
         self._header = job.header
         self._worker = job.make_worker(folders)
 
@@ -67,3 +69,36 @@ class NodeWorker:
 
     def whole(self, name: str, rows: Any) -> bytes:
         return self.finish(name, self.draft(name, rows))
+
+
+class Reply(NamedTuple):
+    value: Any
+    warnings: list[str]
+    """Logged in the actor, whose own output nobody sees."""
+
+
+class NodeWorker:
+    def __init__(self, node: Callable[[], tuple[str, str]]) -> None:
+        """`node` gives the id and the address of the node on which it is called."""
+        self._node, self._address = node()
+        self._log = BufferingHandler(sys.maxsize)
+        self._log.setLevel(logging.WARNING)
+        for package in ("sentilare", "sentilare_prep"):
+            logging.getLogger(package).addHandler(self._log)
+
+    def start(self, job: Job, folders: Mapping[str, Path | Bundle], gpu: bool) -> Reply:
+        if not gpu:
+            os.environ.update(_ONE_CORE)
+        self._stages = Stages(job, {name: _unpack(source) for name, source in folders.items()})
+        if gpu and not use_gpu():
+            os.environ.update(_ONE_CORE)
+            gpu = False
+        return self._reply(Started(self._node, gpu))
+
+    def run(self, stage: str, name: str, payload: Any) -> Reply:
+        return self._reply(getattr(self._stages, stage)(name, payload))
+
+    def _reply(self, value: Any) -> Reply:
+        warnings = [f"On {self._address}: {record.getMessage()}" for record in self._log.buffer]
+        self._log.flush()
+        return Reply(value, warnings)

@@ -25,20 +25,6 @@ _TOKEN = secrets.token_hex(32)
 
 
 @contextmanager
-def environment(variables: dict[str, str]) -> Iterator[None]:
-    before = {name: os.environ.get(name) for name in variables}
-    os.environ.update(variables)
-    try:
-        yield
-    finally:
-        for name, value in before.items():
-            if value is None:
-                os.environ.pop(name, None)
-            else:
-                os.environ[name] = value
-
-
-@contextmanager
 def private_home() -> Iterator[dict[str, str]]:
     """Variables that give Ray's processes another home, with the user's caches left in place.
 

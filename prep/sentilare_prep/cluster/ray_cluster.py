@@ -8,15 +8,18 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import ray
+from ray._common.utils import get_default_ray_temp_dir
 from ray._private import ray_constants
 from ray.exceptions import GetTimeoutError, RayError, RayTaskError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from sentilare.errors import SentilareError
+from sentilare.process import environment
 from sentilare_prep.cluster.launcher_config import ExpectedWorkers
-from sentilare_prep.cluster.node import Bundle, NodeWorker, bundle
+from sentilare_prep.cluster.node import Bundle, NodeWorker, Reply, bundle
 from sentilare_prep.cluster.pool import CallFailed
-from sentilare_prep.cluster.quiet_ray import SWITCHES, environment, private_home
+from sentilare_prep.cluster.quiet_ray import SWITCHES, private_home
+from sentilare_prep.cluster.reaper import reaped
 from sentilare_prep.job import Job
 
 logger = logging.getLogger(__name__)
@@ -40,6 +43,7 @@ class RayCluster:
         }
         self._folders = ray.put(folders)
         self._actor_class: Any = ray.remote(NodeWorker)
+        self._warned: set[str] = set()
 
     def resources(self) -> tuple[int, int]:
         alive = [node["Resources"] for node in _live_nodes()]
@@ -47,23 +51,32 @@ class RayCluster:
 
     def start(self, gpu: bool) -> tuple[Any, Any]:
         # A GPU actor reserves no core, so that CPU actors can never crowd it off its node.
-        actor = self._actor_class.options(num_cpus=int(not gpu), num_gpus=int(gpu)).remote()
+        actor = self._actor_class.options(num_cpus=int(not gpu), num_gpus=int(gpu)).remote(
+            _this_node
+        )
         return actor, actor.start.remote(self._job, self._folders, gpu)
 
     def stop(self, actor: Any) -> None:
         ray.kill(actor)
 
     def call(self, actor: Any, stage: str, name: str, payload: Any) -> Any:
-        return getattr(actor, stage).remote(name, payload)
+        return actor.run.remote(stage, name, payload)
 
     def wait(self, calls: Sequence[Any], seconds: float) -> list[Any]:
+        if not calls:
+            time.sleep(seconds)
         if not calls or not ray.wait(list(calls), timeout=seconds)[0]:
             return []
         done: list[Any] = ray.wait(list(calls), num_returns=len(calls), timeout=0)[0]
         return done
 
     def result(self, call: Any) -> Any:
-        return _get(call)
+        reply: Reply = _get(call)
+        for warning in reply.warnings:
+            if warning not in self._warned:  # Every actor of a node may say the same.
+                self._warned.add(warning)
+                logger.warning("%s", warning)
+        return reply.value
 
 
 def on_every_node(
@@ -96,6 +109,10 @@ def missing_nodes(address: str) -> list[str]:
     """The workers in the config of `ray up` that are not in the cluster now."""
     with _joined(address):
         return _missing(_expected_workers())
+
+
+def _this_node() -> tuple[str, str]:
+    return ray.get_runtime_context().get_node_id(), ray.util.get_node_ip_address()
 
 
 def _live_nodes() -> list[dict[str, Any]]:
@@ -145,26 +162,60 @@ def _get(call: Any, seconds: float | None = None) -> Any:
 @contextmanager
 def connect(job: Job, address: str | None, workers: int | None) -> Iterator[RayCluster]:
     """Use the caller's own connection, else join `address`, else start Ray on this machine."""
-    with ExitStack() as stack:
-        local = not ray.is_initialized() and address is None
-        if not ray.is_initialized():
-            stack.enter_context(_local(workers) if address is None else _joined(address))
-        yield RayCluster(job, shared_disk=local)
+    if address is None and not ray.is_initialized():
+        with _local(workers):
+            yield RayCluster(job, shared_disk=True)
+        return
+    with _joined(address or "auto"):
+        expected = _expected_workers()
+        if missing := _missing(expected):
+            logger.info(
+                "Not in the cluster yet: %s. Workers take some minutes to join after `ray up`, "
+                "and get shards as soon as they have.",
+                ", ".join(missing),
+            )
+        yield RayCluster(job, shared_disk=False)
+        if missing := _missing(expected):
+            logger.warning(
+                "Warning: this run lacked %s, which the cluster's config names. "
+                "`ray monitor` with that config shows why.",
+                ", ".join(missing),
+            )
 
 
 @contextmanager
 def _local(workers: int | None) -> Iterator[None]:
+    """Ray gives each of its parts 30 seconds to start, which a busy machine can miss."""
+    with ExitStack() as stack:
+        for last_try in (False, True):
+            try:
+                stack.enter_context(_started(workers))
+                break
+            except Exception as error:  # Ray raises a bare Exception for a timeout.
+                cause = str(error).strip().partition("\n")[0].partition(". ")[0].rstrip(".")
+                if last_try:
+                    raise SentilareError(
+                        f"Ray failed twice to start on this machine ({cause}).\nIf the machine is "
+                        "busy, try again later or with fewer --workers. Ray's logs are in "
+                        f"{get_default_ray_temp_dir()}/session_latest/logs."
+                    ) from error
+                logger.warning("Ray failed to start (%s). Trying once more.", cause)
+        yield
+
+
+@contextmanager
+def _started(workers: int | None) -> Iterator[None]:
     # Ray read that switch for this process as it was imported.
     was_cluster, ray_constants.ENABLE_RAY_CLUSTER = ray_constants.ENABLE_RAY_CLUSTER, False
-    with private_home() as home:
+    with private_home() as home, reaped(home["HOME"]) as mark:
         try:
-            with environment({**SWITCHES, **home}):
+            with environment({**SWITCHES, **home, **mark}):
                 ray.init(
                     address="local",
                     num_cpus=workers,
                     include_dashboard=False,
                     object_store_memory=_OBJECT_STORE_BYTES,
-                    logging_level=logging.ERROR,
+                    logging_level=logging.CRITICAL,
                     log_to_driver=False,
                 )
             yield

@@ -13,7 +13,7 @@ from tqdm import tqdm
 from sentilare.corpus import ShardEntry
 from sentilare.files import digest, json_digest
 from sentilare.records import Rejected, Review
-from sentilare_prep.cluster.node import NodeWorker
+from sentilare_prep.cluster.node import Stages
 from sentilare_prep.cluster.pool import Pool
 from sentilare_prep.config import PoolOptions
 from sentilare_prep.job import Job, input_table
@@ -29,6 +29,8 @@ class ShardRun:
     """In the order of the input."""
     built: int
     reused: int
+    nodes: int
+    """The machines that built shards."""
 
 
 def run_shards(
@@ -56,7 +58,8 @@ def run_shards(
         bar.total = read
 
     built = 0
-    with bar, closing(_execute(missing(), job, options)) as results:
+    nodes: set[str] = set()
+    with bar, closing(_execute(missing(), job, options, nodes)) as results:
         for name, content in results:
             output.write(name, content)
             digests[name] = digest(content)
@@ -65,13 +68,16 @@ def run_shards(
     shards = [
         ShardEntry(name=name, rows=size, digest=digests[name]) for name, size in sizes.items()
     ]
-    return ShardRun(shards=shards, built=built, reused=len(shards) - built)
+    return ShardRun(shards=shards, built=built, reused=len(shards) - built, nodes=len(nodes))
 
 
 def _execute(
-    shards: Iterator[Shard[Any]], job: Job, options: PoolOptions
+    shards: Iterator[Shard[Any]], job: Job, options: PoolOptions, nodes: set[str]
 ) -> Generator[tuple[str, bytes], None, None]:
-    """Ray starts only once there is enough to do, so an unchanged rerun never waits for it."""
+    """Ray starts only once there is enough to do, so an unchanged rerun never waits for it.
+
+    Adds to `nodes` those that did the work.
+    """
     threshold = -1 if options.workers or options.address else job.worth_ray
     ahead, characters = [], 0
     for shard in shards:
@@ -83,15 +89,17 @@ def _execute(
         return
     work = ((shard.name, input_table(shard.rows)) for shard in _large_first(chain(ahead, shards)))
     if characters <= threshold:
-        worker = NodeWorker()
-        worker.load(job, job.folders)
-        yield from ((name, worker.whole(name, rows)) for name, rows in work)
+        stages = Stages(job, job.folders)
+        yield from ((name, stages.whole(name, rows)) for name, rows in work)
+        nodes.add("the driver's")
         return
 
     from sentilare_prep.cluster.ray_cluster import connect
 
     with connect(job, options.address, options.workers) as cluster:
-        yield from Pool(cluster, workers=options.workers, use_gpus=job.uses_gpus).run(work)
+        pool = Pool(cluster, workers=options.workers, use_gpus=job.uses_gpus)
+        yield from pool.run(work)
+        nodes |= pool.nodes
 
 
 def _large_first(shards: Iterator[Shard[Any]]) -> Iterator[Shard[Any]]:

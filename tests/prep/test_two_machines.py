@@ -1,0 +1,129 @@
+"""`ray up`, `ray submit` and `deepspeed --hostfile` for real, on machines that share no disk."""
+
+import json
+import re
+import shutil
+import subprocess
+from importlib.metadata import distribution
+
+import jsonschema
+import pytest
+import yaml
+
+from machines import machines, ray_launcher
+from support import (
+    ROOT,
+    corpus_rows,
+    largest_difference,
+    many_reviews,
+    read_lines,
+    require,
+    wait_for,
+    write_lines,
+)
+
+COUNT_NODES = """RAY_AUTH_MODE=token python -c '
+import ray, time
+ray.init(address="auto")
+while sum(node["Alive"] for node in ray.nodes()) != {}:
+    time.sleep(0.5)'
+"""
+
+
+@pytest.mark.parametrize("name", ["prep_cluster.yaml", "examples/prep_cluster_aws.yaml"])
+def test_configs_fit_rays_schema(name):
+    schema = distribution("ray").locate_file("ray/autoscaler/ray-schema.json").read_text()
+    jsonschema.validate(yaml.safe_load((ROOT / name).read_text()), json.loads(schema))
+
+
+def result_of(output):
+    """Launchers add their own lines to a command's."""
+    return json.loads(re.findall(r'\{".*\}', output)[-1])
+
+
+def submit(laptop, *words):
+    done = ray_launcher(laptop, "submit", "launch/prepare.py", "--", *words, "--json")
+    return result_of(done.stdout), done.stdout + done.stderr
+
+
+def test_both_machines_build_shards_and_a_lost_one_is_named():
+    with machines() as (laptop, head, worker):
+        rows = many_reviews(12_000)
+        write_lines(head.files / "in.jsonl", rows)
+        write_lines(head.files / "few.jsonl", rows[:50])
+        for _ in range(2):
+            ray_launcher(laptop, "up", "-y")
+        head.run(COUNT_NODES.format(2), timeout=240)
+        for node in (head, worker):
+            assert (node.files / "sentilare/pyproject.toml").exists()
+            assert not (node.files / "sentilare/.venv").exists()
+
+        result, log = submit(laptop, "in.jsonl", "--out=all", "--attention=prior", "--shard-rows=8")
+        assert result["nodes"] == 2 and "Warning" not in log
+        built = corpus_rows(head.files / "all")
+        assert [row["id"] for row in built] == [row["review_id"] for row in rows]
+        assert not (worker.files / "all").exists()
+
+        worker.run("kill $(pgrep -x raylet)")  # It says goodbye, which spares a long wait.
+        worker.vanish()
+        head.run(COUNT_NODES.format(1), timeout=240)
+        log = head.run(
+            "RAY_AUTH_MODE=token ray job submit --address http://127.0.0.1:8265 -- "
+            "sentilare prep ~/few.jsonl --out ~/few --attention prior --address auto --json"
+        ).stdout
+        assert result_of(log)["nodes"] == 1
+        assert f"Warning: this run lacked {worker.address}" in log
+        assert corpus_rows(head.files / "few") == built[:50]
+
+
+def pretrain_command(out, *flags):
+    """For the head, in whose home `corpus` and `base` lie, as they do in the worker's."""
+    return (
+        "printf 'head slots=1\\nworker slots=1\\n' > hostfile; "
+        "export PDSH_SSH_ARGS_APPEND='-o ServerAliveInterval=5'; "
+        f"deepspeed --hostfile hostfile {ROOT}/launch/pretrain.py --data corpus --base base "
+        f"--json --out {out} --log-every 1 --stall-timeout 20 {' '.join(flags)}"
+    )
+
+
+def lose_the_worker(head, worker, out, *flags):
+    """Returns the log of a run whose worker vanishes after a checkpoint."""
+    with subprocess.Popen(
+        head.command(pretrain_command(out, *flags)),
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    ) as launcher:
+        try:
+            checkpoints = head.files / out / "checkpoints"
+            wait_for(lambda: any(checkpoints.glob("step-*")) or launcher.poll() is not None, 600)
+            worker.vanish()
+            log, _ = launcher.communicate(timeout=180)
+        except BaseException:
+            head.switch_off()
+            raise
+    assert launcher.returncode, log
+    return log
+
+
+def test_pretraining_loses_a_machine_and_resumes_to_the_same_weights(corpus, tiny):
+    require("pdsh")
+    flags = ("--max-steps=60", "--batch-size=8", "--save-every=4")
+    with machines() as (laptop, head, worker):
+        for node in (head, worker):
+            shutil.copytree(corpus, node.files / "corpus")
+            shutil.copytree(tiny("bert", 0.1), node.files / "base")
+        head.run(pretrain_command("whole", *flags))
+
+        log = lose_the_worker(head, worker, "broken", *flags)
+        assert "error: Rank 0 on head stops" in log and "Traceback" not in log
+
+        worker.boot()
+        worker.plug_into(laptop)
+        resumed = result_of(head.run(pretrain_command("broken", *flags)).stdout)
+        assert 0 < resumed["resumed_from_step"] < 60
+        assert largest_difference(head.files / "broken", head.files / "whole") == 0
+        logged = read_lines(head.files / "broken/logs/metrics.jsonl")
+        assert [row["step"] for row in logged if "train/loss" in row] == list(range(1, 61))
+        assert not (worker.files / "broken/model.safetensors").exists()
