@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 import psutil
 import torch
 import torch.distributed as dist
+from torch.distributed.rendezvous import rendezvous
 
 from sentilare.devices import require_working_gpu
 from sentilare.errors import SentilareError
@@ -130,14 +131,14 @@ def _start_process_group(backend: str) -> None:
     index, count = 0, 1
     if _is_launched():
         try:
-            store, index, count = next(dist.rendezvous("env://", timeout=_TIME_TO_JOIN))
+            store, index, count = next(rendezvous("env://", timeout=_TIME_TO_JOIN))
         except dist.DistError as error:
             raise SentilareError(
                 f"The ranks cannot meet at {os.environ['MASTER_ADDR']}, port "
                 f"{os.environ.get('MASTER_PORT')}: {str(error).splitlines()[0]}\n"
                 "Check that every node is up and reaches it, or choose another --master_port."
             ) from error
-    store = dist.PrefixStore("sentilare", store)
+    store = dist.PrefixStore("sentilare", store)  # type: ignore[attr-defined]
     dist.init_process_group(backend, store=store, rank=index, world_size=count, timeout=NO_TIMEOUT)
 
 
