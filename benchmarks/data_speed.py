@@ -27,7 +27,7 @@ def main(corpus: str, /, base: str = "FacebookAI/roberta-base", steps: int = 300
     )
 
     before, started = _private_bytes(), time.perf_counter()
-    tokens = sum(len(batch["ids"]) for step in range(steps) for batch in job.batches(step))
+    tokens = sum(len(batch.tokens.ids) for step in range(steps) for batch in job.batches(step))
     show("batches", tokens / (time.perf_counter() - started) / 1e6, 1, "M tokens/s")
     show("growth of memory, apart from mapped files", (_private_bytes() - before) / 1e6, unit="MB")
 

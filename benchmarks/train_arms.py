@@ -12,13 +12,15 @@ import transformers
 from sentilare.arrays import Array, bounds_of, ranges
 from sentilare.knowledge.pack import Pack
 from sentilare.models import codes
+from sentilare.models.batch import Batch, tensor
 from sentilare.models.bert_il import BertIl
 from sentilare.models.encoding import Encoded, Input
+from sentilare.models.heads.head import Supervision
 from sentilare.models.la_mlm import LabelAwareMLM
-from sentilare.models.packing import ATTENTION, Batch, tensors
+from sentilare.models.packing import ATTENTION
 from sentilare.models.spec import BertIlSpec, ModelSpec
 from sentilare.models.subwords import Template
-from sentilare.models.task_model import TaskModel
+from sentilare.models.task_model import Lesson, TaskModel
 from sentilare_training.config import TrainingConfig
 from sentilare_training.data.batches import rank_shares
 from sentilare_training.data.token_store import ROW
@@ -68,9 +70,9 @@ def plain(shape: Shape, *, pretraining: bool, dynamic: bool) -> Step:
             ids = np.where(mask, RANDOM.integers(4, VOCABULARY, mask.shape), 1)
             words = np.where(mask & (RANDOM.random(mask.shape) < MASKED_SHARE), ids, -100)
             labels = words if pretraining else RANDOM.integers(3, size=len(lengths))
-            batch = tensors(input_ids=ids, attention_mask=mask.astype(int), labels=labels)
+            batch = {"input_ids": ids, "attention_mask": mask.astype(int), "labels": labels}
             with torch.autocast(device.type, torch.float16, enabled=scaler.is_enabled()):
-                loss = model(**{name: value.to(device) for name, value in batch.items()}).loss
+                loss = model(**{k: tensor(v).to(device) for k, v in batch.items()}).loss
             scaler.scale(loss / len(parts)).backward()
         scaler.unscale_(optimizer)
         torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
@@ -122,8 +124,12 @@ def our_finetuning(shape: Shape, trained_layers: int | None = None) -> Step:
         model.to(join_ranks().device).run_frozen_layers(encoded, join_ranks().device)
 
     def batch(share: Array) -> Batch:
-        answers = tensors(target=share % 3, weight=np.array(1 / len(encoded), np.float32))
-        return model.collate([encoded[index].inputs[0] for index in share]) | answers
+        lessons = []
+        for index in share:
+            (one,), target = encoded[index].inputs, np.eye(3, dtype=np.float32)[[index % 3]]
+            supervision = Supervision(np.array([[0, len(one.codes)]]), target)
+            lessons.append(Lesson(one, {task["task"]: supervision}))
+        return model.collate_lessons(lessons, {task["task"]: 1 / len(encoded)})
 
     return _our_step(model, shape, lambda shares: list(map(batch, shares)))
 
@@ -139,7 +145,7 @@ def _our_step(
     def step() -> None:
         engine.begin_step(engine.model.global_steps)
         for batch in collate(rank_shares(shape.lengths, 0, 1, plan.accumulation)):
-            engine.learn(engine.model(**engine.to_device(batch)).loss)
+            engine.learn(engine.model(engine.to_device(batch)).loss)
 
     return step
 

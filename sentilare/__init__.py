@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from sentilare.errors import SentilareError
 from sentilare.knowledge.identity import Attention, Version
@@ -20,16 +20,19 @@ from sentilare.records import (
     Prediction,
     Rejected,
     Review,
+    Sentence,
     Span,
     Word,
 )
 
 if TYPE_CHECKING:
+    from sentilare.analyzer import Analyzer, Models
     from sentilare.knowledge.annotator import Annotator
     from sentilare.predictor import Predictor
 
 __all__ = [
     "Analysis",
+    "Analyzer",
     "Annotation",
     "Aspect",
     "Category",
@@ -37,6 +40,7 @@ __all__ = [
     "Prediction",
     "Rejected",
     "Review",
+    "Sentence",
     "SentilareError",
     "Span",
     "Word",
@@ -93,17 +97,20 @@ def read_reviews(
 
 
 def analyze(
-    reviews: Iterable[str | Review | Rejected],
-    models: _Place | Iterable[_Place],
-    *,
-    device: str | None = None,
-    int8: bool = False,
+    reviews: Iterable[Any], models: "Models", *, device: str | None = None, int8: bool = False
 ) -> Iterator[Analysis]:
-    """Stream one analysis for each review, in order."""
-    from sentilare.analyzer import Analyzer, find_models
+    """Stream one analysis for each review, in order. For many calls, keep an `Analyzer`."""
+    from sentilare.analyzer import Analyzer
 
-    places = [models] if isinstance(models, str | PathLike) else models
-    return Analyzer.load(find_models(map(Path, places)), device=device, int8=int8).analyze(reviews)
+    return Analyzer(models, device=device, int8=int8).analyze(reviews)
+
+
+def __getattr__(name: str) -> Any:
+    if name != "Analyzer":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from sentilare.analyzer import Analyzer
+
+    return Analyzer
 
 
 @lru_cache(maxsize=4)

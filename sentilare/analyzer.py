@@ -1,12 +1,12 @@
-"""Raw reviews to answers, through a chain of fine-tuned models."""
+"""Raw reviews to answers, through a joint model or a chain of single-task ones."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import starmap
+from os import PathLike
 from pathlib import Path
 from statistics import fmean
-from typing import Self
+from typing import Any, TypeAlias, TypeVar
 
 import pyarrow as pa
 
@@ -16,72 +16,52 @@ from sentilare.knowledge.annotator import Annotator
 from sentilare.knowledge.identity import Identity
 from sentilare.knowledge.tables import knowledge_table, tagged_table
 from sentilare.knowledge.words import sentence_spans, split_words
-from sentilare.models.spec import HEADER
-from sentilare.predictor import Predictor, checked_text
-from sentilare.records import (
-    Analysis,
-    Aspect,
-    Category,
-    Example,
-    Prediction,
-    Rejected,
-    Review,
-    Span,
-)
+from sentilare.models.spec import HEADER, ModelSpec
+from sentilare.predictor import ANNOTATING, Known, Predictor
+from sentilare.readers.objects import blank_analyses
+from sentilare.records import Analysis, Aspect, Category, Example, Prediction, Sentence, Span
 from sentilare.stored.folder import read_header
-from sentilare.tasks import NONE_CLASS
+from sentilare.tasks import (
+    ANALYSIS_TASKS,
+    CATEGORIES,
+    CATEGORY_POLARITY,
+    NONE_CLASS,
+    SENTIMENT,
+    TERM_POLARITY,
+    TERMS,
+)
 
-SENTIMENT, TERMS, TERM_POLARITY = "sentiment", "aspect-extraction", "aspect-polarity"
-CATEGORIES, CATEGORY_POLARITY = "category-detection", "category-polarity"
-CHAIN = (SENTIMENT, TERMS, TERM_POLARITY, CATEGORIES, CATEGORY_POLARITY)
+Model: TypeAlias = str | PathLike[str] | Predictor
+Models: TypeAlias = "Model | Iterable[Model] | Mapping[str, Model] | Analyzer"
+Loaded = TypeVar("Loaded", bound=Predictor)
 
-_REVIEWS_AT_ONCE = 256
-
-
-def find_models(places: Iterable[Path]) -> dict[str, Path]:
-    """By task. A place is a model folder, or a folder of them from `finetune --task aspects`."""
-    found: dict[str, Path] = {}
-    for place in places:
-        members = [place / task for task in CHAIN if (place / task).is_dir()]
-        for folder in [place] if (place / HEADER).exists() or not members else members:
-            spec = read_header(folder)[0]
-            if spec.task not in CHAIN:
-                raise SentilareError(
-                    f"{folder} is {f'a {spec.task} model' if spec.task else 'not fine-tuned'}. "
-                    f"An analysis takes models of these tasks: {', '.join(CHAIN)}."
-                )
-            if spec.task in found:
-                raise SentilareError(
-                    f"{found[spec.task]} and {folder} are both {spec.task} models."
-                )
-            found[spec.task] = folder
-    if not found:
-        raise SentilareError("An analysis needs at least one model.")
-    if TERM_POLARITY in found and TERMS not in found:
-        raise SentilareError(f"{found[TERM_POLARITY]} needs an {TERMS} model to find its terms.")
-    judge = found.get(CATEGORY_POLARITY)
-    if judge and CATEGORIES not in found and NONE_CLASS not in read_header(judge)[0].labels:
-        raise SentilareError(f"{judge} needs a {CATEGORIES} model to find its categories.")
-    return found
+_REVIEWS_AT_ONCE = 64
 
 
 class Analyzer:
-    def __init__(self, models: Mapping[str, Predictor]) -> None:
-        self.models = models
+    """Models that are loaded once, to analyse reviews from any number of threads.
 
-    @classmethod
-    def load(
-        cls, folders: Mapping[str, Path], *, device: str | None = None, int8: bool = False
-    ) -> Self:
-        return cls({task: Predictor(at, device=device, int8=int8) for task, at in folders.items()})
+    `models` is a model's folder, a folder from `finetune --task aspects`, a model from
+    `sentilare.load`, or several of these. `device` and `int8` apply to those not yet loaded.
+    Its public part is `analyze`.
+    """
 
-    def analyze(self, rows: Iterable[str | Review | Rejected]) -> Iterator[Analysis]:
-        if isinstance(rows, str):
-            raise SentilareError(
-                "`analyze` takes texts, not one text. Write `analyze([text], ...)`."
-            )
-        blanks = starmap(_blank, enumerate(rows))
-        return (one for chunk in chunks(blanks, _REVIEWS_AT_ONCE) for one in self.complete(chunk))
+    def __init__(self, models: Models, *, device: str | None = None, int8: bool = False) -> None:
+        found = find_models(_each_model(models))
+        loaded = {
+            one: one if isinstance(one, Predictor) else Predictor(one, device=device, int8=int8)
+            for one in dict.fromkeys(found.values())
+        }
+        self.models = {task: loaded[one] for task, one in found.items()}
+
+    def analyze(self, reviews: Iterable[Any]) -> Iterator[Analysis]:
+        """Stream one analysis for each review, in order.
+
+        A review is a text, a `Review`, or a dict with a file's usual fields. Tables and columns
+        of pandas and Arrow give their rows. A missing value is a blank review.
+        """
+        parts = chunks(blank_analyses(reviews), _REVIEWS_AT_ONCE)
+        return (analysis for part in parts for analysis in self.complete(part))
 
     def complete(self, blanks: Sequence[Analysis]) -> list[Analysis]:
         """Fill in analyses that hold only their review."""
@@ -90,35 +70,105 @@ class Analyzer:
         return [blank if blank.error else next(done) for blank in blanks]
 
 
-def _blank(index: int, row: str | Review | Rejected) -> Analysis:
-    if isinstance(row, Rejected):
-        return Analysis(id=row.id, text="", error=str(row))
-    if isinstance(row, Review):
-        return Analysis(id=row.id, text=row.text, rating=row.rating, group=row.group)
-    return Analysis(id=None, text=checked_text(row, index))
+def find_models(places: Iterable[Path | Loaded]) -> dict[str, Path | Loaded]:
+    """By task. A place is a model, or a folder of them from `finetune --task aspects`."""
+    found: dict[str, Path | Loaded] = {}
+    for model in (member for place in places for member in _members(place)):
+        spec = _spec(model)
+        if not spec.task_heads or set(spec.task_heads) - set(ANALYSIS_TASKS):
+            raise SentilareError(
+                f"{_name(model)} is {f'a {spec.task} model' if spec.task else 'not fine-tuned'}. "
+                f"An analysis takes models of these tasks: joint, {', '.join(ANALYSIS_TASKS)}."
+            )
+        for task in spec.task_heads:
+            if task in found:
+                raise SentilareError(
+                    f"{_name(found[task])} and {_name(model)} are both {task} models."
+                )
+            found[task] = model
+    if not found:
+        raise SentilareError("An analysis needs at least one model.")
+    if (judge := found.get(TERM_POLARITY)) and TERMS not in found:
+        raise SentilareError(f"{_name(judge)} needs an {TERMS} model to find its terms.")
+    judge = found.get(CATEGORY_POLARITY)
+    if judge and CATEGORIES not in found and NONE_CLASS not in _spec(judge).labels:
+        raise SentilareError(f"{_name(judge)} needs a {CATEGORIES} model to find its categories.")
+    return found
+
+
+def _each_model(models: Models) -> list[Path | Predictor]:
+    given: Any = models.models if isinstance(models, Analyzer) else models
+    if isinstance(given, Mapping):
+        given = dict.fromkeys(given.values())
+    several = isinstance(given, Iterable) and not isinstance(given, str)
+    each = list(given) if several else [given]
+    if strange := [one for one in each if not isinstance(one, str | PathLike | Predictor)]:
+        raise SentilareError(
+            f"A model is a folder or from `sentilare.load`, not a {type(strange[0]).__name__}."
+        )
+    return [one if isinstance(one, Predictor) else Path(one) for one in each]
+
+
+def _members(place: Path | Loaded) -> Sequence[Path | Loaded]:
+    if not isinstance(place, Path) or (place / HEADER).exists():
+        return [place]
+    return [place / task for task in ANALYSIS_TASKS if (place / task).is_dir()] or [place]
+
+
+def _spec(model: Path | Predictor) -> ModelSpec:
+    return read_header(model)[0] if isinstance(model, Path) else model.spec
+
+
+def _name(model: Path | Predictor) -> Path:
+    return model if isinstance(model, Path) else model.folder
 
 
 class _Round:
-    """Some reviews on their way through the chain. Aspect models see a sentence at a time."""
+    """Some reviews on their way through the models, which see a sentence at a time.
+
+    Only a sentiment model that is not joint reads a review whole.
+    """
 
     def __init__(self, models: Mapping[str, Predictor], texts: list[str]) -> None:
         self._models, self._texts = models, texts
         self._knowledge: dict[Identity, _Knowledge] = {}
+        self._known: dict[Predictor, Known] = defaultdict(dict)
         self._places = sentence_spans(split_words(texts)).tolist()
         self._sentences = [Example(text=texts[row][start:end]) for row, start, end in self._places]
 
     def fill(self, blanks: Sequence[Analysis]) -> Iterator[Analysis]:
-        overall = self._ask(SENTIMENT, [Example(text=text) for text in self._texts])
+        sentences, overall = self._sentiments()
         aspects, categories = self._aspects(), self._categories()
-        for row, (blank, verdict) in enumerate(zip(blanks, overall, strict=True)):
-            verdict = verdict if blank.text.strip() else None  # No words hold no sentiment.
+        for row, blank in enumerate(blanks):
+            # No words hold no sentiment.
+            sentiment, confidence = _likeliest(overall[row] if sentences[row] else [])
             yield replace(
                 blank,
-                sentiment=str(verdict.label) if verdict else None,
-                confidence=verdict.confidence if verdict else None,
+                sentiment=sentiment,
+                confidence=confidence,
                 aspects=tuple(aspects[row]),
                 categories=tuple(categories[row]),
+                sentences=tuple(sentences[row]),
             )
+
+    def _sentiments(self) -> tuple[dict[int, list[Sentence]], dict[int, list[Prediction]]]:
+        """By row, its sentences, and the verdicts that its own sentiment comes from."""
+        sentences, overall = defaultdict(list), defaultdict(list)
+        verdicts: list[Prediction | None] = [None] * len(self._sentences)
+        if SENTIMENT in self._models and self._models[SENTIMENT].spec.is_joint:
+            verdicts = self._ask(SENTIMENT, self._sentences)
+        else:
+            for row, verdict in enumerate(
+                self._ask(SENTIMENT, [Example(text=t) for t in self._texts])
+            ):
+                overall[row] = [verdict] if verdict else []
+        for (row, start, end), verdict in zip(self._places, verdicts, strict=True):
+            label, chance = (str(verdict.label), verdict.confidence) if verdict else (None, None)
+            sentences[row].append(
+                Sentence(start=start, end=end, sentiment=label, confidence=chance)
+            )
+            overall[row] += [verdict] if verdict else []
+        return sentences, overall
 
     def _aspects(self) -> dict[int, list[Aspect]]:
         found = [
@@ -126,9 +176,12 @@ class _Round:
             for index, answer in enumerate(self._ask(TERMS, self._sentences))
             for aspect in (answer.aspects if answer else ())
         ]
-        asked = [replace(self._sentences[i], span=Span(a.start, a.end)) for i, a in found]
+        verdicts: list[Prediction | None] = [None] * len(found)
+        if self._models.get(TERM_POLARITY) is not self._models.get(TERMS):  # Else they are judged.
+            asked = [replace(self._sentences[i], span=Span(a.start, a.end)) for i, a in found]
+            verdicts = self._ask(TERM_POLARITY, asked)
         aspects = defaultdict(list)
-        for (index, aspect), verdict in zip(found, self._ask(TERM_POLARITY, asked), strict=True):
+        for (index, aspect), verdict in zip(found, verdicts, strict=True):
             row, offset, _ = self._places[index]
             if verdict:
                 confidence = verdict.probabilities[str(verdict.label)]
@@ -144,7 +197,7 @@ class _Round:
             for index, answer in enumerate(self._ask(CATEGORIES, self._sentences))
             for name, chance in self._candidates(answer)
         ]
-        asked = [replace(self._sentences[index], category=name) for index, name, _ in found]
+        asked = [Example(text=self._sentences[i].text, category=name) for i, name, _ in found]
         mentions = defaultdict(list)
         verdicts = self._ask(CATEGORY_POLARITY, asked)
         for (index, name, chance), verdict in zip(found, verdicts, strict=True):
@@ -152,7 +205,11 @@ class _Round:
                 mentions[self._places[index][0], name].append((chance, verdict))
         categories = defaultdict(list)
         for (row, name), answers in sorted(mentions.items()):
-            categories[row].append(_category(name, answers))
+            polarity, confidence = _likeliest([one for _, one in answers if one], NONE_CLASS)
+            confidence = confidence or max(chance for chance, _ in answers)
+            categories[row].append(
+                Category(category=name, polarity=polarity, confidence=confidence)
+            )
         return categories
 
     def _candidates(self, detected: Prediction | None) -> list[tuple[str, float]]:
@@ -169,8 +226,9 @@ class _Round:
             return [None] * len(examples)
         identity = model.annotator.identity
         if identity not in self._knowledge:
-            self._knowledge[identity] = _Knowledge(model.annotator, self._texts)
-        answers = model.answers(examples, self._knowledge[identity].table)
+            with ANNOTATING:
+                self._knowledge[identity] = _Knowledge(model.annotator, self._texts)
+        answers = model.answers(examples, task, self._knowledge[identity].table, self._known[model])
         return [answer if isinstance(answer, Prediction) else None for answer in answers]
 
 
@@ -191,13 +249,13 @@ class _Knowledge:
         return self._known.take([self._rows[text] for text in texts])
 
 
-def _category(name: str, mentions: list[tuple[float, Prediction | None]]) -> Category:
-    """Over a review's sentences, the polarity with the highest mean probability."""
-    verdicts = [verdict.probabilities for _, verdict in mentions if verdict]
+def _likeliest(
+    verdicts: list[Prediction], excluded: str | None = None
+) -> tuple[str, float] | tuple[None, None]:
+    """Over a review's sentences, the class with the highest mean probability."""
     if not verdicts:
-        return Category(category=name, confidence=max(chance for chance, _ in mentions))
-    means = {
-        label: fmean(v[label] for v in verdicts) for label in verdicts[0] if label != NONE_CLASS
-    }
-    polarity = max(means, key=means.__getitem__)
-    return Category(category=name, polarity=polarity, confidence=means[polarity])
+        return None, None
+    labels = (label for label in verdicts[0].probabilities if label != excluded)
+    means = {label: fmean([one.probabilities[label] for one in verdicts]) for label in labels}
+    best = max(means, key=means.__getitem__)
+    return best, means[best]

@@ -1,6 +1,8 @@
 """The records that pass between readers, the annotator and models."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any
 
 POS_NAMES = ("verb", "adjective", "adverb", "noun", "other")
 VERB, ADJECTIVE, ADVERB, NOUN, OTHER = range(5)
@@ -99,6 +101,31 @@ class Example:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class SoftExample(Example):
+    """An example whose answer is uncertain, as a teacher model's is. `label` is the likeliest."""
+
+    chances: Mapping[Any, float]
+    """By class name, or by the span of each term."""
+
+
+def with_chances(example: Example, chances: Mapping[Any, float]) -> Example:
+    """The example made soft, unless `chances` is empty."""
+    if not chances:
+        return example
+    return SoftExample(
+        **{f.name: getattr(example, f.name) for f in fields(Example)}, chances=chances
+    )
+
+
+def label_chances(example: Example) -> Mapping[Any, float]:
+    """The probability of each class or span that an example's answer names."""
+    if isinstance(example, SoftExample):
+        return example.chances
+    label = example.label
+    return dict.fromkeys(label if isinstance(label, frozenset) else [str(label)], 1.0)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Aspect:
     """An aspect term in a text."""
 
@@ -108,7 +135,19 @@ class Aspect:
     polarity: str | None = None
     """None where no polarity model has judged it."""
     confidence: float
-    """In the polarity where there is one, else in the term."""
+    """A joint model's is in both span and polarity. A chain's is in the polarity if there is one,
+    else in the span."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Category:
+    """An aspect category that a text speaks of."""
+
+    category: str
+    polarity: str | None = None
+    """None where no polarity model has judged it."""
+    confidence: float
+    """In the polarity where there is one, else in the category."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -121,18 +160,20 @@ class Prediction:
     probabilities: dict[str, float] = field(default_factory=dict)
     """By class name, or by the index of the choice."""
     aspects: tuple[Aspect, ...] = ()
-    """The terms of `label`, for aspect extraction."""
+    """The terms of `label`, for aspect extraction. A joint model gives their polarities too."""
+    categories: tuple[Category, ...] = ()
+    """Those that a joint model finds."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Category:
-    """An aspect category that a text speaks of."""
+class Sentence:
+    """A sentence of a review."""
 
-    category: str
-    polarity: str | None = None
-    """None where no polarity model has judged it."""
-    confidence: float
-    """In the polarity where there is one, else in the category."""
+    start: int
+    end: int
+    sentiment: str | None = None
+    """None unless a joint model has learned sentences' sentiment."""
+    confidence: float | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -150,3 +191,8 @@ class Analysis:
     categories: tuple[Category, ...] = ()
     error: str | None = None
     """Why the row could not be read. Such a result holds nothing else."""
+    sentences: tuple[Sentence, ...] = ()
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain dicts and lists, as in a line of `sentilare analyze`."""
+        return {k: list(v) if isinstance(v, tuple) else v for k, v in asdict(self).items()}

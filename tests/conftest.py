@@ -109,3 +109,17 @@ def pretrained(tmp_path_factory, corpus, tiny_bert):
     out = tmp_path_factory.mktemp("pretrained")
     support.pretrain(corpus, tiny_bert, out, max_steps=20)
     return out
+
+
+@pytest.fixture(scope="session")
+def joint(tmp_path_factory, tiny_bert):
+    """A joint model with all five heads, from a file of aspects and one of sentiment."""
+    import toy_tasks
+
+    folder = tmp_path_factory.mktemp("joint")
+    files = [
+        support.write_lines(folder / f"{kind}.jsonl", toy_tasks.rows(kind, count))
+        for kind, count in (("mentions", 700), ("sentiment", 200))
+    ]
+    support.finetune("joint", files, tiny_bert, folder / "model", epochs=8)
+    return folder / "model"

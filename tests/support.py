@@ -88,7 +88,7 @@ def finetune(task, train, base, out, **settings):
     from sentilare_training.finetune_aspects import finetune_aspects
 
     settings = {"batch_size": 16, "learning_rate": 3e-3, "log_every": 1000, **settings}
-    config = FinetuneConfig(task=task, train=str(train), base=str(base), out=Path(out), **settings)
+    config = FinetuneConfig(task=task, train=train, base=str(base), out=Path(out), **settings)
     return finetune_aspects(config) if task == "aspects" else finetune(config)
 
 

@@ -4,38 +4,34 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy.optimize import minimize_scalar
-from scipy.special import log_expit, log_softmax
 
 from sentilare.arrays import Array
-from sentilare.tasks import OutputKind
+from sentilare.models.heads.head import Head
 
 _COLDEST, _HOTTEST = 0.1, 10.0
 
 
-def fit_temperature(kind: OutputKind, logits: Sequence[Array], targets: Sequence[Array]) -> float:
+def fit_temperature(head: Head, logits: Sequence[Array], targets: Sequence[Array]) -> float:
     """Minimise the log loss. No prediction changes, only its probabilities."""
-    answers = np.concatenate(targets)
-    if kind == "number" or not len(answers):
+    scores, answers = _stacked(logits, -1e9), _stacked(targets, 0.0)
+    count = len(head.log_chances(scores, answers)[0]) if len(answers) else 0
+    if not count:
         return 1.0
-    width = max(rows.shape[1] for rows in logits)
-    # Examples can differ in their number of choices.
-    scores = np.concatenate(
-        [
-            np.pad(rows, ((0, 0), (0, width - rows.shape[1])), constant_values=-1e9)
-            for rows in logits
-        ]
-    )
     # As if one more answer had been wrong, so that a small, flawless dev set gives no certainty.
-    doubt = 1 / (answers.size + 2)
+    doubt = 1 / (count + 2)
 
     def loss(log_temperature: float) -> float:
-        scaled = scores / np.exp(log_temperature)
-        if kind == "labels":
-            right, wrong = (log_expit(sign * (2 * answers - 1) * scaled) for sign in (1, -1))
-        else:
-            chances = log_softmax(scaled, axis=1)
-            right, wrong = chances[np.arange(len(answers)), answers], np.sort(chances)[:, -2]
+        right, wrong = head.log_chances(scores / np.exp(log_temperature), answers)
         return -float(np.mean((1 - doubt) * right + doubt * wrong))
 
     best = minimize_scalar(loss, bounds=np.log([_COLDEST, _HOTTEST]), method="bounded")
     return float(np.exp(best.x)) if np.isfinite(best.fun) else 1.0
+
+
+def _stacked(parts: Sequence[Array], fill: float) -> Array:
+    """Examples can differ in their number of choices."""
+    width = max(rows.shape[1] for rows in parts)
+    padding = (((0, 0), (0, width - rows.shape[1])) for rows in parts)
+    return np.concatenate(
+        [np.pad(rows, pad, constant_values=fill) for rows, pad in zip(parts, padding, strict=True)]
+    )

@@ -1,61 +1,73 @@
-"""`sentilare evaluate`: a model, or a chain of them, against labelled data."""
+"""`sentilare evaluate`: a model, joint or not, or a chain of them, against labelled data."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from sentilare.analyzer import TERM_POLARITY, TERMS, Analyzer, find_models
+from sentilare.analyzer import Analyzer, find_models
 from sentilare.batching import chunks
 from sentilare.errors import SentilareError
 from sentilare.knowledge.annotator import Annotator
-from sentilare.models.spec import HEADER
-from sentilare.predictor import Predictor
+from sentilare.models.spec import HEADER, ModelSpec
+from sentilare.predictor import Known, Predictor
 from sentilare.readers.examples import read_examples, tasks_in
 from sentilare.readers.options import ReadOptions
-from sentilare.records import Example, Span
-from sentilare.tasks import TASKS
+from sentilare.records import Example, Span, label_chances
+from sentilare.stored.folder import read_header
+from sentilare.tasks import SENTIMENT, TASKS, TERM_POLARITY, TERMS
 from sentilare_eval.metrics import Scores
 from sentilare_eval.scoring import JudgedSpan, by_polar_words, joint_f1, score
 
 
 def evaluate(folder: Path, path: str, options: ReadOptions, *, int8: bool = False) -> Scores:
-    if (folder / HEADER).exists() or not folder.is_dir():
-        model = Predictor(folder, int8=int8)
-        return evaluate_examples(model, _read(model, path, options), path)
-    analyzer, labelled = Analyzer.load(find_models([folder]), int8=int8), tasks_in(path, options)
-    examples = {
-        task: _read(model, path, options)
-        for task, model in analyzer.models.items()
+    """The file is read before any model is loaded, so that a mistake in it shows at once."""
+    is_single = (folder / HEADER).exists() or not folder.is_dir()
+    if is_single and (spec := read_header(folder)[0]).task and not spec.is_joint:
+        examples = _read(spec, spec.task, path, options)
+        return evaluate_examples(Predictor(folder, int8=int8), spec.task, examples, path)
+    if is_single and not spec.task:
+        Predictor(folder)  # It names the cure.
+    folders, labelled = find_models([folder]), tasks_in(path, options)
+    by_task = {
+        task: _read(read_header(one)[0], task, path, options)
+        for task, one in folders.items()
         if task in labelled
     }
-    if not examples:
-        raise SentilareError(f"{path} has no labels for any of the models in {folder}.")
+    if not by_task:
+        raise SentilareError(f"{path} has no labels for any of the tasks of {folder}.")
+    return evaluate_tasks(Analyzer(folder, int8=int8), by_task, path)
+
+
+def evaluate_tasks(analyzer: Analyzer, examples: Mapping[str, list[Example]], place: str) -> Scores:
+    """Each task on its own, with polarity on the gold spans, and then terms from end to end."""
+    known: Known = {}
     tasks = {
-        task: evaluate_examples(analyzer.models[task], some, path)
+        task: evaluate_examples(analyzer.models[task], task, some, place, known)
         for task, some in examples.items()
     }
     chain = _chain_scores(analyzer, examples) if TERM_POLARITY in examples else {}
     return {"examples": min(map(len, examples.values())), **chain, "tasks": tasks}
 
 
-def evaluate_examples(model: Predictor, examples: Sequence[Example], place: str) -> Scores:
-    if model.labels:
-        check_labels(examples, model.labels, place)
-    predictions, too_long = model.predict_and_count_long(examples)
-    scores = score(model.task, examples, predictions)
-    if model.task == "sentiment":
+def evaluate_examples(
+    model: Predictor, task: str, examples: Sequence[Example], place: str, known: Known | None = None
+) -> Scores:
+    if labels := model.heads[task].labels:
+        check_labels(examples, labels, place)
+    predictions, too_long = model.predict_and_count_long(examples, task, known)
+    scores = score(task, examples, predictions)
+    if task == SENTIMENT:
         scores |= by_polar_words(examples, predictions, _polar_words(examples))
     # Other tasks read a long text in windows, and lose none of it.
-    cuts = TASKS[model.task].input in ("term", "pair", "choices")
+    cuts = TASKS[task].input in ("term", "pair", "choices") and not model.spec.is_joint
     share = too_long / len(examples)
     return {**scores, "share_too_long": share, "share_cut": share if cuts else 0.0}
 
 
 def class_names(examples: Iterable[Example]) -> set[str]:
-    labels = (example.label for example in examples)
-    return {str(name) for one in labels for name in (one if isinstance(one, frozenset) else [one])}
+    return {str(name) for example in examples for name in label_chances(example)}
 
 
 def check_labels(examples: Iterable[Example], known: Collection[str], place: str) -> None:
@@ -66,9 +78,9 @@ def check_labels(examples: Iterable[Example], known: Collection[str], place: str
         )
 
 
-def _read(model: Predictor, path: str, options: ReadOptions) -> list[Example]:
-    none_class, categories = model.spec.none_class, model.spec.categories
-    return read_examples(path, model.task, options, none_class=none_class, categories=categories)
+def _read(spec: ModelSpec, task: str, path: str, options: ReadOptions) -> list[Example]:
+    none_class, categories = spec.none_class, spec.categories
+    return read_examples(path, task, options, none_class=none_class, categories=categories)
 
 
 def _polar_words(examples: Sequence[Example]) -> list[int]:
@@ -85,7 +97,7 @@ def _polar_words(examples: Sequence[Example]) -> list[int]:
     return counts
 
 
-def _chain_scores(analyzer: Analyzer, examples: dict[str, list[Example]]) -> Scores:
+def _chain_scores(analyzer: Analyzer, examples: Mapping[str, list[Example]]) -> Scores:
     """Terms that the polarity task drops, those in `conflict`, count neither way."""
     gold: dict[tuple[str | None, str], set[JudgedSpan]] = defaultdict(set)
     for term in examples[TERM_POLARITY]:

@@ -1,11 +1,11 @@
 """A task's examples and a model's predictions to that task's metrics, ready for JSON."""
 
-from collections.abc import Sequence, Set
+from collections.abc import Callable, Sequence, Set
 from typing import Any
 
 from sentilare.errors import SentilareError
 from sentilare.records import Example, Prediction
-from sentilare.tasks import POLARITY_TASKS, TASKS
+from sentilare.tasks import CATEGORIES, POLARITY_TASKS, TASKS, TERMS
 from sentilare_eval import metrics
 from sentilare_eval.metrics import Scores
 from sentilare_eval.polarity import polarity_scores
@@ -25,14 +25,7 @@ def score(task: str, examples: Sequence[Example], predictions: Sequence[Predicti
     kind = TASKS[task]
     gold: list[Any] = [example.label for example in examples]
     predicted: list[Any] = [prediction.label for prediction in predictions]
-    if kind.output == "number":
-        scores = metrics.regression(gold, predicted)
-    elif kind.output == "tags":
-        scores = _term_scores(gold, predicted)
-    elif kind.output == "labels":
-        scores = _category_scores(gold, predicted)
-    else:
-        scores = _label_scores(list(map(str, gold)), list(map(str, predicted)))
+    scores = _SCORERS.get(task, _label_scores)(gold, predicted)
     if task in POLARITY_TASKS:
         scores |= polarity_scores(examples, predictions)
     return {"examples": len(examples), **scores, kind.criterion: scores[kind.criterion] or 0.0}
@@ -69,7 +62,8 @@ def _require_labels(examples: Sequence[Example]) -> None:
             )
 
 
-def _label_scores(gold: list[str], predicted: list[str]) -> Scores:
+def _label_scores(gold: list[Any], predicted: list[Any]) -> Scores:
+    gold, predicted = list(map(str, gold)), list(map(str, predicted))
     classes = metrics.per_class([{name} for name in gold], [{name} for name in predicted])
     accuracy = metrics.accuracy(gold, predicted)
     return {
@@ -101,3 +95,11 @@ def _term_scores(gold: list[Set[Any]], predicted: list[Set[Any]]) -> Scores:
         "f1_with_terms": subset["f1"],
         "examples_with_terms": len(with_terms),
     }
+
+
+# Every other task has one right label an example.
+_SCORERS: dict[str, Callable[[list[Any], list[Any]], Scores]] = {
+    TERMS: _term_scores,
+    CATEGORIES: _category_scores,
+    "pair-regression": metrics.regression,
+}

@@ -57,5 +57,5 @@ class Analyze(Reporting, AnalyzeConfig):
             stream, unreadable = open_stream(self), 0
             for analysis in sentilare.analyze(stream, self.model, int8=self.int8):
                 unreadable += analysis.error is not None
-                print(json.dumps(asdict(analysis)))
+                print(json.dumps(analysis.to_dict()))
         warn_of_unreadable(unreadable)

@@ -7,9 +7,10 @@ from dataclasses import asdict
 from typing import Any
 
 from sentilare.batching import chunks
+from sentilare.models.heads.head import label_fields
 from sentilare.predictor import EXAMPLES_AT_ONCE, Predictor
 from sentilare.records import Example, Prediction, Rejected
-from sentilare.tasks import POLARITY_TASKS
+from sentilare.tasks import POLARITY_TASKS, SENTIMENT
 from sentilare_cli.results import warn_of_unreadable
 
 logger = logging.getLogger(__name__)
@@ -29,14 +30,14 @@ def print_predictions(model: Predictor, rows: Iterable[Example | Rejected]) -> N
 
 def _lines(model: Predictor, rows: list[Example | Rejected]) -> Iterator[dict[str, Any]]:
     examples = (row for row in rows if isinstance(row, Example))
-    answers = iter(model.answers([e for e in examples if not _is_bare(e, model.task)]))
+    answers = iter(model.answers([e for e in examples if not _is_bare(e, model.task)], model.task))
     for row in rows:
         if isinstance(row, Rejected):
             yield {"id": row.id, "error": str(row)}
         elif _is_bare(row, model.task):
             yield {"id": row.id, "label": None}
         elif isinstance(answer := next(answers), Prediction):
-            yield {"id": row.id, **_fields(row, answer, model.task)}
+            yield {"id": row.id, **_fields(row, answer, model)}
         else:
             yield {"id": row.id, "error": str(answer)}
 
@@ -45,16 +46,13 @@ def _is_bare(example: Example, task: str) -> bool:
     return task in POLARITY_TASKS and not (example.span or example.category)
 
 
-def _fields(example: Example, answer: Prediction, task: str) -> dict[str, Any]:
-    if task == "aspect-extraction":
-        return {"aspects": [asdict(aspect) for aspect in answer.aspects]}
-    span = example.span
-    fields = {
-        **({"term": example.text[span.start : span.end], **asdict(span)} if span else {}),
-        "category": example.category,
-        "target": example.target,
-        "label": sorted(answer.label) if isinstance(answer.label, frozenset) else answer.label,
-        "confidence": answer.confidence,
-        "probabilities": answer.probabilities or None,
+def _fields(example: Example, answer: Prediction, model: Predictor) -> dict[str, Any]:
+    if not model.spec.is_joint:
+        return model.heads[model.task].fields(example, answer)
+    if example.span or example.category:
+        return label_fields(example, answer)
+    return {
+        **(label_fields(example, answer) if SENTIMENT in model.heads else {}),
+        "aspects": list(map(asdict, answer.aspects)),
+        "categories": list(map(asdict, answer.categories)),
     }
-    return {name: value for name, value in fields.items() if value is not None}

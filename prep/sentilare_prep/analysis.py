@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -35,7 +35,7 @@ class AnalyzeResult:
 
 class AnalyzingWorker:
     def __init__(self, int8: bool, folders: Mapping[str, Path]) -> None:
-        self._load = partial(Analyzer.load, folders, int8=int8)
+        self._load = partial(Analyzer, folders, int8=int8)
         self._analyzer: Analyzer | None = None
 
     def draft(self, rows: pa.Table) -> pa.Table:
@@ -44,7 +44,7 @@ class AnalyzingWorker:
     def finish(self, draft: pa.Table) -> pa.Table:
         self._analyzer = self._analyzer or self._load()  # Beside GPUs, CPU actors never need it.
         analyses = self._analyzer.complete([Analysis(**row) for row in draft.to_pylist()])
-        return pa.Table.from_pylist(list(map(asdict, analyses)), SCHEMA)
+        return pa.Table.from_pylist([analysis.to_dict() for analysis in analyses], SCHEMA)
 
 
 def open_stream(config: AnalyzeConfig) -> ReviewStream:
@@ -57,6 +57,7 @@ def open_stream(config: AnalyzeConfig) -> ReviewStream:
 
 def analyze_into(out: str, config: AnalyzeConfig) -> AnalyzeResult:
     models, stream = find_models(config.model), open_stream(config)
+    distinct = {folder: task for task, folder in models.items()}  # A joint model travels once.
     job = Job(
         header={
             "format": FORMAT,
@@ -65,7 +66,7 @@ def analyze_into(out: str, config: AnalyzeConfig) -> AnalyzeResult:
             "int8": config.int8,
         },
         make_worker=partial(AnalyzingWorker, config.int8),
-        folders={task: folder.absolute() for task, folder in models.items()},
+        folders={task: folder.absolute() for folder, task in distinct.items()},
         uses_gpus=not config.int8,
         worth_ray=sys.maxsize,  # One process already uses all the cores, or the GPU.
     )
@@ -75,7 +76,7 @@ def analyze_into(out: str, config: AnalyzeConfig) -> AnalyzeResult:
         results.survey(job.header)
         run = run_shards(stream, lambda: stream.fraction_read, job, results, config)
         results.publish(job.header, run.shards, [])
-        labels = {task: read_header(folder)[0].labels for task, folder in models.items()}
+        labels = {task: read_header(at)[0].task_heads[task].labels for task, at in models.items()}
         unreadable = report_into(results.location, top, config, labels)
     return AnalyzeResult(
         rows=sum(shard.rows for shard in run.shards),

@@ -4,8 +4,8 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from sentilare.analyzer import CATEGORY_POLARITY, SENTIMENT, TERM_POLARITY
 from sentilare.records import Analysis
+from sentilare.tasks import CATEGORY_POLARITY, SENTIMENT, TERM_POLARITY
 from sentilare_eval.report import write_report
 from sentilare_prep.analysis_results import read_analyses
 from sentilare_prep.config import AnalyzeConfig

@@ -54,6 +54,8 @@ class AnalyzeConfig(PoolOptions, ReadOptions):
     """A folder for Parquet results and an HTML report. Without it, JSON lines go to stdout."""
     group_by: str | None = None
     """An input column to keep with each result, and to break the report down by."""
+    shard_rows: int = 128
+    """The mean number of rows in a shard, which is also the step of the progress bar."""
     title: str = "What the reviews say"
     """The report's heading."""
     int8: bool = False

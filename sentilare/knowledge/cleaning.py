@@ -18,7 +18,7 @@ EMOJI = "©®‼⁉™ℹ\u2190-\u2bff\u3030\u303d\u3297\u3299\ue000-\uf8ff\U000
 _EMOJI_PARTS = "\u200d\u20e3\ufe0e\ufe0f\U000e0020-\U000e007f"
 _EMOJI_RUN = re.compile(f"[#*0-9]\ufe0f?\u20e3|[{EMOJI}][{EMOJI}{_EMOJI_PARTS}]*")
 
-_APOSTROPHES = re.compile("[’‘ʼ]")
+APOSTROPHES = re.compile("[’‘ʼ]")
 _SURROGATES = re.compile("[\ud800-\udfff]")
 _INVISIBLE = "\xad\u200b\u200e\u200f\u2060\ufeff"
 
@@ -50,7 +50,7 @@ def normalize(text: str) -> str:
     """Straighten apostrophes and mend lone surrogates. Offsets stay as they are."""
     if text.isascii():
         return text
-    return _SURROGATES.sub("\ufffd", _APOSTROPHES.sub("'", text))
+    return _SURROGATES.sub("\ufffd", APOSTROPHES.sub("'", text))
 
 
 class Cleaned:

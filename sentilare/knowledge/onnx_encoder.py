@@ -28,15 +28,18 @@ GRAPH, TOKENIZER = "encoder.onnx", "tokenizer.json"
 _CHECKS = ["Good.", "Awful!", "Café au lait, NOT tea? 😀", PROBE, "far too long " * 200]
 
 
+def cpu_session(graph: Path, threads: int) -> onnxruntime.InferenceSession:
+    """0 threads are as many as there are cores."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+
+
 class OnnxEncoder:
     def __init__(self, folder: Path) -> None:
-        options = onnxruntime.SessionOptions()
         # Ray and our launchers give each process its share of the cores through this variable.
-        options.intra_op_num_threads = int(os.environ.get("OMP_NUM_THREADS") or 0)
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        self._session = onnxruntime.InferenceSession(
-            folder / GRAPH, options, providers=["CPUExecutionProvider"]
-        )
+        self._session = cpu_session(folder / GRAPH, int(os.environ.get("OMP_NUM_THREADS") or 0))
         self._tokenizer = Tokenizer.from_file(str(folder / TOKENIZER))
 
     def encode(self, sentences: Sequence[str]) -> Array:

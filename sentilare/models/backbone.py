@@ -1,5 +1,6 @@
 """Stock transformers encoders, and the few facts in which their families differ."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from torch import Tensor, nn
@@ -13,7 +14,9 @@ from transformers import (
 
 from sentilare.errors import SentilareError
 from sentilare.hub import quiet_loading
-from sentilare.models.packing import ATTENTION, Batch
+from sentilare.models.batch import Tokens
+from sentilare.models.heads.head import masked_mean
+from sentilare.models.packing import ATTENTION
 from sentilare.models.subwords import Subwords
 
 # For each family, the modules that take a final state to the logits of the masked word.
@@ -93,14 +96,74 @@ def encoder_layers(transformer: PreTrainedModel) -> list[nn.Module]:
     )
 
 
-def encoder_inputs(
-    transformer: PreTrainedModel, embeddings: Tensor, batch: Batch
-) -> dict[str, Any]:
-    config = transformer.config
-    inputs = {
-        "inputs_embeds": embeddings[None],
-        "position_ids": batch["position"][None] + first_position(config),
-        "attention_mask": batch["mask"],
-        "packed": batch,
-    }
-    return {**inputs, "token_type_ids": batch["segment"][None]} if has_segments(config) else inputs
+def first_states(transformer: PreTrainedModel, embeddings: Tensor, tokens: Tokens) -> Tensor:
+    """What enters the first layer. All tokens are one row."""
+    base: Any = transformer.base_model
+    config, inputs = transformer.config, {"inputs_embeds": embeddings[None]}
+    if config.model_type != "modernbert":
+        inputs["position_ids"] = tokens.position[None] + first_position(config)
+        inputs["token_type_ids"] = tokens.segment[None] * int(has_segments(config))
+    states: Tensor = base.embeddings(**inputs)
+    return states
+
+
+def run_layers(
+    transformer: PreTrainedModel, states: Tensor, tokens: Tokens, which: slice
+) -> Iterator[Tensor]:
+    """The states after each of some layers. ALBERT's can only be run all together."""
+    base: Any = transformer.base_model
+    config, layers = transformer.config, encoder_layers(transformer)
+    if config.model_type == "albert":
+        states = base.encoder.embedding_hidden_mapping_in(states)
+        count = config.num_hidden_layers
+        layers = [layers[index * len(layers) // count] for index in range(count)]
+    rotations: dict[str, Any] = {}
+    for layer in layers[which]:
+        if config.model_type != "modernbert":
+            states = layer(states, packed=tokens)
+        else:
+            if (kind := str(layer.attention_type)) not in rotations:
+                rotations[kind] = base.rotary_emb(states, tokens.position[None], kind)
+            states = layer(states, packed=tokens, position_embeddings=rotations[kind])
+            states = base.final_norm(states) if layer is layers[-1] else states
+        yield states
+
+
+def final_states(
+    transformer: PreTrainedModel, embeddings: Tensor, tokens: Tokens, keep: Tensor
+) -> Tensor:
+    """The last layer's states, of the tokens in `keep` only."""
+    last: Any = encoder_layers(transformer)[-1]
+    # Past the last attention, tokens no longer meet: the others can skip the feed-forward block.
+    skips = hasattr(last, "feed_forward_chunk")
+    states = first_states(transformer, embeddings, tokens)
+    for later in run_layers(transformer, states, tokens, slice(-1 if skips else None)):
+        states = later
+    if not skips:
+        return states[0].index_select(0, keep)
+    attended = last.attention(states, packed=tokens)[0][0]
+    kept: Tensor = last.feed_forward_chunk(attended.index_select(0, keep))
+    return kept
+
+
+def reads_first_token(config: PreTrainedConfig) -> bool:
+    """Whether the family's own classifier needs no other token of a text."""
+    return getattr(config, "classifier_pooling", None) != "mean"
+
+
+def classify(transformer: PreTrainedModel, by_token: bool, states: Tensor, mask: Tensor) -> Tensor:
+    """The head of a stock `ForSequenceClassification` or `ForTokenClassification` model."""
+    stock: Any = transformer
+    family, base = transformer.config.model_type, stock.base_model
+    if family == "modernbert":
+        features = stock.drop(stock.head(masked_mean(states, mask)))
+    elif by_token:
+        features = stock.dropout(states[:, 0])
+    elif family == "bert":
+        features = stock.dropout(base.pooler(states))
+    elif family == "albert":
+        features = stock.dropout(base.pooler_activation(base.pooler(states[:, 0])))
+    else:
+        features = states
+    logits: Tensor = stock.classifier(features)
+    return logits

@@ -1,20 +1,21 @@
 """BERT-IL: an aspect's states in the last five layers, compared with its GloVe vector."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from transformers import PreTrainedModel
 
-from sentilare.arrays import bounds_of
+from sentilare.arrays import Array, bounds_of
 from sentilare.batching import batches_by_length
 from sentilare.errors import SentilareError
-from sentilare.models.backbone import encoder_layers
+from sentilare.models.backbone import encoder_layers, first_states, run_layers
+from sentilare.models.batch import Batch, Rows, on_device, tensor
 from sentilare.models.encoding import Encoded, Input
-from sentilare.models.packing import Batch, join, on_device, pack_tokens, tensors
+from sentilare.models.heads.head import masked_mean
+from sentilare.models.packing import pack_sequences
 from sentilare.models.spec import BertIlSpec, ModelSpec
 from sentilare.models.task_model import TaskModel
 
@@ -87,19 +88,6 @@ class BertIl(TaskModel):
             layer.requires_grad_(True)
         self.head = ComparingHead(config.hidden_size, len(spec.labels), spec.bert_il)
 
-    def collate(self, inputs: Sequence[Input]) -> Batch:
-        tokens, lengths = join([one.codes for one in inputs])
-        starts = bounds_of(lengths)[:-1]
-        pooling = np.zeros((len(inputs), len(tokens)), np.float32)
-        for row, start, one in zip(pooling, starts, inputs, strict=True):
-            row[start + one.focus] = 1 / len(one.focus)
-        extras = {"pooling": pooling}
-        if vectors := [one.vector for one in inputs if one.vector is not None]:
-            extras["vectors"] = np.stack(vectors)
-        if frozen := [one.frozen for one in inputs if one.frozen is not None]:
-            extras["frozen"] = np.concatenate(frozen)
-        return pack_tokens(tokens, lengths, starts) | tensors(**extras)
-
     def run_frozen_layers(self, encoded: Sequence[Encoded], device: torch.device) -> None:
         """Give every input its `frozen` states now, so that no epoch has to compute them."""
         places = [(one.inputs, index) for one in encoded for index in range(len(one.inputs))]
@@ -112,62 +100,47 @@ class BertIl(TaskModel):
             for (inputs, index), part in zip(chosen, parts, strict=True):
                 inputs[index] = replace(inputs[index], frozen=part.numpy())
 
-    def logits(self, batch: Batch) -> Tensor:
-        frozen = batch["frozen"] if "frozen" in batch else self._frozen_states(batch)
-        frozen = frozen.to(self.head.classifier.weight.dtype)
-        fields = _pool(self._run_top(frozen[None], batch), batch) if self._top else frozen
-        logits: Tensor = self.head(fields, batch.get("vectors"))
-        return logits
+    def logits(self, batch: Batch) -> dict[str, Tensor]:
+        fields = self._frozen_states(batch) if batch.frozen is None else batch.frozen
+        fields = fields.to(self.head.classifier.weight.dtype)
+        if self._top:
+            top = slice(-len(self._top), None)
+            layers = run_layers(self.transformer, fields[None], batch.tokens, top)
+            fields = _pool(list(layers), batch)
+        return dict.fromkeys(self.tasks, self.head(fields, batch.vectors))
+
+    def _batch(self, inputs: Sequence[Input], reads: Mapping[str, list[Array]]) -> Batch:
+        """Its head reads an aspect's pieces in several layers, so every token is kept."""
+        bounds = bounds_of([len(one.codes) for one in inputs])
+        counts = np.array([len(one.focus) for one in inputs])
+        mask = np.arange(counts.max()) < counts[:, None]
+        pieces = np.zeros(mask.shape, np.int64)
+        pieces[mask] = np.concatenate([one.focus for one in inputs]) + bounds[:-1].repeat(counts)
+        vectors = [one.vector for one in inputs if one.vector is not None]
+        frozen = [one.frozen for one in inputs if one.frozen is not None]
+        return Batch(
+            tokens=pack_sequences([one.codes for one in inputs]),
+            keep=torch.arange(bounds[-1]),
+            heads=dict.fromkeys(self.tasks, Rows(tensor(pieces), tensor(mask))),
+            frozen=tensor(np.concatenate(frozen)) if frozen else None,
+            vectors=tensor(np.stack(vectors)) if vectors else None,
+        )
 
     @torch.no_grad()
     def _frozen_states(self, batch: Batch) -> Tensor:
         """The tokens' states below the trained layers or, with none, the five pooled fields."""
-        base, training = self.transformer.base_model, self.transformer.training
-        base.eval()
+        transformer, tokens, training = self.transformer, batch.tokens, self.transformer.training
+        transformer.eval()
         try:
-            if self._top:
-                return self._state_below_top(batch)
-            layers = base(**self.encoder_inputs(batch), output_hidden_states=True).hidden_states
-            return _pool(layers[-FIELDS:], batch)
+            states = first_states(transformer, self.embeddings(tokens), tokens)
+            below = slice(-len(self._top) or None)
+            layers = [states, *run_layers(transformer, states, tokens, below)]
         finally:
-            base.train(training)
-
-    def _state_below_top(self, batch: Batch) -> Tensor:
-        inputs = self.encoder_inputs(batch)
-        base: Any = self.transformer.base_model
-        names = ["inputs_embeds"] if self._is_modern else ["inputs_embeds", "position_ids"]
-        states = base.embeddings(
-            **{name: inputs[name] for name in (*names, "token_type_ids") if name in inputs}
-        )
-        for layer in encoder_layers(self.transformer)[: -len(self._top)]:
-            states = self._run_layer(layer, states, batch)
-        below: Tensor = states[0]
-        return below
-
-    def _run_top(self, states: Tensor, batch: Batch) -> list[Tensor]:
-        layers = []
-        for layer in self._top:
-            states = self._run_layer(layer, states, batch)
-            layers.append(states)
-        if self._is_modern:
-            base: Any = self.transformer.base_model
-            layers[-1] = base.final_norm(states)
-        return layers
-
-    def _run_layer(self, layer: nn.Module, states: Tensor, batch: Batch) -> Tensor:
-        extras = {}
-        if self._is_modern:
-            base: Any = self.transformer.base_model
-            positions = batch["position"][None]
-            extras["position_embeddings"] = base.rotary_emb(states, positions, layer.attention_type)
-        result: Tensor = layer(states, packed=batch, **extras)
-        return result
-
-    @property
-    def _is_modern(self) -> bool:
-        return self.transformer.config.model_type == "modernbert"
+            transformer.train(training)
+        return layers[-1][0] if self._top else _pool(layers[-FIELDS:], batch)
 
 
 def _pool(layers: Sequence[Tensor], batch: Batch) -> Tensor:
     """Inputs by layers by width: the mean of each aspect's pieces."""
-    return torch.stack([batch["pooling"].to(states.dtype) @ states[0] for states in layers], 1)
+    (rows,) = batch.heads.values()
+    return torch.stack([masked_mean(rows.of(states[0]), rows.mask) for states in layers], 1)

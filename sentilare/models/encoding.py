@@ -1,7 +1,9 @@
 """Examples to token sequences, in the input formats of SentiLARE's Table 1."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -14,10 +16,11 @@ from sentilare.models.aspect_vectors import AspectVectors, aspect_words
 from sentilare.models.spec import ModelSpec
 from sentilare.models.subwords import Pieces, Subwords
 from sentilare.records import Example, Span
-from sentilare.tasks import TASKS
+from sentilare.tasks import TASKS, InputKind
 
 Annotate = Callable[[list[str]], pa.Table]
 """Gives texts the corpus's columns of knowledge."""
+_NO_SPANS = np.empty((0, 2), np.int64)
 
 
 class UnusableExample(SentilareError):
@@ -31,8 +34,12 @@ class Input:
     codes: Array
     focus: Array = field(default_factory=lambda: np.zeros(1, np.int64))
     """The tokens whose states the head reads."""
-    spans: Array | None = None
+    words: Array = field(default_factory=lambda: _NO_SPANS)
     """For tagging, the characters that each token of `focus` answers for."""
+    pieces: Array = field(default_factory=lambda: _NO_SPANS)
+    """For tagging, the characters of each token that is not special."""
+    first_piece: int = 0
+    """The token at which `pieces` begin."""
     vector: Array | None = None
     """For BERT-IL, the aspect's GloVe vector."""
     frozen: Array | None = None
@@ -45,12 +52,35 @@ class Encoded:
     """A window of a long text each, or a choice each."""
     too_long: bool
 
+    @cached_property
+    def words(self) -> Array:
+        return np.concatenate([one.words for one in self.inputs])
 
-def texts_of(example: Example, task: str) -> list[str]:
+    @cached_property
+    def pieces(self) -> Array:
+        return np.concatenate([one.pieces for one in self.inputs])
+
+
+def overlapping(spans: Array, span: Span) -> tuple[int, int]:
+    """The half-open range of the ordered `spans` that overlap `span`."""
+    first = bisect_right(spans[:, 1], span.start)
+    return first, max(first, bisect_left(spans[:, 0], span.end))
+
+
+def checked_span(example: Example) -> Span:
+    span, text = example.span, example.text
+    if span is None:
+        raise UnusableExample("aspect-polarity needs an example's `span` as well as its text.")
+    if not 0 <= span.start < span.end <= len(text):
+        raise UnusableExample(f"The span {span.start}:{span.end} is not within {text[:60]!r}.")
+    return span
+
+
+def _texts_of(example: Example, task: str, kind: InputKind) -> list[str]:
     """The texts whose knowledge an example needs."""
-    kind = TASKS[task].input
     others = {
         "text": [],
+        "words": [],
         "term": [] if example.span else None,
         "category": example.category and [f"{example.target or ''} {example.category}"],
         "pair": None if example.pair is None else [example.pair],
@@ -67,7 +97,8 @@ class ExampleEncoder:
         self, spec: ModelSpec, subwords: Subwords, vectors: AspectVectors | None = None
     ) -> None:
         assert spec.task
-        self._spec, self._task, self._vectors = spec, TASKS[spec.task], vectors
+        self._spec, self._task, self._vectors = spec, spec.task, vectors
+        self._kind: InputKind = "words" if spec.is_joint else TASKS[spec.task].input
         self.subwords, self._template = subwords, subwords.template
         self._marks = subwords.plain(" ["), subwords.plain(" ]")
 
@@ -79,7 +110,7 @@ class ExampleEncoder:
         windows: bool = True,
     ) -> list[Encoded]:
         """Without `windows`, a text with one label is cut at the limit, as in training."""
-        needed = [texts_of(example, self._task.name) for example in examples]
+        needed = [_texts_of(example, self._task, self._kind) for example in examples]
         # The knowledge in the authors' files suits their weights, and no others.
         given = {e.text: e.annotation for e in examples if e.annotation and self._spec.spaced_words}
         new = list(dict.fromkeys(text for texts in needed for text in texts if text not in given))
@@ -93,21 +124,20 @@ class ExampleEncoder:
 
     def _encode(self, example: Example, parts: list[Pieces], windows: bool) -> Encoded:
         text, *others = parts
-        if self._task.input == "term":
-            assert example.span
-            return self._term(example.text, example.span, text)
-        if self._task.input in ("pair", "choices"):
+        if self._kind == "term":
+            return self._term(example.text, checked_span(example), text)
+        if self._kind in ("pair", "choices"):
             room = self._room(pair=True)
             inputs = [Input(self._pair(text.codes, other.codes, room)) for other in others]
             return Encoded(inputs, any(len(text.codes) + len(o.codes) > room for o in others))
         room = self._room(pair=bool(others)) - sum(len(other.codes) for other in others)
         if room < 1:
             raise _aspect_too_long(example.category, self._spec.max_length)
-        whole = windows or self._task.output == "tags"
+        whole = windows or self._kind == "words"
         cuts = list(_windows(text.codes, room)) if whole else [slice(0, room)]
         if others:
             inputs = [self._category(example, others[0].codes, text.codes[cut]) for cut in cuts]
-        elif self._task.output == "tags":
+        elif self._kind == "words":
             inputs = [self._tagging(example.text, text, cut) for cut in cuts]
         else:
             inputs = [Input(self._template.join(text.codes[cut])) for cut in cuts]
@@ -125,14 +155,8 @@ class ExampleEncoder:
         return self._template.join(first, second[: room - len(first)])
 
     def _term(self, text: str, span: Span, pieces: Pieces) -> Encoded:
-        if not 0 <= span.start < span.end <= len(text):
-            raise UnusableExample(f"The span {span.start}:{span.end} is not within {text[:60]!r}.")
-        starts, ends = pieces.spans.T
-        inside = np.flatnonzero((ends > span.start) & (starts < span.end))
-        # A tokenizer can drop every character of a term.
-        first = inside[0] if len(inside) else int(np.searchsorted(starts, span.start))
-        last = inside[-1] + 1 if len(inside) else first
-        before, term, after = np.split(pieces.codes, [first, last])
+        # A tokenizer can drop every character of a term, which is then empty.
+        before, term, after = np.split(pieces.codes, overlapping(pieces.spans, span))
 
         pair = self._spec.bert_il is None
         marked = pair and self._spec.mark_mention
@@ -160,7 +184,9 @@ class ExampleEncoder:
         """A tag for each word, and for each part of one such as "food/service"."""
         focus: list[int] = []
         spans: list[list[int]] = []
-        begins = codes.has(pieces.codes[window], codes.BEGINS_WORD).tolist()
+        # A joint model's words follow from the characters alone, so it can be served without us.
+        flagged = codes.has(pieces.codes[window], codes.BEGINS_WORD)
+        begins = (flagged & (not self._spec.is_joint)).tolist()
         for index, (start, end) in enumerate(pieces.spans[window].tolist()):
             start = end - len(text[start:end].lstrip())
             if start == end:
@@ -171,8 +197,13 @@ class ExampleEncoder:
             else:
                 focus.append(len(self._template.opening) + index)
                 spans.append([start, end])
-        tokens = self._template.join(pieces.codes[window])
-        return Input(tokens, np.array(focus, np.int64), np.array(spans, np.int64).reshape(-1, 2))
+        return Input(
+            self._template.join(pieces.codes[window]),
+            np.array(focus, np.int64),
+            words=np.array(spans, np.int64).reshape(-1, 2),
+            pieces=pieces.spans[window],
+            first_piece=len(self._template.opening),
+        )
 
 
 def _windows(tokens: Array, room: int) -> Iterator[slice]:

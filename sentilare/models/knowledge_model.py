@@ -1,23 +1,15 @@
 """A stock encoder whose input also holds each token's tag, polarity and rating."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 from transformers import PreTrainedModel
 
-from sentilare.models.backbone import encoder_inputs
-from sentilare.models.packing import Batch
+from sentilare.models.backbone import final_states
+from sentilare.models.batch import Tokens
 from sentilare.models.spec import ModelSpec
 from sentilare.records import POLARITY_NAMES, POS_NAMES
-
-
-class Output(NamedTuple):
-    loss: Tensor
-    """This micro-batch's share of the global batch's loss: shares add up to the whole."""
-    parts: dict[str, Tensor]
-    """Further figures to log, which add up in the same way."""
 
 
 class KnowledgeModel(nn.Module):
@@ -44,10 +36,14 @@ class KnowledgeModel(nn.Module):
             if name in weights:
                 parameter.copy_(weights[name])
 
-    def encoder_inputs(self, batch: Batch) -> dict[str, Any]:
-        """Only early fusion puts `rating` in a batch. Everywhere else it is the unknown row."""
-        unknown = batch["ids"].new_full((1,), len(self.spec.ratings))
-        embeddings = self.transformer.get_input_embeddings()(batch["ids"])
+    def embeddings(self, tokens: Tokens) -> Tensor:
+        """Where no rating is shown, it is the unknown row."""
+        unknown = tokens.ids.new_full((1,), len(self.spec.ratings))
+        embeddings: Tensor = self.transformer.get_input_embeddings()(tokens.ids)
         for name, table in self.tables.items():
-            embeddings = embeddings + table(batch.get(name, unknown))
-        return encoder_inputs(self.transformer, embeddings, batch)
+            rows = getattr(tokens, name)
+            embeddings = embeddings + table(unknown if rows is None else rows)
+        return embeddings
+
+    def states(self, tokens: Tokens, keep: Tensor) -> Tensor:
+        return final_states(self.transformer, self.embeddings(tokens), tokens, keep)

@@ -8,8 +8,8 @@ from torch import Tensor, nn
 from transformers import PreTrainedModel
 
 from sentilare.models.backbone import WORD_HEADS
-from sentilare.models.knowledge_model import KnowledgeModel, Output
-from sentilare.models.packing import keep_wanted_states
+from sentilare.models.batch import Batch, Output
+from sentilare.models.knowledge_model import KnowledgeModel
 from sentilare.models.spec import ModelSpec
 
 
@@ -35,7 +35,6 @@ class LabelAwareMLM(KnowledgeModel):
     ) -> None:
         """`transformer` brings the head for words. `targets` names the tables that get one too."""
         super().__init__(transformer, spec)
-        keep_wanted_states(transformer)
         self.word_head_is_new = False
         self.heads = nn.ModuleDict(
             {
@@ -56,13 +55,10 @@ class LabelAwareMLM(KnowledgeModel):
             smoothed = nn.functional.pad(counts, (0, len(decoder.bias) - len(counts))) + 1
             decoder.bias.copy_((smoothed / smoothed.sum()).log())
 
-    def logits(self, **batch: Tensor) -> dict[str, Tensor]:
-        """`keep` lists the masked tokens, then the first token of each late-supervision example.
-
-        Every head runs even on nothing: ZeRO fails if one rank skips a parameter.
-        """
-        states = self.transformer.base_model(**self.encoder_inputs(batch))[0][0]
-        masked, first = states.split([len(batch["word_target"]), len(batch["rating_target"])])
+    def logits(self, batch: Batch) -> dict[str, Tensor]:
+        """Every head runs even on nothing: ZeRO fails if one rank skips a parameter."""
+        states = self.states(batch.tokens, batch.keep)
+        masked, first = (batch.heads[name].of(states)[:, 0] for name in ("word", "rating"))
         logits = {"word": masked}
         for name in WORD_HEADS[self.transformer.config.model_type]:
             logits["word"] = getattr(self.transformer, name)(logits["word"])
@@ -71,12 +67,12 @@ class LabelAwareMLM(KnowledgeModel):
             logits[name] = head(first)[:, :-1] if name == "rating" else head(masked)
         return logits
 
-    def forward(self, **batch: Tensor) -> Output:
+    def forward(self, batch: Batch) -> Output:
         """Each loss is a sum here, weighted by one over its count in the whole global batch."""
         losses, accuracies = {}, {}
-        for name, logits in self.logits(**batch).items():
-            target = batch[f"{name}_target"]
-            weight = batch["rating_weight" if name == "rating" else "word_weight"]
+        for name, logits in self.logits(batch).items():
+            target, weight = batch.heads[name].target, batch.heads[name].weight
+            assert target is not None and weight is not None
             total = nn.functional.cross_entropy(logits.float(), target, reduction="sum")
             losses[f"{name}_loss"] = total * weight
             if not self.training:

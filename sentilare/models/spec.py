@@ -1,9 +1,11 @@
 """What a model is, apart from its weights. The model folder stores it as `sentilare.json`."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal, Self
 
 from sentilare.knowledge.identity import Identity
+from sentilare.tasks import JOINT
 
 HEADER = "sentilare.json"
 # The subfolders of its training run, which a model does not need.
@@ -18,6 +20,15 @@ class BertIlSpec:
     trained_layers: int
     glove_width: int
     """0 in the modes without GloVe."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class HeadSpec:
+    labels: tuple[str, ...] = ()
+    categories: tuple[str, ...] = ()
+    """Those that a category-polarity head was trained to judge."""
+    temperature: float = 1.0
+    """Logits are divided by it, which calibrates the probabilities on dev."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,13 +48,34 @@ class ModelSpec:
     task: str | None = None
     """None for a model that is only pretrained."""
     labels: tuple[str, ...] = ()
+    """With `categories` and `temperature`, the `HeadSpec` of a model that has a single task."""
     categories: tuple[str, ...] = ()
-    """Those that a category-polarity model was trained to judge."""
     none_class: bool = False
     mark_mention: bool = True
     bert_il: BertIlSpec | None = None
     temperature: float = 1.0
-    """Logits are divided by it, which calibrates the probabilities on dev."""
+    heads: dict[str, HeadSpec] = field(default_factory=dict)
+    """A joint model's, by task."""
+
+    @property
+    def is_joint(self) -> bool:
+        return self.task == JOINT
+
+    @property
+    def task_heads(self) -> dict[str, HeadSpec]:
+        if self.is_joint or not self.task:
+            return self.heads
+        own = HeadSpec(labels=self.labels, categories=self.categories, temperature=self.temperature)
+        return {self.task: own}
+
+    def calibrated(self, temperatures: Mapping[str, float]) -> Self:
+        if not self.is_joint:
+            return replace(self, temperature=temperatures[str(self.task)])
+        heads = {task: replace(h, temperature=temperatures[task]) for task, h in self.heads.items()}
+        return replace(self, heads=heads)
+
+    def to_json(self) -> dict[str, Any]:
+        return {name: value for name, value in asdict(self).items() if name != "heads" or value}
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
@@ -55,5 +87,13 @@ class ModelSpec:
                 "labels": tuple(fields["labels"]),
                 "categories": tuple(fields["categories"]),
                 "bert_il": fields["bert_il"] and BertIlSpec(**fields["bert_il"]),
+                "heads": {
+                    task: HeadSpec(
+                        labels=tuple(head["labels"]),
+                        categories=tuple(head["categories"]),
+                        temperature=head["temperature"],
+                    )
+                    for task, head in fields.get("heads", {}).items()
+                },
             }
         )

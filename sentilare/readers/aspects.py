@@ -1,7 +1,7 @@
 """A sentence's aspect terms and categories, and the examples that they give."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from sentilare.readers.fields import (
@@ -22,8 +22,8 @@ from sentilare.readers.formats import sentihood
 from sentilare.readers.messages import BadRow, show
 from sentilare.readers.options import ReadOptions
 from sentilare.readers.spans import read_span
-from sentilare.readers.values import is_blank, is_ignored, to_class, to_list, to_name
-from sentilare.records import Example, Span
+from sentilare.readers.values import is_blank, is_ignored, to_chances, to_class, to_list, to_name
+from sentilare.records import Example, Span, with_chances
 from sentilare.tasks import NONE_CLASS, POLARITY_TASKS, TERM_TASKS
 
 TARGET: Names = ("target", "targetentity")
@@ -53,6 +53,10 @@ class Opinion:
     category: str | None = None
     target: str | None = None
     polarity: str | None = None
+    chances: tuple[tuple[str, float], ...] = ()
+    """Of each polarity, where that is soft."""
+    probability: Any = field(default=None, compare=False)
+    """That it is an aspect at all, as written. Only a joint model learns from it."""
 
 
 @dataclass(kw_only=True)
@@ -86,14 +90,18 @@ def read_sentence(example: Example, fields: Fields, task: str, options: ReadOpti
         labels = [*names, polarity] if task in POLARITY_TASKS or polarity is not None else names
         if any(is_ignored(label, options.ignored_labels) for label in labels):
             sentence.ignored += 1
-        elif task in TERM_TASKS:
+            continue
+        opinion = Opinion(
+            polarity=to_class(polarity),
+            chances=to_chances(polarity),
+            probability=item.get("probability"),
+        )
+        if task in TERM_TASKS:
             span = read_span(example.text, item, utf16=options.offsets == "utf-16")
-            sentence.aspects.append(Opinion(span=span, polarity=to_class(polarity)))
+            sentence.aspects.append(replace(opinion, span=span))
         elif category := to_name(names[0]):
             target = to_name(get(item, TARGET))
-            sentence.aspects.append(
-                Opinion(category=category, target=target, polarity=to_class(polarity))
-            )
+            sentence.aspects.append(replace(opinion, category=category, target=target))
         else:
             raise BadRow("the category is missing")
     return sentence
@@ -155,7 +163,10 @@ def examples_of(sentence: Sentence, task: str) -> list[Example]:
     if task == "category-detection":
         return [replace(example, label=frozenset(a.category for a in aspects if a.category))]
     return [
-        replace(example, label=a.polarity, span=a.span, category=a.category, target=a.target)
+        with_chances(
+            replace(example, label=a.polarity, span=a.span, category=a.category, target=a.target),
+            dict(a.chances),
+        )
         for a in dict.fromkeys(aspects)
     ]
 

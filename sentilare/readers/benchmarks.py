@@ -139,10 +139,9 @@ def paper_splits(
         files = [file for file in files if not _is_other_split(file)]
 
     def read(name: str) -> list[Example]:
-        path = _find(files, benchmark, name)
-        if path is None:
-            raise SentilareError(f"{data_folder}: holds no {benchmark.folder}{name} for {dataset}")
-        examples = read_examples(path, task, none_class=none_class)
+        examples = read_examples(
+            _path(files, dataset, name, data_folder), task, none_class=none_class
+        )
         return [e for e in examples if e.label != frozenset() or not subset]
 
     subset = only_with_terms and task == "aspect-extraction"
@@ -159,6 +158,22 @@ def paper_splits(
             part = read(source)
         held_out.append(part)
     return Splits(train, *held_out)
+
+
+def paper_files(dataset: str, data_folder: str | Path) -> tuple[str, str]:
+    """The training and test files of a benchmark that has one of each."""
+    files, benchmark = find_files([str(data_folder)]), BENCHMARKS[dataset]
+    train, test = (
+        _path(files, dataset, str(n), data_folder) for n in (*benchmark.train, benchmark.test)
+    )
+    return train, test
+
+
+def _path(files: list[InputFile], dataset: str, name: str, data_folder: str | Path) -> str:
+    benchmark = BENCHMARKS[dataset]
+    if path := _find(files, benchmark, name):
+        return path
+    raise SentilareError(f"{data_folder}: holds no {benchmark.folder}{name} for {dataset}")
 
 
 def _benchmark(dataset: str, task: str) -> Benchmark:

@@ -11,22 +11,24 @@ from typing import NamedTuple
 from sentilare.errors import SentilareError
 from sentilare.readers import aspects, shapes
 from sentilare.readers.aspects import Sentence
-from sentilare.readers.fields import CATEGORY, RATING, START, TERM, Fields, has
+from sentilare.readers.fields import CATEGORY, LABEL, RATING, START, TERM, Fields, get, has
 from sentilare.readers.formats import imdb, labelstudio
 from sentilare.readers.messages import BadRow, Notes, printable, show
 from sentilare.readers.options import DEFAULT_OPTIONS, ReadOptions
 from sentilare.readers.row_file import RowFile
 from sentilare.readers.rows import RowFiles
-from sentilare.records import Example, Rejected
-from sentilare.tasks import CATEGORY_TASKS, POLARITY_TASKS, TASKS, TERM_TASKS
+from sentilare.readers.values import to_chances
+from sentilare.records import Example, Rejected, with_chances
+from sentilare.tasks import CATEGORY_TASKS, JOINT, POLARITY_TASKS, TASKS, TERM_TASKS
 
 _ASPECT_TASKS = (*TERM_TASKS, *CATEGORY_TASKS)
 _SPLIT_NAME = re.compile(r"(?<![a-z])(train|dev|val|test)(?![a-z])")
-_CONFLICT = ("conflict", "Conflict", "CONFLICT")
+CONFLICT = ("conflict", "Conflict", "CONFLICT")
+_OWN_ASPECT = {"aspect-polarity": (TERM, START), "category-polarity": (CATEGORY,)}
 _ROWS_TO_SURVEY = 5000
 
 
-class _Row(NamedTuple):
+class Row(NamedTuple):
     file: RowFile
     line: int
     fields: Fields
@@ -58,7 +60,7 @@ def read_examples(
     if none_class and task != "category-polarity":
         raise SentilareError(f"a class `none` exists only for category-polarity, not for {task}")
     notes, place = Notes(quiet=quiet), printable(path)
-    sentences = list(_labelled_sentences(_rows(path, task, options, notes), place, task))
+    sentences = list(_labelled_sentences(labelled_rows(path, task, options, notes), task))
     if task not in _ASPECT_TASKS:
         examples = [sentence.example for sentence in sentences]
     elif sentences and not any(sentence.aspects for sentence in sentences):
@@ -68,7 +70,7 @@ def read_examples(
         examples = aspects.with_none_class(aspects.join_rows(sentences), categories)
     else:
         every = [e for one in aspects.join_rows(sentences) for e in aspects.examples_of(one, task)]
-        examples = [example for example in every if example.label not in _CONFLICT]
+        examples = [example for example in every if example.label not in CONFLICT]
         notes.count("left out {} aspects labelled conflict", place, len(every) - len(examples))
         notes.finish()
     if not examples:
@@ -84,12 +86,14 @@ def stream_examples(
     A label is kept where the row has a readable one. A row with no aspect comes as its bare text.
     """
     previous: Example | None = None
-    for row in _rows(path, task, options, Notes()):
+    for row in _rows(path, None if task == JOINT else task, options, Notes()):
         if isinstance(row, Rejected):
             yield row
             continue
         try:
-            examples = _unlabelled_examples(row, task, previous)
+            examples = _unlabelled_examples(
+                row, _asked_task(row) if task == JOINT else task, previous
+            )
         except BadRow as fault:
             yield row.rejected(fault)
         else:
@@ -110,7 +114,7 @@ def tasks_in(path: str, options: ReadOptions = DEFAULT_OPTIONS) -> list[str]:
 
 def _rows(
     path: str, task: str | None, options: ReadOptions, notes: Notes
-) -> Iterator[_Row | Rejected]:
+) -> Iterator[Row | Rejected]:
     if task is not None and task not in TASKS:
         raise SentilareError(f"there is no task {task!r}; choose from {', '.join(TASKS)}")
     text = shapes.text_names(task)
@@ -122,15 +126,16 @@ def _rows(
             continue
         for row in file.rows:
             position += 1
-            yield row if isinstance(row, Rejected) else _Row(file, *row, position)
+            yield row if isinstance(row, Rejected) else Row(file, *row, position)
 
 
-def _labelled_sentences(
-    rows: Iterator[_Row | Rejected], path: str, task: str
-) -> Iterator[Sentence]:
+def labelled_rows(
+    given: str, task: str | None, options: ReadOptions, notes: Notes
+) -> Iterator[Row]:
+    """Any bad row is an error, as is a folder that mixes training and test data."""
     splits: set[str] = set()
-    labels: dict[str, tuple[str, _Row]] = {}
-    for row in rows:
+    path = printable(given)
+    for row in _rows(given, task, options, notes):
         if isinstance(row, Rejected):
             raise SentilareError(str(row))
         splits.update(_SPLIT_NAME.findall(row.file.name.removeprefix(path).lower())[:1])
@@ -139,10 +144,16 @@ def _labelled_sentences(
             raise SentilareError(f"{path}: holds {names} data; add the name of one to the path")
         if row.fields.get(labelstudio.UNLABELLED):
             row.tally("left out {} tasks that were cancelled or have no annotation")
-            continue
+        else:
+            yield row
+
+
+def _labelled_sentences(rows: Iterator[Row], task: str) -> Iterator[Sentence]:
+    labels: dict[str, tuple[str, Row]] = {}
+    for row in rows:
         try:
-            sentence = _labelled_sentence(row, task)
-            _check_spelling(sentence, task, row, labels)
+            sentence = labelled_sentence(row, task)
+            check_spelling(sentence, task, row, labels)
         except BadRow as fault:
             raise SentilareError(str(row.rejected(fault))) from fault
         if sentence.ignored:
@@ -153,12 +164,14 @@ def _labelled_sentences(
         raise SentilareError(str(labels["-"][1].rejected(shapes.missing_label("-"))))
 
 
-def _labelled_sentence(row: _Row, task: str) -> Sentence:
+def labelled_sentence(row: Row, task: str) -> Sentence:
     options = row.file.options
     example = shapes.read_input(row.fields, task, options, row.position, keep_empty=False)
     if task not in _ASPECT_TASKS:
         label = shapes.read_label(row.fields, example, task, options, row.file.columns)
-        return Sentence(example=replace(example, label=label), aspects=[], ignored=label is None)
+        chances = to_chances(get(row.fields, LABEL, options.label_field))
+        example = with_chances(replace(example, label=label), dict(chances))
+        return Sentence(example=example, aspects=[], ignored=label is None)
     sentence = aspects.read_sentence(example, row.fields, task, options)
     if task in POLARITY_TASKS and any(aspect.polarity is None for aspect in sentence.aspects):
         column = options.label_field or "polarity"
@@ -166,8 +179,8 @@ def _labelled_sentence(row: _Row, task: str) -> Sentence:
     return sentence
 
 
-def _check_spelling(
-    sentence: Sentence, task: str, row: _Row, seen: dict[str, tuple[str, _Row]]
+def check_spelling(
+    sentence: Sentence, task: str, row: Row, seen: dict[str, tuple[str, Row]]
 ) -> None:
     """Positive and positive would silently become two classes, as would two encodings of é."""
     polarities = [aspect.polarity for aspect in sentence.aspects if task in POLARITY_TASKS]
@@ -179,7 +192,7 @@ def _check_spelling(
                 raise BadRow(f"two labels differ only in {what}", f"{show(first)} and {show(name)}")
 
 
-def _unlabelled_examples(row: _Row, task: str, previous: Example | None) -> list[Example]:
+def _unlabelled_examples(row: Row, task: str, previous: Example | None) -> list[Example]:
     options = row.file.options
     example = shapes.read_input(row.fields, task, options, row.position, keep_empty=True)
     if row.fields.get(labelstudio.UNLABELLED):
@@ -202,13 +215,23 @@ def _unlabelled_examples(row: _Row, task: str, previous: Example | None) -> list
     return [example]
 
 
-def _serves(row: _Row, task: str) -> bool:
+def _asked_task(row: Row) -> str:
+    """A joint model judges the aspect that a row names, and else says all that it can."""
+    named = (task for task, names in _OWN_ASPECT.items() if has(row.fields, *names))
+    return next(named, "sentiment")
+
+
+def may_have_sentiment(row: Row) -> bool:
+    """In a table with a row for each aspect, `label` is the aspect's and not the text's."""
+    return has(row.fields, RATING) or not has(row.fields, TERM, START, CATEGORY)
+
+
+def _serves(row: Row, task: str) -> bool:
     if task == "sentiment":
-        # In a table with a row for each aspect, `label` is the aspect's and not the text's.
-        has_columns = has(row.fields, RATING) or not has(row.fields, TERM, START, CATEGORY)
+        has_columns = may_have_sentiment(row)
     else:
         has_columns = aspects.has_columns(row.fields, task, row.file.options)
     with suppress(BadRow):
-        sentence = _labelled_sentence(row, task) if has_columns else None
+        sentence = labelled_sentence(row, task) if has_columns else None
         return bool(sentence and (sentence.aspects or sentence.example.label is not None))
     return False

@@ -105,6 +105,8 @@ def to_class(value: Any) -> str | None:
     """Read a class name, or None if it is missing. 3, 3.0, "3" and ["3"] are one class."""
     if isinstance(value, list) and len(value) < 2:
         value = value[0] if value else None
+    if chances := to_chances(value):
+        return max(chances, key=lambda pair: pair[1])[0]
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, list | tuple | dict):
@@ -112,6 +114,19 @@ def to_class(value: Any) -> str | None:
     number = to_number(value)
     name = to_name(value if number is None else number)
     return None if name is None or name.casefold() in _GAPS else name
+
+
+def to_chances(value: Any) -> tuple[tuple[str, float], ...]:
+    """Read a soft label, which gives each class a probability. Any other label has none."""
+    if not (isinstance(value, dict) and value and all(map(is_probability, value.values()))):
+        return ()
+    if abs((total := sum(value.values())) - 1) > 0.02:  # They may have been rounded.
+        raise BadRow("a label's probabilities do not add up to 1", show(value))
+    return tuple((to_class(name) or name, chance / total) for name, chance in value.items())
+
+
+def is_probability(value: Any) -> bool:
+    return type(value) in (int, float) and 0 <= value <= 1
 
 
 def is_ignored(label: Any, ignored: frozenset[str]) -> bool:

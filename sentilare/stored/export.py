@@ -1,27 +1,31 @@
 """`sentilare export`: a stock transformers model with a model card, and ONNX on request."""
 
+import json
 import warnings
 from pathlib import Path
 from typing import Any
 
 import torch
-from torch import nn
-from transformers import PreTrainedModel
+from safetensors.torch import save_file
+from tokenizers import Regex, Tokenizer, normalizers
+from torch import Tensor, nn
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from sentilare.errors import SentilareError
 from sentilare.files import new_folder
 from sentilare.hub import quiet_transformers
+from sentilare.knowledge.cleaning import APOSTROPHES
 from sentilare.models import backbone
-from sentilare.models.decoding import output_kind
-from sentilare.models.folding import ROWS_A_SEGMENT, folded_table
+from sentilare.models.folding import folded_table
+from sentilare.models.heads.head import Head
 from sentilare.models.knowledge_model import KnowledgeModel
-from sentilare.models.spec import ModelSpec
+from sentilare.models.task_model import TaskModel
+from sentilare.stored.card import model_card
 from sentilare.stored.folder import ModelSource
 from sentilare.stored.loading import load_pretraining_model, load_task_model
-from sentilare.tasks import TAGS
 
-_CARD = Path(__file__).with_name("model_card.md")
-_PROBLEMS: dict[str, Any] = {"labels": "multi_label_classification", "number": "regression"}
+_ONNX = "model.onnx"
+_INPUTS = ("input_ids", "attention_mask", "token_type_ids")
 
 
 def export_model(folder: Path, out: Path, *, onnx: bool = False) -> None:
@@ -35,18 +39,30 @@ def export_model(folder: Path, out: Path, *, onnx: bool = False) -> None:
             if spec.task
             else load_pretraining_model(source, spec, set())
         )
+        heads = model.tasks if isinstance(model, TaskModel) else {}
         stock = _stock_model(model)
+        if spec.is_joint:
+            weights = {k: v for k, v in source.own_weights().items() if k.startswith("heads.")}
+            save_file(weights, stage / "heads.safetensors")
+        elif heads:
+            _fold_head(stock, *heads.values())
         stock.save_pretrained(stage)
         tokenizer = backbone.load_tokenizer(source.name)
         tokenizer.save_pretrained(stage)
-        (stage / "README.md").write_text(_card(spec, stock, bool(model.tables)), encoding="utf-8")
+        card = stage / "README.md"
+        card.write_text(model_card(spec, stock, heads, bool(model.tables)), encoding="utf-8")
         if onnx:
-            _write_onnx(stock, stage / "model.onnx")
+            typed = hasattr(stock.config, "type_vocab_size") and (model.tables or not spec.is_joint)
+            _write_onnx(_Padded(stock, heads if spec.is_joint else {}), bool(typed), stage / _ONNX)
+        if onnx and spec.is_joint:
+            _describe_onnx(stage / _ONNX, tokenizer, heads, spec.max_length)
+        for path in stage.iterdir():  # safetensors writes its files for their owner alone.
+            path.chmod(card.stat().st_mode)
 
 
 @torch.no_grad()
 def _stock_model(model: KnowledgeModel) -> PreTrainedModel:
-    spec, config = model.spec, model.transformer.config
+    config = model.transformer.config
     weights = model.transformer.state_dict()
     if model.tables:
         names = [name for name in weights if name.endswith("token_type_embeddings.weight")]
@@ -57,67 +73,75 @@ def _stock_model(model: KnowledgeModel) -> PreTrainedModel:
             )
         weights[names[0]] = folded_table(model, weights[names[0]])
         config.type_vocab_size = len(weights[names[0]])
-    if spec.task:
-        kind = output_kind(spec)
-        labels = TAGS if kind == "tags" else spec.labels or ("score",)
-        config.id2label = dict(enumerate(labels))
-        config.label2id = {name: index for index, name in enumerate(labels)}
-        config.problem_type = _PROBLEMS.get(kind)
     config._attn_implementation = "sdpa"
-    stock = type(model.transformer)(config)
+    stock: Any = type(model.transformer)(config)
+    if model.spec.is_joint:
+        stock.pooler = None
     stock.load_state_dict(weights)
-    if spec.task:  # With the calibration folded in too, its probabilities are ours.
-        *_, last = (
-            m for m in stock.get_submodule("classifier").modules() if isinstance(m, nn.Linear)
-        )
-        for parameter in last.parameters():
-            parameter.div_(spec.temperature)
-    stock.eval()
-    return stock
+    evaluating: PreTrainedModel = stock.eval()
+    return evaluating
 
 
-def _card(spec: ModelSpec, stock: PreTrainedModel, folded: bool) -> str:
-    general, _, feeding = _CARD.read_text(encoding="utf-8").partition("<!-- knowledge -->\n")
-    if spec.spaced_words:
-        feeding = feeding[: feeding.index("For a single text")]
-    fields = {
-        "architecture": type(stock).__name__,
-        "task": spec.task or "none: it is only pretrained",
-        "labels": ", ".join(f"`{label.replace('`', chr(39))}`" for label in spec.labels) or "none",
-        "variant": spec.variant or "none",
-        "max_length": spec.max_length,
-        "attention": spec.annotator.attention,
-        "fast": spec.annotator.fast,
-        "encoder": (spec.annotator.encoder or "none").partition("@")[0],
-        "rows": ROWS_A_SEGMENT,
-    }
-    return (general + feeding * folded).format(**fields)
+@torch.no_grad()
+def _fold_head(stock: PreTrainedModel, head: Head) -> None:
+    """With the calibration folded in too, the stock model's probabilities are ours."""
+    stock.config.id2label = dict(enumerate(head.outputs))
+    stock.config.label2id = {name: index for index, name in enumerate(head.outputs)}
+    stock.config.problem_type = head.problem_type
+    *_, last = (m for m in stock.get_submodule("classifier").modules() if isinstance(m, nn.Linear))
+    for parameter in last.parameters():
+        parameter.div_(head.temperature)
 
 
-def _write_onnx(stock: PreTrainedModel, path: Path) -> None:
-    names = ["input_ids", "attention_mask"]
-    names += ["token_type_ids"] if hasattr(stock.config, "type_vocab_size") else []
+class _Padded(nn.Module):
+    """A stock model's logits or, given a joint model's heads, each one's."""
 
-    class Logits(nn.Module):
-        def __init__(self) -> None:
-            super().__init__()
-            self.stock = stock
+    def __init__(self, stock: PreTrainedModel, heads: dict[str, Head]) -> None:
+        super().__init__()
+        self.stock, self.heads, self.modules_of_heads = stock, heads, nn.ModuleDict(heads)
 
-        def forward(self, *inputs: torch.Tensor) -> Any:
-            return self.stock(**dict(zip(names, inputs, strict=True))).logits
+    def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
+        output = self.stock(**dict(zip(_INPUTS, inputs, strict=False)))[0]
+        logits = (head.padded_logits(output, inputs[1] > 0) for head in self.heads.values())
+        return tuple(logits) or (output,)
 
+
+def _write_onnx(model: _Padded, has_token_types: bool, path: Path) -> None:
     # With padding in it, or the trace would leave the mask out.
     mask = torch.ones(3, 7, dtype=torch.long).tril(4)
-    example = (mask * 5, mask, torch.zeros_like(mask))[: len(names)]
-    axes = {name: {0: "batch", 1: "tokens"} for name in names}
-    by_token = Logits()(*example).ndim == 3
+    example = (mask * 5, mask, torch.zeros_like(mask))[: 2 + has_token_types]
+    inputs = dict(zip(_INPUTS, example, strict=False))
+    outputs = dict(zip(model.heads or ["logits"], model.eval()(*example), strict=True))
+    by_token = {0: "batch", 1: "tokens"}
+    axes = {name: by_token if part.ndim == 3 else {0: "batch"} for name, part in outputs.items()}
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
-            Logits().eval(),
+            model,
             example,
             str(path),
-            input_names=names,
-            output_names=["logits"],
-            dynamic_axes={**axes, "logits": axes["input_ids"] if by_token else {0: "batch"}},
+            input_names=list(inputs),
+            output_names=list(outputs),
+            dynamic_axes=dict.fromkeys(inputs, by_token) | axes,
             dynamo=False,
         )
+
+
+def _describe_onnx(
+    path: Path, tokenizer: PreTrainedTokenizerBase, heads: dict[str, Head], max_length: int
+) -> None:
+    """Put the tokenizer and the names of the logits into the file, so that it needs no other."""
+    import onnx
+
+    own = Tokenizer.from_str(tokenizer.backend_tokenizer.to_str())
+    own.no_padding()
+    own.no_truncation()
+    steps = [normalizers.Replace(Regex(APOSTROPHES.pattern), "'"), own.normalizer]
+    own.normalizer = normalizers.Sequence([step for step in steps if step is not None])
+    graph = onnx.load(path, load_external_data=False)
+    properties = {
+        "tokenizer": own.to_str(),
+        "outputs": json.dumps({task: head.outputs for task, head in heads.items()}),
+        "max_length": str(max_length),
+    }
+    onnx.helper.set_model_props(graph, properties)
+    onnx.save(graph, path)

@@ -2,10 +2,10 @@
 
 import tempfile
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from safetensors.torch import load_file, save_file
 from torch import Tensor
@@ -28,7 +28,7 @@ from sentilare.models.aspect_vectors import AspectVectors
 from sentilare.models.knowledge_model import KnowledgeModel
 from sentilare.models.spec import HEADER, ModelSpec
 
-FORMAT, VERSION = "sentilare model", 1
+FORMAT, VERSION = "sentilare model", 2
 STOCK_WEIGHTS, OWN_WEIGHTS = "model.safetensors", "sentilare.safetensors"
 KNOWLEDGE, ENCODER, GLOVE = "knowledge", "encoder", "glove.npz"
 _STOCK = "transformer."
@@ -140,7 +140,8 @@ class ModelWriter:
             for name in digests:
                 (folder / name).parent.mkdir(parents=True, exist_ok=True)
                 (stage / name).replace(folder / name)
-        header: dict[str, Any] = {"format": FORMAT, "version": VERSION, "model": asdict(model.spec)}
+        version = VERSION if model.spec.is_joint else 1  # The oldest that can hold it.
+        header = {"format": FORMAT, "version": version, "model": model.spec.to_json()}
         write_json(folder / HEADER, {**header, "files": digests})
         for name in digests:  # safetensors writes its files for their owner alone.
             (folder / name).chmod((folder / HEADER).stat().st_mode)

@@ -1,5 +1,7 @@
 """Models to train or to run, with the weights that their source can give them."""
 
+from typing import Any
+
 from torch import Tensor, nn
 from transformers import (
     AutoModel,
@@ -10,7 +12,7 @@ from transformers import (
 
 from sentilare.models import backbone
 from sentilare.models.bert_il import BertIl
-from sentilare.models.decoding import output_kind, output_size
+from sentilare.models.heads import heads_of
 from sentilare.models.la_mlm import LabelAwareMLM
 from sentilare.models.spec import ModelSpec
 from sentilare.models.task_model import TaskModel
@@ -18,19 +20,26 @@ from sentilare.stored.folder import ModelSource
 
 
 def load_task_model(source: ModelSource, spec: ModelSpec, *, trained: bool) -> TaskModel:
-    """`trained` keeps the source's head. Otherwise only its encoder and knowledge carry over."""
+    """`trained` keeps the source's head. Otherwise its encoder and knowledge carry over, and
+    those of a joint model's heads whose labels are the same."""
     model: TaskModel
     if spec.bert_il:
         model = BertIl(backbone.load_transformer(AutoModel, source.name)[0], spec)
+    elif spec.is_joint:
+        encoder: Any = backbone.load_transformer(AutoModel, source.name)[0]
+        encoder.pooler = None  # No head reads it, and ZeRO needs a gradient for every parameter.
+        model = TaskModel(encoder, spec)
     else:
-        tagging = output_kind(spec) == "tags"
-        auto = AutoModelForTokenClassification if tagging else AutoModelForSequenceClassification
-        transformer, _ = backbone.load_transformer(auto, source.name, num_labels=output_size(spec))
+        (head,) = heads_of(spec).values()
+        auto: Any = AutoModelForSequenceClassification
+        auto = AutoModelForTokenClassification if head.by_token else auto
+        transformer, _ = backbone.load_transformer(auto, source.name, num_labels=len(head.outputs))
         model = TaskModel(transformer, spec)
         if not trained:
             _reset(transformer.get_submodule("classifier"))
+    kept = ("tables.", *(f"heads.{task}." for task in _same_heads(source.spec, spec)))
     weights = source.own_weights()
-    model.load_weights({k: v for k, v in weights.items() if trained or k.startswith("tables.")})
+    model.load_weights({k: v for k, v in weights.items() if trained or k.startswith(kept)})
     return model
 
 
@@ -61,6 +70,15 @@ def pooler_weights(source: ModelSource) -> dict[str, Tensor]:
         for name, parameter in encoder.named_parameters()
         if name.startswith("pooler.") and name not in missing
     }
+
+
+def _same_heads(base: ModelSpec, spec: ModelSpec) -> list[str]:
+    return [
+        task
+        for task, head in spec.heads.items()
+        if (old := base.heads.get(task))
+        and (old.labels, old.categories) == (head.labels, head.categories)
+    ]
 
 
 def _reset(head: nn.Module) -> None:

@@ -92,8 +92,8 @@ def test_a_row_with_no_aspect_to_judge_still_has_a_result(lines, models, tmp_pat
 def test_mistakes_in_python_get_a_message(models):
     with pytest.raises(SentilareError, match="index 1 is nan"):
         sentilare.load(models / "sentiment").predict(["Fine.", float("nan")])
-    with pytest.raises(SentilareError, match="index 0 is None"):
-        list(sentilare.analyze([None], models / "sentiment"))
+    with pytest.raises(SentilareError, match="index 0 is 7"):
+        list(sentilare.analyze([7], models / "sentiment"))
     for device in ("gpu", "cuda"):
         with pytest.raises(SentilareError, match=f"device '{device}'"):
             sentilare.load(models / "sentiment", device=device)
@@ -153,10 +153,8 @@ def numbers(analysis):
 
 @pytest.mark.parametrize("int8", [False, True])
 def test_a_result_does_not_depend_on_its_batch(models, int8):
-    from sentilare.analyzer import Analyzer, find_models
-
     analyzer, texts = (
-        Analyzer.load(find_models([models]), int8=int8),
+        sentilare.Analyzer(models, int8=int8),
         [TWICE, *sample_texts()[:25], *ODD_TEXTS],
     )
     for text, together in zip(texts, analyzer.analyze(texts), strict=True):

@@ -2,7 +2,11 @@ import numpy as np
 import pytest
 from scipy.special import expit, softmax
 
+from sentilare.models.heads import head_class
+from sentilare.models.spec import HeadSpec
 from sentilare_eval.calibration import fit_temperature
+
+LABEL, LABELS = (head_class(kind)(HeadSpec()) for kind in ("label", "labels"))
 
 
 @pytest.mark.parametrize("temperature", [0.5, 3])
@@ -11,15 +15,15 @@ def test_the_true_temperature_is_found(temperature):
     logits = random.normal(size=(6000, 3)) * 1.5
     classes = (random.random((6000, 1)) > softmax(logits, 1).cumsum(1)).sum(1)
     present = (random.random(logits.shape) < expit(logits)).astype(float)
-    assert fit_temperature("label", [logits * temperature], [classes]) == pytest.approx(
+    assert fit_temperature(LABEL, [logits * temperature], [np.eye(3)[classes]]) == pytest.approx(
         temperature, 0.06
     )
-    assert fit_temperature("labels", [logits * temperature], [present]) == pytest.approx(
+    assert fit_temperature(LABELS, [logits * temperature], [present]) == pytest.approx(
         temperature, 0.06
     )
 
 
 def test_a_small_flawless_dev_set_gives_no_certainty():
     logits = np.array([[5.0, 0]] * 8)
-    temperature = fit_temperature("label", [logits], [np.zeros(8, int)])
+    temperature = fit_temperature(LABEL, [logits], [np.array([[1, 0]] * 8)])
     assert softmax(logits[0] / temperature)[0] == pytest.approx(0.9, abs=1e-3)

@@ -6,6 +6,7 @@ import toy_tasks
 from sentilare.readers.benchmarks import Splits
 from sentilare.readers.examples import read_examples
 from sentilare_training.config import FinetuneConfig
+from sentilare_training.data.task_data import TaskData
 from sentilare_training.engine.ranks import join_ranks
 from sentilare_training.finetune import Finetuning
 from support import write_lines
@@ -18,9 +19,9 @@ def test_logits_and_gradients_are_those_of_a_stock_encoder(layers, tiny, tmp_pat
     examples = read_examples(train, task)
     settings = {"model": "bert-il", "il_layers": layers, "il_mode": "no-glove"}
     config = FinetuneConfig(task=task, train=train, base=str(base), out=tmp_path, **settings)
-    job = Finetuning(config, Splits(examples, examples, []), join_ranks())
+    job = Finetuning(config, TaskData(config, Splits(examples, examples, [])), join_ranks())
     model = job.model.eval()
-    ours = model.logits(model.collate([one.inputs[0] for one in job.train]))
+    ours = model.logits(model.collate([lesson.input for (lesson,) in job.lessons]))[task]
     ours.square().sum().backward()
 
     stock, fields = transformers.AutoModel.from_pretrained(base), []

@@ -18,7 +18,7 @@ def test_dropout_has_its_rate_keeps_the_mean_and_follows_the_seed():
 
 @pytest.mark.parametrize("window", [None, 2])
 def test_attention_with_a_vanishing_dropout_is_attention_without(window):
-    batch = pack_tokens(np.zeros(9, np.uint32), np.array([2, 7]), np.zeros(1, int))
+    batch = pack_tokens(np.zeros(9, np.uint32), np.array([2, 7]))
     states = torch.randn(3, 1, 2, 9, 4)
     with_it, without = (
         packed_attention(None, *states, None, packed=batch, dropout=rate, sliding_window=window)[0]

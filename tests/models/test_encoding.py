@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from sentilare.knowledge.annotator import Annotator
 from sentilare.knowledge.tables import knowledge_table
 from sentilare.models import backbone, codes
-from sentilare.models.decoding import decode, targets
 from sentilare.models.encoding import ExampleEncoder, UnusableExample
+from sentilare.models.heads import heads_of
 from sentilare.models.spec import BertIlSpec, ModelSpec
 from sentilare.records import OTHER, POS_NAMES, Example, Span
 
@@ -145,5 +145,5 @@ def test_tags_lead_back_to_the_same_spans(subwords, parts):
         text += term + separator
     example = Example(text=text, label=frozenset(spans))
     spec, encoded = encode(subwords, "aspect-extraction", example, max_length=24)
-    perfect = np.eye(3)[targets(spec, example, encoded)]
-    assert decode(spec, text, encoded, perfect).label == spans
+    (head,) = heads_of(spec).values()
+    assert head.decode(example, encoded, head.targets(example, encoded)).label == spans

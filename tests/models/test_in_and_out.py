@@ -16,7 +16,8 @@ import toy_tasks
 from sentilare.errors import SentilareError
 from sentilare.knowledge.tables import knowledge_table
 from sentilare.models import backbone
-from sentilare.models.packing import pack_tokens
+from sentilare.models.batch import Batch, Rows
+from sentilare.models.packing import pack_sequences
 from sentilare.readers.examples import read_examples
 from sentilare.stored.export import export_model
 from sentilare.stored.folder import ModelSource
@@ -98,10 +99,15 @@ def test_the_original_checkpoint_computes_the_same_after_import(released, tiny, 
     tokens = subwords.template.join(
         subwords.split(knowledge_table(source.annotator, [text]))[0].codes
     )
-    batch = pack_tokens(tokens, np.array([len(tokens)]), np.array([[*range(len(tokens)), 0]]))
+    every = torch.arange(len(tokens))
+
+    def rows(kept):
+        return Rows(kept[:, None], kept[:, None] >= 0)
+
+    batch = Batch(pack_sequences([tokens]), every, {"word": rows(every), "rating": rows(every[:1])})
     model = load_pretraining_model(source, source.spec, {"pos", "polarity", "rating"}).eval()
-    ours = model.logits(**batch, word_target=ids, rating_target=ids[:1])
-    assert batch["ids"].tolist() == ids.tolist()
+    ours = model.logits(batch)
+    assert batch.tokens.ids.tolist() == ids.tolist()
     assert torch.allclose(ours["word"], stock.lm_head(states), atol=1e-4)
     assert torch.allclose(ours["pos"], head("pos_head"), atol=1e-3)
     assert torch.allclose(ours["polarity"], head("senti_head")[:, [0, 2, 1]], atol=1e-3)
@@ -156,7 +162,7 @@ def test_stock_and_onnx_exports_agree_with_the_model(
         card, names = (tmp_path / "stock" / "README.md").read_text(), {}
         exec(re.search(r"```python\n(.*?)```", card, re.S)[1], names)
         (ours,) = model.predict([names["text"]])
-        assert any(names["types"])
+        assert names["types"].any()
         assert np.allclose(
             names["logits"].detach().softmax(1), [*ours.probabilities.values()], atol=1e-5
         )

@@ -76,7 +76,7 @@ def test_packing_sparse_heads_and_accumulation_leave_the_loss_as_it_is(job):
         shares = [
             s for rank in range(ranks) for s in rank_shares(masked.lengths, rank, ranks, parts)
         ]
-        outputs = [job.model(**masked.micro_batch(share)) for share in shares]
+        outputs = [job.model(masked.micro_batch(share)) for share in shares]
         for name, loss in expected.items():
             total = sum(output.parts[f"{name}_loss"] for output in outputs)
             assert total.item() == pytest.approx(loss.item(), abs=2e-5)
@@ -92,8 +92,8 @@ def test_step_zero_is_the_base_model(job):
         padded(masked, masked.is_target) > 0
     ]
     batch = masked.micro_batch(np.arange(12))
-    assert len(batch["ids"]) == bounds_of(masked.lengths)[-1] < ids.numel()
-    assert torch.allclose(job.model.logits(**batch)["word"], expected, atol=2e-5)
+    assert len(batch.tokens.ids) == bounds_of(masked.lengths)[-1] < ids.numel()
+    assert torch.allclose(job.model.logits(batch)["word"], expected, atol=2e-5)
 
 
 def test_every_decoder_is_its_input_table(job):

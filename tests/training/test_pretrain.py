@@ -272,8 +272,8 @@ def test_knowledge_is_never_mixed_but_a_scale_may_change(pretrained, tiny_pack, 
 def test_a_loss_that_stays_non_finite_stops_the_run(corpus, tiny_bert, tmp_path, monkeypatch):
     settings, forward = {"max_steps": 30, "save_every": 2}, LabelAwareMLM.forward
 
-    def poisoned(model, **batch):
-        output = forward(model, **batch)
+    def poisoned(model, batch):
+        output = forward(model, batch)
         return output._replace(loss=output.loss * torch.nan)
 
     with (
@@ -287,7 +287,7 @@ def test_a_loss_that_stays_non_finite_stops_the_run(corpus, tiny_bert, tmp_path,
 
 
 def test_a_full_gpu_gets_a_message(corpus, tiny_bert, tmp_path, monkeypatch):
-    def full(model, **batch):
+    def full(model, batch):
         raise torch.OutOfMemoryError
 
     monkeypatch.setattr(LabelAwareMLM, "forward", full)

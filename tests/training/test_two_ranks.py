@@ -12,8 +12,10 @@ import torch
 
 import sentilare
 import toy_tasks
+from sentilare.readers.options import ReadOptions
 from sentilare.stored.folder import ModelSource
 from sentilare.stored.loading import load_pretraining_model
+from sentilare_eval.evaluation import evaluate
 from support import (
     ROOT,
     environment,
@@ -37,6 +39,7 @@ HALF = {
     "category-detection": "modernbert",
     "pair-regression": "roberta",
     "multiple-choice": "roberta",
+    "joint": "roberta",
 }
 LONG = {"max_steps": 150, "save_every": 4, "log_every": 1}
 
@@ -129,6 +132,7 @@ def runs(tmp_path_factory, corpus, tiny):
         fine("bert-il", task="aspect-polarity", train=aspects, dev=aspects, model="bert-il",
              base=tiny("bert", layers=6), il_mode="no-glove", il_layers="top-five",
              ds_config="zero3-fp16"),
+        fine("joint", task="joint", train=[aspects, train], dev=aspects, batch_size=3, epochs=1),
         *map(half, HALF),
         fine("stale", second_rank={"train": dev}),
         pre("late", term_at=3),
@@ -210,8 +214,16 @@ def test_finetuning_matches_one_rank_resumes_and_counts_each_example_once(runs):
     assert largest_difference(folder / "tuned", folder / "alone") < 5e-5
     assert result(folder / "tuned-broken")["resumed_from_step"] == 6
     assert largest_difference(folder / "tuned", folder / "tuned-broken") == 0
-    example = sentilare.Example(text="Good soup.", span=sentilare.Span(5, 9))
-    assert sentilare.load(folder / "bert-il").predict([example])[0].confidence >= 0.5
+    scores = evaluate(folder / "bert-il", str(folder / "aspects.jsonl"), ReadOptions())
+    assert scores["confusion"] == result(folder / "bert-il")["dev"]["confusion"]
+
+
+def test_a_joint_model_matches_one_rank_though_a_rank_often_has_no_label_for_a_head(runs):
+    folder, _ = runs
+    files = [folder / "aspects.jsonl", folder / "train.jsonl"]
+    settings = {"dev": str(files[0]), "ds_config": str(folder / "2.json"), "batch_size": 3}
+    finetune("joint", files, folder / "stage2", folder / "joint-alone", epochs=1, **settings)
+    assert largest_difference(folder / "joint", folder / "joint-alone") < 1e-3
 
 
 @pytest.mark.parametrize("task", HALF)

@@ -3,14 +3,20 @@
 A setting left at None comes from the DeepSpeed config if that has it, and else from the paper.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from sentilare.errors import SentilareError
 from sentilare.models.spec import InteractionMode
 from sentilare.readers.options import ReadOptions
-from sentilare.tasks import TaskName
+from sentilare.tasks import JOINT, TaskName
+
+if TYPE_CHECKING:
+    Files = str | Sequence[str]
+else:  # As a flag, it takes one value or several.
+    Files = tuple[str, ...]
 
 VariantName = Literal[
     "full", "no-ef", "no-ls", "no-ef-ls", "no-pos", "no-pol", "no-pos-pol", "plain"
@@ -121,10 +127,11 @@ class PretrainConfig(TrainingConfig):
 
 @dataclass(frozen=True, kw_only=True)
 class FinetuneConfig(TrainingConfig, ReadOptions):
-    task: TaskName | Literal["aspects"]
-    """`aspects` trains every task that the file has labels for, each into a subfolder of --out."""
-    train: str
-    """A benchmark's own file, or your CSV or JSON lines."""
+    task: TaskName | Literal["joint", "aspects"]
+    """`joint` trains one model for all the sentiment and aspect labels that the files have.
+    `aspects` trains a model for each of them, into subfolders of --out."""
+    train: Files
+    """A benchmark's own file, or your CSV or JSON lines. A joint model takes several."""
     dev: str | None = None
     """The best epoch is chosen on it. By default it is split off the training data."""
     test: str | None = None
@@ -132,7 +139,7 @@ class FinetuneConfig(TrainingConfig, ReadOptions):
     preset: str | None = None
     """The data set whose settings to take from the paper, such as imdb or lap14."""
     train_size: int | None = None
-    """Train on a seeded sample of this many examples."""
+    """Train on a seeded sample of this many examples or, for a joint model, sentences."""
     none_class: bool = False
     """For category-polarity: judge every category of every sentence, as `none` if it is absent."""
     only_with_terms: bool = False
@@ -153,6 +160,17 @@ class FinetuneConfig(TrainingConfig, ReadOptions):
         for name, cause in self.ignored(self.task, self.model).items():
             given = flag("no_mark_mention" if name == "mark_mention" else name)
             raise SentilareError(f"{given} {cause}. Leave it out.")
+        if not self.train_files or (len(self.train_files) > 1 and self.task != JOINT):
+            raise SentilareError("--train takes one file or, with --task joint, several.")
+        if self.task == JOINT and self.model == "bert-il":
+            raise SentilareError("--model bert-il is for aspect-polarity and category-polarity.")
+        if self.task == JOINT and "-" in self.train_files:
+            raise SentilareError("A joint model reads its files twice, and so not standard input.")
+
+    @property
+    def train_files(self) -> tuple[str, ...]:
+        several = isinstance(self.train, list | tuple)
+        return tuple(map(str, self.train)) if several else (str(self.train),)
 
     def ignored(self, task: str, model: str) -> dict[str, str]:
         """The settings that were given but mean nothing for this task and model, and why."""
@@ -161,4 +179,6 @@ class FinetuneConfig(TrainingConfig, ReadOptions):
             causes |= {name: f"is only for {own}" for name, own in _OWN_TASK.items() if own != task}
             if model == "bert-il":
                 causes["preset"] = "is not for BERT-IL, which has its own settings"
+        if task == JOINT:
+            causes["preset"] = "is not for a joint model, whose defaults follow its backbone"
         return {k: v for k, v in causes.items() if getattr(self, k) != getattr(FinetuneConfig, k)}

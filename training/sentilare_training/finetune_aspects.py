@@ -16,9 +16,10 @@ logger = logging.getLogger(__name__)
 
 def finetune_aspects(config: FinetuneConfig) -> dict[str, FinetuneResult]:
     """Every task that the training file has labels for, each in a subfolder of its name."""
-    found = tasks_in(config.train, config)
+    (path,) = config.train_files
+    found = tasks_in(path, config)
     if not set(found) - {"sentiment"}:
-        raise SentilareError(f"{config.train} has no labelled aspect terms or categories.")
+        raise SentilareError(f"{path} has no labelled aspect terms or categories.")
     results: dict[str, FinetuneResult] = {}
     shared_presets = {preset for name in found for preset in FINETUNING[name]}
     for name in (name for name in TASKS if name in found):

@@ -1,4 +1,4 @@
-"""The one training loop. Of a model it needs only `model(**batch).loss`."""
+"""The one training loop. Of a model it needs only `model(batch).loss`."""
 
 import logging
 from collections.abc import Callable, Iterator
@@ -11,8 +11,8 @@ from torch import Tensor
 
 from sentilare.errors import SentilareError
 from sentilare.models.backbone import encoder_layers
+from sentilare.models.batch import Batch
 from sentilare.models.knowledge_model import KnowledgeModel
-from sentilare.models.packing import Batch
 from sentilare.models.spec import LOGS
 from sentilare.stored.folder import ModelWriter
 from sentilare_training.config import TrainingConfig
@@ -130,7 +130,7 @@ def _take_steps(run: LoopState, objective: Objective, asked_to_stop: Callable[[]
     for step, batches in todo:
         engine.begin_step(step)
         for batch in batches:
-            output = engine.model(**engine.to_device(batch))
+            output = engine.model(engine.to_device(batch))
             engine.learn(output.loss)
             meter.add(step, batch, output)
 
@@ -189,8 +189,6 @@ def _start_engine(
             raise SentilareError(f"{config.base} does not support --activation-checkpointing.")
         model.transformer.activation_checkpointing_enable({"use_reentrant": False})
     if config.compile:
-        # Otherwise the last layer reuses the others' code, and skips the hook that only it has.
-        torch._dynamo.config.skip_nnmodule_hook_guards = False
         for layer in encoder_layers(model.transformer):
             layer.compile(dynamic=True)  # Every batch has another number of tokens.
     if checkpoint:

@@ -14,6 +14,8 @@ class Preset:
     """None is a tenth of the steps."""
     batch_size: int
     max_length: int
+    quick_parameters: tuple[str, ...] = ()
+    """How the names begin of those that start from nothing, and so learn at a higher rate."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,6 +80,10 @@ FINETUNING = {
 BERT_IL = {"frozen": Preset(1e-5, 20, 0, 8, 128), "top-five": Preset(1e-5, 4, 0, 8, 128)}
 
 
+# Up to so many sentences, so many epochs.
+_JOINT_EPOCHS = ((250, 20), (1000, 10), (10_000, 5), (50_000, 3), (200_000, 2))
+
+
 def finetuning_preset(config: FinetuneConfig) -> Preset:
     presets = FINETUNING[config.task]
     if config.preset and config.preset not in presets:
@@ -87,6 +93,13 @@ def finetuning_preset(config: FinetuneConfig) -> Preset:
     if config.model == "bert-il":
         return BERT_IL[config.il_layers]
     return presets[config.preset or next(iter(presets))]
+
+
+def joint_preset(width: int, sentences: int) -> Preset:
+    """Ours. A wider backbone takes a lower rate, and few sentences take more epochs."""
+    rate = 1e-4 if width <= 512 else 4e-5 if width <= 768 else 2e-5
+    epochs = next((count for most, count in _JOINT_EPOCHS if sentences <= most), 1)
+    return Preset(rate, epochs, None, 16, 128, quick_parameters=("heads.",))
 
 
 def pretraining_variant(config: PretrainConfig) -> Variant:

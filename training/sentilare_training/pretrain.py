@@ -11,7 +11,7 @@ from sentilare.corpus import Corpus
 from sentilare.errors import SentilareError
 from sentilare.knowledge.annotator import Annotator
 from sentilare.models import backbone
-from sentilare.models.packing import Batch
+from sentilare.models.batch import Batch
 from sentilare.models.spec import ModelSpec
 from sentilare.models.subwords import Template
 from sentilare.stored.folder import ModelSource, ModelWriter

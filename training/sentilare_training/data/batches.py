@@ -5,9 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 from math import ceil
 
 import numpy as np
+from torch import Tensor
 
 from sentilare.arrays import Array
-from sentilare.models.packing import Batch
+from sentilare.models.batch import Batch, map_tensors
 
 _ROUNDS = 6
 
@@ -53,7 +54,7 @@ def prefetched(
 
     def build(step: int) -> list[Batch]:
         built = batches(step)
-        return [{k: v.pin_memory() for k, v in batch.items()} for batch in built] if pin else built
+        return [map_tensors(Tensor.pin_memory, batch) for batch in built] if pin else built
 
     with ThreadPoolExecutor(1) as builder:
         ahead = builder.submit(build, steps.start)

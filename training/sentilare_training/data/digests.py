@@ -4,24 +4,25 @@ import hashlib
 
 from sentilare.files import digest
 from sentilare.readers.benchmarks import Splits
-from sentilare.records import Example
+from sentilare.records import Example, SoftExample
 
 
 def examples_digest(examples: list[Example]) -> str:
     """In this order, which a resumed run must share."""
-    return digest(b"".join(map(_fingerprint, examples)))
+    return digest(b"".join(map(fingerprint, examples)))
 
 
 def splits_digest(splits: Splits) -> str:
     """In any order within a split."""
-    parts = (repr(sorted(map(_fingerprint, examples))) for examples in splits)
+    parts = (repr(sorted(map(fingerprint, examples))) for examples in splits)
     return digest("".join(parts).encode())
 
 
-def _fingerprint(example: Example) -> bytes:
+def fingerprint(example: Example) -> bytes:
     label = example.label
     # A set's order changes from one process to the next.
     answer = sorted(map(repr, label)) if isinstance(label, frozenset) else label
     aspect = (example.span, example.category, example.target)
     content = (example.text, example.pair, example.choices, aspect, answer)
-    return hashlib.sha256(repr(content).encode()).digest()[:12]
+    soft = sorted(example.chances.items()) if isinstance(example, SoftExample) else ""
+    return hashlib.sha256(f"{content!r}{soft}".encode()).digest()[:12]

@@ -1,6 +1,7 @@
 """The data of fine-tuning: splits, label sets, and annotations cached by content."""
 
 import random
+from collections.abc import Collection
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -14,31 +15,51 @@ from sentilare.errors import SentilareError
 from sentilare.files import cache_folder, json_digest, made_once
 from sentilare.knowledge.annotator import Annotator
 from sentilare.knowledge.tables import knowledge_table
+from sentilare.models.heads import head_class
+from sentilare.models.spec import HeadSpec
 from sentilare.readers.benchmarks import Splits, split_off_last
 from sentilare.readers.examples import read_examples
 from sentilare.records import Example
 from sentilare.tasks import TASKS
 from sentilare_eval.evaluation import check_labels, class_names
 from sentilare_training.config import FinetuneConfig
+from sentilare_training.data.digests import examples_digest, splits_digest
 
 _DEV_SHARE, _MAX_DEV = 0.1, 5000
 _SEMEVAL_SIZE = 1000
 
 
+class TaskData:
+    """The data of a single task, in memory."""
+
+    def __init__(self, config: FinetuneConfig, splits: Splits | None = None) -> None:
+        splits = splits or read_splits(config)
+        self.head = HeadSpec(
+            labels=label_set(splits, config), categories=categories_of(splits.train)
+        )
+        self.train = sampled(splits.train, config)
+        self.size = len(self.train)
+        self.dev: dict[str, list[Example]] = {config.task: splits.dev}
+        self.test: dict[str, list[Example]] = {config.task: splits.test} if splits.test else {}
+        self.identity = {"train": examples_digest(self.train), "dev": examples_digest(splits.dev)}
+        self.digest = splits_digest(splits._replace(train=self.train))
+
+
 def read_splits(config: FinetuneConfig) -> Splits:
     read = partial(read_examples, task=config.task, options=config, none_class=config.none_class)
-    train = read(config.train)
+    (path,) = config.train_files
+    train = read(path)
     categories = categories_of(train)
     dev, test = (
-        read(path, categories=categories) if path else [] for path in (config.dev, config.test)
+        read(name, categories=categories) if name else [] for name in (config.dev, config.test)
     )
     if config.only_with_terms:
         train, dev = ([e for e in part if e.label != frozenset()] for part in (train, dev))
     if not dev:
-        if ".xml" in Path(config.train.lower()).suffixes and len(train) >= _SEMEVAL_SIZE:
+        if ".xml" in Path(path.lower()).suffixes and len(train) >= _SEMEVAL_SIZE:
             train, dev = split_off_last(train, whole_sentences=config.none_class)
         else:
-            train, dev = split_off_dev(train, config.train)
+            train, dev = split_off_dev(train, path)
     return Splits(train, dev, test)
 
 
@@ -56,16 +77,20 @@ def split_off_dev(examples: list[Example], place: str) -> tuple[list[Example], l
     return [e for e in examples if e.text not in held], [e for e in examples if e.text in held]
 
 
-def label_set(splits: Splits, config: FinetuneConfig) -> tuple[str, ...]:
-    if TASKS[config.task].output not in ("label", "labels"):
-        return ()
-    names = class_names(splits.train + ([] if config.dev else splits.dev))
-    if len(names) < 2 and TASKS[config.task].output == "label":
-        raise SentilareError(f"{config.train} has only the label {names.pop()!r}. It needs two.")
+def ordered_labels(names: Collection[str]) -> tuple[str, ...]:
     try:
-        labels = tuple(sorted(names, key=lambda name: (float(name), name)))
+        return tuple(sorted(names, key=lambda name: (float(name), name)))
     except ValueError:
-        labels = tuple(sorted(names))
+        return tuple(sorted(names))
+
+
+def label_set(splits: Splits, config: FinetuneConfig) -> tuple[str, ...]:
+    if not (fewest := head_class(TASKS[config.task].output).fewest_classes):
+        return ()
+    labels = ordered_labels(class_names(splits.train + ([] if config.dev else splits.dev)))
+    if len(labels) < fewest:
+        place = config.train_files[0]
+        raise SentilareError(f"{place} has only the label {labels[0]!r}. It needs two.")
     check_labels(splits.dev, labels, config.dev or "The dev set")
     check_labels(splits.test, labels, config.test or "The test set")
     return labels

@@ -4,6 +4,7 @@ import logging
 import os
 import sys
 import warnings
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import redirect_stdout
 from dataclasses import dataclass
@@ -15,12 +16,13 @@ import torch
 from torch import Tensor, nn
 
 from sentilare.errors import SentilareError
+from sentilare.models.batch import Batch, on_device
 from sentilare.models.dropout import use_cpu_dropout
-from sentilare.models.packing import Batch, on_device
 from sentilare.process import environment
 from sentilare_training.engine.plan import EnginePlan, Hyperparameters
 from sentilare_training.engine.ranks import NO_TIMEOUT, Ranks, gloo_interface
 
+_QUICK_RATE_FACTOR = 10
 _MOMENTS = ("exp_avg", "exp_avg_sq")
 _SCALER = ("cur_scale", "cur_iter", "last_overflow_iter", "cur_hysteresis")
 
@@ -65,7 +67,7 @@ class Engine:
             for name, p in model.named_parameters()
             if not p.requires_grad
         }
-        groups = _parameter_groups(model.to(ranks.device), settings.weight_decay)
+        groups = _parameter_groups(model.to(ranks.device), plan)
         self._adam = torch.optim.AdamW(
             groups,
             settings.learning_rate,
@@ -99,9 +101,10 @@ class Engine:
         torch.manual_seed(int(seed.generate_state(1)[0]))
         if self.model.lr_scheduler:
             self.model.lr_scheduler.step(step)
+            self.learning_rate = float(self._adam.param_groups[0]["lr"])
         else:
-            self._set_rate(linear_rate(step, self._settings))
-        self.learning_rate = float(self._adam.param_groups[0]["lr"])
+            self.learning_rate = linear_rate(step, self._settings)
+        self._set_rate(self.learning_rate)
 
     def learn(self, loss: Tensor) -> None:
         """`loss` is a share of the global loss, so DeepSpeed's two averages are undone."""
@@ -144,7 +147,7 @@ class Engine:
             # Adam's state comes into being at its first step, so take one that changes nothing.
             self._set_rate(0.0)
             for _ in range(self._accumulation):
-                self.learn(self.model(**self.to_device(batch)).loss * 0)
+                self.learn(self.model(self.to_device(batch)).loss * 0)
             self._link_moments()
             for adam_state in self._adam.state.values():
                 adam_state["step"].fill_(state.counters["adam_steps"])
@@ -166,7 +169,7 @@ class Engine:
 
     def _set_rate(self, rate: float) -> None:
         for group in self._adam.param_groups:
-            group["lr"] = rate
+            group["lr"] = rate * group["rate_factor"]
 
     def _gathered(self, moment: str | None) -> Iterator[tuple[str, Tensor]]:
         for name, parameter in self._trained.items():
@@ -210,10 +213,17 @@ def linear_rate(step: int, settings: Hyperparameters) -> float:
     )
 
 
-def _parameter_groups(model: nn.Module, weight_decay: float) -> list[dict[str, Any]]:
+def _parameter_groups(model: nn.Module, plan: EnginePlan) -> list[dict[str, Any]]:
     """Biases and norms, which are all the vectors, do not decay."""
-    trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
+    groups = defaultdict(list)
+    for name, parameter in model.named_parameters():
+        if parameter.requires_grad:
+            groups[name.startswith(plan.quick_parameters), parameter.ndim <= 1].append(parameter)
     return [
-        {"params": [p for p in trained if p.ndim > 1], "weight_decay": weight_decay},
-        {"params": [p for p in trained if p.ndim <= 1], "weight_decay": 0.0},
+        {
+            "params": groups[quick, is_vector],
+            "weight_decay": 0.0 if is_vector else plan.hyperparameters.weight_decay,
+            "rate_factor": _QUICK_RATE_FACTOR if quick else 1,
+        }
+        for quick, is_vector in sorted(groups)
     ]

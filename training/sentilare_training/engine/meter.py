@@ -7,8 +7,7 @@ from datetime import timedelta
 import torch
 from torch import Tensor
 
-from sentilare.models.knowledge_model import Output
-from sentilare.models.packing import Batch
+from sentilare.models.batch import Batch, Output
 from sentilare_training.engine.ranks import Ranks
 
 
@@ -28,7 +27,7 @@ class Meter:
     def add(self, step: int, batch: Batch, output: Output) -> None:
         self._names = ["loss", *output.parts]
         self._steps[step] += torch.stack([output.loss.detach(), *output.parts.values()])
-        self._tokens += len(batch["ids"])
+        self._tokens += len(batch.tokens.ids)
 
     def read(self) -> dict[str, float]:
         """Means over the finite steps since the last restart. Every rank must call this."""

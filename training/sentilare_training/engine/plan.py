@@ -54,6 +54,7 @@ class EnginePlan:
     accumulation: int
     """Micro-batches in a step, on each rank."""
     deepspeed: dict[str, Any]
+    quick_parameters: tuple[str, ...] = ()
 
     @property
     def micro_batch_size(self) -> int:
@@ -118,7 +119,12 @@ class DeepSpeedConfig:
             # Overlap waits for the device, and has something to hide only in stage 2.
             chosen = {"stage": stage, "overlap_comm": stage == 2 and self.precision == "fp16"}
             completed["zero_optimization"] = completed["zero_optimization"] | chosen
-        return EnginePlan(hyperparameters=settings, accumulation=accumulation, deepspeed=completed)
+        return EnginePlan(
+            hyperparameters=settings,
+            accumulation=accumulation,
+            deepspeed=completed,
+            quick_parameters=preset.quick_parameters,
+        )
 
     def _autocast(self) -> str | None:
         """The weights and the optimizer stay in fp32, and only the arithmetic is halved."""

@@ -27,7 +27,7 @@ class HeldOut:
         parts = ceil(len(masked.lengths) / (self.micro_batch_size * ranks.count))
         totals: Counter[str] = Counter()
         for share in rank_shares(masked.lengths, ranks.index, ranks.count, parts):
-            totals.update(engine.model(**engine.to_device(masked.micro_batch(share))).parts)
+            totals.update(engine.model(engine.to_device(masked.micro_batch(share))).parts)
         means = ranks.sum(torch.tensor([float(total) for total in totals.values()]))
         return dict(zip(totals, means.tolist(), strict=True))
 

@@ -6,7 +6,8 @@ import numpy as np
 
 from sentilare.arrays import Array, bounds_of, group_of, ranges
 from sentilare.models import codes
-from sentilare.models.packing import Batch, pack_tokens, tensors
+from sentilare.models.batch import Batch, Rows, tensor
+from sentilare.models.packing import pack_tokens
 from sentilare.models.subwords import Template
 
 _MASKED, _REPLACED = 0.8, 0.1
@@ -33,15 +34,19 @@ class MaskedBatch:
         targets, late = np.flatnonzero(self.is_target[places]), rating_target >= 0
         keep = np.concatenate([targets, bounds_of(lengths)[:-1][late]])
         answers = self.original[places[targets]]
-        return pack_tokens(self.tokens[places], lengths, keep[None]) | tensors(
-            rating=self.rating_input[places],
-            word_target=codes.ids(answers),
-            pos_target=codes.pos(answers),
-            polarity_target=codes.polarity_row(answers),
-            rating_target=rating_target[late],
-            word_weight=np.array(weight / max(1, self.is_target.sum()), np.float32),
-            rating_weight=np.array(weight / max(1, (self.rating_target >= 0).sum()), np.float32),
-        )
+
+        def rows(first: int, target: Array, count: int) -> Rows:
+            kept = first + np.arange(len(target))[:, None]
+            return Rows(
+                tensor(kept), tensor(kept >= 0), tensor(target), tensor(weight / max(1, count))
+            )
+
+        word_targets = {"word": codes.ids, "pos": codes.pos, "polarity": codes.polarity_row}
+        words, rated = int(self.is_target.sum()), int((self.rating_target >= 0).sum())
+        heads = {name: rows(0, part(answers), words) for name, part in word_targets.items()}
+        heads["rating"] = rows(len(targets), rating_target[late], rated)
+        tokens = pack_tokens(self.tokens[places], lengths)
+        return Batch(tokens._replace(rating=tensor(self.rating_input[places])), tensor(keep), heads)
 
 
 @dataclass(frozen=True, kw_only=True)

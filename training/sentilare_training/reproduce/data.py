@@ -2,11 +2,28 @@
 
 from pathlib import Path
 
-from sentilare.readers.benchmarks import Splits, paper_splits
+from sentilare.readers.benchmarks import Splits, paper_files, paper_splits
+from sentilare.tasks import JOINT, TERM_POLARITY
+from sentilare_training.data.digests import splits_digest
 from sentilare_training.reproduce.layout import Column
 
 
-def column_splits(column: Column, folder: Path) -> Splits:
+def column_files(column: Column, folder: Path) -> dict[str, str]:
+    """As fields of FinetuneConfig. Only a joint model is given files, since it streams them."""
+    if column.task != JOINT:
+        return {"train": column.dataset}  # Only a name: the splits are handed over already read.
+    return dict(zip(("train", "test"), paper_files(column.dataset, folder), strict=True))
+
+
+def column_digest(column: Column, folder: Path) -> str:
+    if splits := column_splits(column, folder):
+        return splits_digest(splits)
+    return splits_digest(paper_splits(column.dataset, TERM_POLARITY, folder))
+
+
+def column_splits(column: Column, folder: Path) -> Splits | None:
+    if column.task == JOINT:
+        return None
     none_class = column.settings.get("none_class", False)
     # BERT-IL's Table 1 counts the first release of Res14's training file.
     train_v1 = none_class and column.dataset == "res14"

@@ -7,13 +7,12 @@ from typing import Any, cast
 
 from sentilare.errors import SentilareError
 from sentilare.files import json_digest
-from sentilare.tasks import TaskName
+from sentilare.tasks import JOINT, TaskName
 from sentilare_training.config import FinetuneConfig
-from sentilare_training.data.digests import splits_digest
 from sentilare_training.presets import finetuning_preset
 from sentilare_training.reproduce.bases import Resource, find_base
 from sentilare_training.reproduce.config import ReproduceConfig
-from sentilare_training.reproduce.data import column_splits
+from sentilare_training.reproduce.data import column_digest, column_files
 from sentilare_training.reproduce.layout import Column, Row, Table
 from sentilare_training.reproduce.tables import chosen_part
 
@@ -58,8 +57,14 @@ class TablePlan:
             for run in self.runs
             for name in _OVERRIDES
             if (value := getattr(run.config, name)) is not None
-            and value != getattr(finetuning_preset(run.config), name, None)
+            and value != _preset(run.config).get(name)
         }
+
+
+def _preset(config: FinetuneConfig) -> dict[str, Any]:
+    """A joint model has none from a paper: its settings follow from its base and its data."""
+    preset = {} if config.task == JOINT else asdict(finetuning_preset(config))
+    return {name: value for name, value in preset.items() if name in _OVERRIDES}
 
 
 def _overrides(config: ReproduceConfig) -> dict[str, Any]:
@@ -108,7 +113,7 @@ def _read_data(plan: TablePlan, config: ReproduceConfig) -> list[tuple[Column, s
     found = []
     for column in plan.columns:
         try:
-            found.append((column, splits_digest(column_splits(column, config.data))))
+            found.append((column, column_digest(column, config.data)))
         except SentilareError as error:
             if config.columns:
                 raise
@@ -131,10 +136,11 @@ def _run(
     settings = {**column.settings, **row.settings, **_overrides(config), "seed": seed}
     sources: dict[str, Any] = {name: given.source for name, given in inputs.items()}
 
+    sources |= column_files(column, config.data)
+
     def finetuning(out: Path) -> FinetuneConfig:
         return FinetuneConfig(
             task=cast(TaskName, column.task),
-            train=column.dataset,  # Only a name: the splits are handed over already read.
             out=out,
             micro_batch_size=config.micro_batch_size,
             **settings,
@@ -146,7 +152,7 @@ def _run(
         "dataset": column.dataset,
         "data": data,
         **{name: given.identity for name, given in inputs.items()},
-        **asdict(finetuning_preset(finetuning(config.out))),
+        **_preset(finetuning(config.out)),
         **settings,
     }
     ending = f"_seed{seed}_{json_digest(identity)[:10]}"

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from sentilare.errors import SentilareError
 from sentilare.files import parse_header, write_json
+from sentilare_training.config import FinetuneConfig
 from sentilare_training.reproduce.plan import PlannedRun
 
 if TYPE_CHECKING:
@@ -25,7 +26,7 @@ def write_record(run: PlannedRun, result: "FinetuneResult") -> None:
         "identity": run.identity,
         "settings": result.settings | {name: given.name for name, given in run.inputs.items()},
         "versions": {"python": platform.python_version(), **{p: version(p) for p in _PACKAGES}},
-        "hardware": _hardware(),
+        "hardware": _hardware(run.config),
         "steps": result.steps,
         "best_step": result.best_step,
         "resumed_from_step": result.resumed_from_step,
@@ -44,13 +45,18 @@ def read_scores(path: Path, split: str) -> dict[str, Any]:
         raise SentilareError(f"{error} {cure}") from error
     if not isinstance(scores, dict):
         raise SentilareError(f"{path} has no {split} scores. {cure}")
-    return scores
+    by_task = scores.get("tasks", {}).items()
+    return scores | {
+        f"{task} {key}": value for task, some in by_task for key, value in some.items()
+    }
 
 
-def _hardware() -> str:
+def _hardware(config: FinetuneConfig) -> str:
     import torch
 
-    if torch.cuda.is_available():
-        return torch.cuda.get_device_name()
+    from sentilare_training.engine.ranks import join_ranks
+
+    if (device := join_ranks(on_cpu=config.asks_for_cpu).device).type == "cuda":
+        return torch.cuda.get_device_name(device)
     cpu = torch.cpu.get_capabilities().get("cpu_name") or platform.machine()
     return f"{cpu} CPU, {torch.get_num_threads()} threads"

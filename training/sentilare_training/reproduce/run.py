@@ -42,7 +42,7 @@ def _do_runs(runs: list[PlannedRun], config: ReproduceConfig) -> None:
                 shutil.rmtree(run.config.out, ignore_errors=True)
 
 
-def _do_run(run: PlannedRun, splits: Splits) -> None:
+def _do_run(run: PlannedRun, splits: Splits | None) -> None:
     # torch and DeepSpeed take seconds to import, and a finished table needs neither.
     from sentilare_training.finetune import finetune
 

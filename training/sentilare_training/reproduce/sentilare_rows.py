@@ -46,6 +46,7 @@ def _pretrained(
 
 
 ROBERTA = _plain("roberta", "RoBERTa", ROBERTA_BASE)
+MINILM = _plain("minilm", "MiniLM-L6", "sentence-transformers/all-MiniLM-L6-v2")
 BERT = _plain("bert", "BERT", BERT_BASE)
 ALBERT = _plain("albert", "ALBERT", ALBERT_BASE)
 

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Collection, Iterable
 
 from sentilare.errors import SentilareError
-from sentilare_training.reproduce import bert_il_tables, sentilare_tables
+from sentilare_training.reproduce import bert_il_tables, own_tables, sentilare_tables
 from sentilare_training.reproduce.config import ReproduceConfig
 from sentilare_training.reproduce.layout import Column, Row, Table
 
@@ -23,6 +23,7 @@ TABLES = {
     "bert-il-3": bert_il_tables.TABLE_3,
     "bert-il-4": bert_il_tables.TABLE_4,
     "controls": sentilare_tables.CONTROLS,
+    "joint": own_tables.JOINT_MODEL,
 }
 
 

@@ -1,0 +1,43 @@
+"""The model card of an export: what the model is, and code that builds its inputs."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from jinja2 import StrictUndefined, Template
+from transformers import PreTrainedModel
+
+from sentilare.models import backbone
+from sentilare.models.folding import ROWS_A_SEGMENT
+from sentilare.models.heads.head import Head
+from sentilare.models.spec import ModelSpec
+from sentilare.tasks import TASKS
+
+_TEMPLATE = Path(__file__).with_name("model_card.md.j2")
+
+
+def model_card(
+    spec: ModelSpec, stock: PreTrainedModel, heads: Mapping[str, Head], has_knowledge: bool
+) -> str:
+    template: Template = Template(
+        _TEMPLATE.read_text(encoding="utf-8"),
+        trim_blocks=True,
+        keep_trailing_newline=True,
+        undefined=StrictUndefined,
+    )
+    return template.render(
+        spec=spec,
+        architecture=type(stock).__name__,
+        heads=heads,
+        names=_names,
+        kind=TASKS[spec.task].input if spec.task in TASKS else "text",
+        knowledge=has_knowledge,
+        encoder=(spec.annotator.encoder or "none").partition("@")[0],
+        segments=backbone.has_segments(stock.config),
+        rows=ROWS_A_SEGMENT,
+    )
+
+
+def _names(labels: tuple[str, ...]) -> str:
+    """Labels are users' text, which must stay inside its code span and its table cell."""
+    plain = (" ".join(label.replace("`", "'").replace("|", r"\|").split()) for label in labels)
+    return ", ".join(f"`{label}`" for label in plain)

@@ -1,0 +1,27 @@
+"""Tables that are in neither paper: what our own additions gain."""
+
+from sentilare.tasks import CATEGORIES, CATEGORY_POLARITY, JOINT, TERM_POLARITY, TERMS
+from sentilare_training.reproduce import sentilare_rows as rows
+from sentilare_training.reproduce.layout import Column, Measure, Table
+
+_TERMS = (
+    Measure("joint_f1", "Joint F1", in_paper=False),
+    Measure(f"{TERMS} f1", "Extraction F1", in_paper=False),
+    Measure(f"{TERM_POLARITY} accuracy", "Term polarity", in_paper=False),
+    Measure(f"{TERM_POLARITY} accuracy_disagreeing", "Where terms disagree", in_paper=False),
+)
+_CATEGORIES = (
+    Measure(f"{CATEGORIES} f1", "Category F1", in_paper=False),
+    Measure(f"{CATEGORY_POLARITY} accuracy", "Category polarity", in_paper=False),
+)
+_JOINT_COLUMNS = (
+    Column("joint-res14", "Res14", "res14", JOINT, _TERMS + _CATEGORIES),
+    Column("joint-lap14", "Lap14", "lap14", JOINT, _TERMS),
+)
+
+JOINT_MODEL = Table(
+    title="One model for terms, categories and their polarities",
+    columns=_JOINT_COLUMNS,
+    lines=((rows.MINILM, ""), (rows.ROBERTA, "")),
+    baselines={},
+)
