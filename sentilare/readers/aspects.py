@@ -4,45 +4,18 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from sentilare.readers.fields import (
-    CATEGORIES,
-    CATEGORY,
-    LABEL,
-    START,
-    TERM,
-    TERMS,
-    Fields,
-    Names,
-    get,
-    has,
-    plain,
-    require,
-)
-from sentilare.readers.formats import sentihood
+from sentilare.readers import fields as names
+from sentilare.readers.fields import CATEGORY, START, TERM, Fields, Names, get, has, require
+from sentilare.readers.formats import semeval, sentihood
 from sentilare.readers.messages import BadRow, show
 from sentilare.readers.options import ReadOptions
 from sentilare.readers.spans import read_span
-from sentilare.readers.values import is_blank, is_ignored, to_chances, to_class, to_list, to_name
+from sentilare.readers.values import Chances, Ignored, is_blank, to_label, to_list, to_name
 from sentilare.records import Example, Span, with_chances
 from sentilare.tasks import NONE_CLASS, POLARITY_TASKS, TERM_TASKS
 
 TARGET: Names = ("target", "targetentity")
 POLARITY: Names = ("polarity", "label", "sentiment")
-
-_RES16_CATEGORIES = (
-    "AMBIENCE#GENERAL",
-    "DRINKS#PRICES",
-    "DRINKS#QUALITY",
-    "DRINKS#STYLE_OPTIONS",
-    "FOOD#PRICES",
-    "FOOD#QUALITY",
-    "FOOD#STYLE_OPTIONS",
-    "LOCATION#GENERAL",
-    "RESTAURANT#GENERAL",
-    "RESTAURANT#MISCELLANEOUS",
-    "RESTAURANT#PRICES",
-    "SERVICE#GENERAL",
-)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -53,7 +26,7 @@ class Opinion:
     category: str | None = None
     target: str | None = None
     polarity: str | None = None
-    chances: tuple[tuple[str, float], ...] = ()
+    chances: Chances = ()
     """Of each polarity, where that is soft."""
     probability: Any = field(default=None, compare=False)
     """That it is an aspect at all, as written. Only a joint model learns from it."""
@@ -74,75 +47,66 @@ class Sentence:
 def has_columns(fields: Fields, task: str, options: ReadOptions) -> bool:
     """Whether a row has columns that are meant for the aspects of this task."""
     if task in TERM_TASKS:
-        return has(fields, TERMS, TERM, START)
-    return bool(options.category_fields) or has(fields, CATEGORIES, CATEGORY)
+        return has(fields, names.TERMS, TERM, START)
+    return bool(options.category_fields) or has(fields, names.CATEGORIES, CATEGORY)
 
 
 def read_sentence(example: Example, fields: Fields, task: str, options: ReadOptions) -> Sentence:
     """Read a row's terms or its categories, whichever the task is about."""
-    items, partial = _items(fields, task, options)
-    sentence = Sentence(
-        example=example, aspects=[], partial=partial, sentihood=fields.get(sentihood.MARK) is True
-    )
-    for item in items:
-        polarity = _polarity(item, options, required=partial and task in POLARITY_TASKS)
-        names = [] if task in TERM_TASKS else [require(item, "category", CATEGORY)]
-        labels = [*names, polarity] if task in POLARITY_TASKS or polarity is not None else names
-        if any(is_ignored(label, options.ignored_labels) for label in labels):
+    items = _listed(fields, task, options)
+    is_sentihood = fields.get(sentihood.MARK) is True
+    sentence = Sentence(example=example, aspects=[], partial=items is None, sentihood=is_sentihood)
+    for item in [fields] if items is None else items:
+        try:
+            sentence.aspects += _opinions(example.text, item, task, options, sentence.partial)
+        except Ignored:
             sentence.ignored += 1
-            continue
-        opinion = Opinion(
-            polarity=to_class(polarity),
-            chances=to_chances(polarity),
-            probability=item.get("probability"),
-        )
-        if task in TERM_TASKS:
-            span = read_span(example.text, item, utf16=options.offsets == "utf-16")
-            sentence.aspects.append(replace(opinion, span=span))
-        elif category := to_name(names[0]):
-            target = to_name(get(item, TARGET))
-            sentence.aspects.append(replace(opinion, category=category, target=target))
-        else:
-            raise BadRow("the category is missing")
     return sentence
 
 
-def _items(fields: Fields, task: str, options: ReadOptions) -> tuple[list[Fields], bool]:
-    """The fields of each aspect, and whether they are the row's own."""
-    is_terms = task in TERM_TASKS
-    what, many, one = (
-        ("aspect term", TERMS, TERM) if is_terms else ("category", CATEGORIES, CATEGORY)
-    )
-    if options.category_fields and not is_terms:
+def _listed(fields: Fields, task: str, options: ReadOptions) -> list[Fields] | None:
+    """The fields of each aspect that a row lists, or None if it is a row for one aspect."""
+    many, one = (names.TERMS, TERM) if task in TERM_TASKS else (names.CATEGORIES, CATEGORY)
+    if options.category_fields and one is CATEGORY:
         cells = {name: require(fields, "category", (), name) for name in options.category_fields}
-        filled = {name: to_class(cell) for name, cell in cells.items()}
-        return [
-            {"category": name, "polarity": polarity.lower()}
-            for name, polarity in filled.items()
-            if polarity and polarity != "-"
-        ], False
+        filled = (name for name, cell in cells.items() if to_label(cell)[0] not in (None, "-"))
+        return [{"category": name, "polarity": str(cells[name]).lower()} for name in filled]
     if has(fields, many):
-        return [_as_fields(item, one) for item in to_list(get(fields, many), many[0])], False
-    if not has_columns(fields, task, options):
-        listed = get(fields, LABEL, options.label_field)
-        if listed is not None and (options.label_field or (type(listed) is list and not is_terms)):
-            return [_as_fields(item, one) for item in to_list(listed, many[0])], False
-    if (is_terms and not is_blank(get(fields, START))) or not is_blank(require(fields, what, one)):
-        return [fields], True
-    polarity = _polarity(fields, options, required=False)
-    if task in POLARITY_TASKS and to_class(polarity):
-        if is_ignored(polarity, options.ignored_labels):
-            return [fields], True
+        listed = get(fields, many)
+    elif has_columns(fields, task, options):
+        return None
+    else:  # Several classes, as labelling tools write them, are categories.
+        listed = get(fields, names.LABEL, options.label_field)
+        if listed is None or not (
+            options.label_field or (type(listed) is list and one is CATEGORY)
+        ):
+            return None
+    items = [{one[0]: item} if isinstance(item, str) else item for item in to_list(listed, many[0])]
+    if strange := [item for item in items if not isinstance(item, dict)]:
+        raise BadRow("an aspect is neither an object nor a string", show(strange[0]))
+    return items
+
+
+def _opinions(text: str, item: Fields, task: str, options: ReadOptions, own: bool) -> list[Opinion]:
+    """One, or none if the item is a row of its `own` that says that its sentence has no aspect."""
+    # In a list's items, --label-field yields to the usual names: it may be the sentence's.
+    chosen, is_judged = options.label_field, task in POLARITY_TASKS
+    is_chosen = chosen and ((own and is_judged) or names.columns_named(tuple(item), (), chosen))
+    what, one = ("aspect term", TERM) if task in TERM_TASKS else ("category", CATEGORY)
+    has_offsets = task in TERM_TASKS and not is_blank(get(item, START))
+    is_named = has_offsets or not is_blank(name := require(item, what, one))
+    given = get(item, POLARITY, chosen if is_chosen else None)
+    ignored = options.ignored_labels
+    polarity, chances = to_label(given, ignored if is_named and is_judged else ignored - {""})
+    if not is_named:
+        if own and not (is_judged and polarity):
+            return []
         raise BadRow(f"the {what} is missing")
-    return [], True
-
-
-def _polarity(item: Fields, options: ReadOptions, *, required: bool) -> Any:
-    """In a list's items, `--label-field` yields to the usual names: it may be the sentence's."""
-    chosen = options.label_field
-    if chosen and (required or has(item, (plain(chosen),))):
-        return get(item, (), chosen)
-    return get(item, POLARITY)
+    opinion = Opinion(polarity=polarity, chances=chances, probability=item.get("probability"))
+    if task in TERM_TASKS:
+        return [replace(opinion, span=read_span(text, item, utf16=options.offsets == "utf-16"))]
+    to_label(name, ignored)  # A category may be ignored too.
+    return [replace(opinion, category=to_name(name), target=to_name(get(item, TARGET)))]
 
 
 def join_rows(sentences: Iterable[Sentence]) -> list[Sentence]:
@@ -175,7 +139,7 @@ def with_none_class(sentences: Sequence[Sentence], known: Iterable[str]) -> list
     """BERT-IL's form: every sentence, target and category, labelled `none` where absent."""
     found = {a.category for sentence in sentences for a in sentence.aspects if a.category}
     found.update(known)
-    categories = _RES16_CATEGORIES if found <= set(_RES16_CATEGORIES) else tuple(sorted(found))
+    categories = sorted(semeval.CATEGORIES_2016 if found <= semeval.CATEGORIES_2016 else found)
     examples = []
     for sentence in sentences:
         given: dict[tuple[str | None, str | None], str | None] = {}
@@ -192,11 +156,3 @@ def with_none_class(sentences: Sequence[Sentence], known: Iterable[str]) -> list
             for c in (sentihood.SCORED_CATEGORIES if sentence.sentihood else categories)
         ]
     return examples
-
-
-def _as_fields(item: Any, names: Names) -> Fields:
-    if isinstance(item, dict):
-        return item
-    if not isinstance(item, str):
-        raise BadRow("an aspect is neither an object nor a string", show(item))
-    return {names[0]: item}

@@ -11,14 +11,14 @@ from typing import NamedTuple
 from sentilare.errors import SentilareError
 from sentilare.readers import aspects, shapes
 from sentilare.readers.aspects import Sentence
-from sentilare.readers.fields import CATEGORY, LABEL, RATING, START, TERM, Fields, get, has
+from sentilare.readers.fields import CATEGORY, RATING, START, TERM, Fields, has
 from sentilare.readers.formats import imdb, labelstudio
 from sentilare.readers.messages import BadRow, Notes, printable, show
 from sentilare.readers.options import DEFAULT_OPTIONS, ReadOptions
 from sentilare.readers.row_file import RowFile
 from sentilare.readers.rows import RowFiles
-from sentilare.readers.values import to_chances
-from sentilare.records import Example, Rejected, with_chances
+from sentilare.readers.values import Ignored
+from sentilare.records import Example, Rejected
 from sentilare.tasks import CATEGORY_TASKS, JOINT, POLARITY_TASKS, TASKS, TERM_TASKS
 
 _ASPECT_TASKS = (*TERM_TASKS, *CATEGORY_TASKS)
@@ -69,9 +69,16 @@ def read_examples(
     elif none_class:
         examples = aspects.with_none_class(aspects.join_rows(sentences), categories)
     else:
-        every = [e for one in aspects.join_rows(sentences) for e in aspects.examples_of(one, task)]
+        sentences = aspects.join_rows(sentences)
+        every = [example for one in sentences for example in aspects.examples_of(one, task)]
+        repeats = sum(len(one.aspects) for one in sentences) - len(every)
+        notes.count(
+            "left out {} of the aspects, as repeats", place, repeats * (task in POLARITY_TASKS)
+        )
         examples = [example for example in every if example.label not in CONFLICT]
-        notes.count("left out {} aspects labelled conflict", place, len(every) - len(examples))
+        notes.count(
+            "left out {} of the aspects, as labelled conflict", place, len(every) - len(examples)
+        )
         notes.finish()
     if not examples:
         raise SentilareError(f"{place}: holds no examples")
@@ -106,9 +113,18 @@ def tasks_in(path: str, options: ReadOptions = DEFAULT_OPTIONS) -> list[str]:
     if path == "-":
         raise SentilareError("several tasks cannot share standard input; give a file")
     found: set[str] = set()
+    fault: Rejected | None = None
     for row in islice(_rows(path, None, options, Notes(quiet=True)), _ROWS_TO_SURVEY):
-        if not isinstance(row, Rejected) and not shapes.holds_several_texts(row.file.columns):
-            found.update([t for t in {"sentiment", *_ASPECT_TASKS} - found if _serves(row, t)])
+        if isinstance(row, Rejected):
+            fault = fault or row
+        elif not shapes.holds_several_texts(row.file.columns):
+            for task in (task for task in (*_ASPECT_TASKS, "sentiment") if task not in found):
+                try:
+                    found.update([task] if _serves(row, task) else ())
+                except BadRow as error:
+                    fault = fault or (row.rejected(error) if task in _ASPECT_TASKS else None)
+    if fault and not found:
+        raise SentilareError(str(fault))
     return [task for task in TASKS if task in found]
 
 
@@ -143,7 +159,7 @@ def labelled_rows(
             names = " and ".join(sorted(splits))
             raise SentilareError(f"{path}: holds {names} data; add the name of one to the path")
         if row.fields.get(labelstudio.UNLABELLED):
-            row.tally("left out {} tasks that were cancelled or have no annotation")
+            row.tally("left out {} of the tasks, as cancelled or not annotated")
         else:
             yield row
 
@@ -157,21 +173,21 @@ def _labelled_sentences(rows: Iterator[Row], task: str) -> Iterator[Sentence]:
         except BadRow as fault:
             raise SentilareError(str(row.rejected(fault))) from fault
         if sentence.ignored:
-            row.tally("left out {} labels that --ignore-label names", sentence.ignored)
+            row.tally("left out {} of the labels, as --ignore-label asks", sentence.ignored)
         if task in _ASPECT_TASKS or not sentence.ignored:
             yield sentence
-    if "-" in labels and "+" not in labels:  # A dash is a class only beside a plus.
-        raise SentilareError(str(labels["-"][1].rejected(shapes.missing_label("-"))))
+    check_dashes(labels)
 
 
 def labelled_sentence(row: Row, task: str) -> Sentence:
     options = row.file.options
     example = shapes.read_input(row.fields, task, options, row.position, keep_empty=False)
     if task not in _ASPECT_TASKS:
-        label = shapes.read_label(row.fields, example, task, options, row.file.columns)
-        chances = to_chances(get(row.fields, LABEL, options.label_field))
-        example = with_chances(replace(example, label=label), dict(chances))
-        return Sentence(example=example, aspects=[], ignored=label is None)
+        try:
+            example = shapes.with_label(example, row.fields, task, options, row.file.columns)
+        except Ignored:
+            return Sentence(example=example, aspects=[], ignored=1)
+        return Sentence(example=example, aspects=[])
     sentence = aspects.read_sentence(example, row.fields, task, options)
     if task in POLARITY_TASKS and any(aspect.polarity is None for aspect in sentence.aspects):
         column = options.label_field or "polarity"
@@ -192,6 +208,12 @@ def check_spelling(
                 raise BadRow(f"two labels differ only in {what}", f"{show(first)} and {show(name)}")
 
 
+def check_dashes(seen: dict[str, tuple[str, Row]]) -> None:
+    """At a file's end: a dash is a class only beside a plus, and else a missing label."""
+    if "-" in seen and "+" not in seen:
+        raise SentilareError(str(seen["-"][1].rejected(shapes.missing_label("-"))))
+
+
 def _unlabelled_examples(row: Row, task: str, previous: Example | None) -> list[Example]:
     options = row.file.options
     example = shapes.read_input(row.fields, task, options, row.position, keep_empty=True)
@@ -199,16 +221,15 @@ def _unlabelled_examples(row: Row, task: str, previous: Example | None) -> list[
         return [example]
     if task in POLARITY_TASKS:
         sentence = aspects.read_sentence(example, row.fields, task, options)
-        row.tally("left out {} labels that --ignore-label names", sentence.ignored)
+        row.tally("left out {} of the labels, as --ignore-label asks", sentence.ignored)
         if sentence.partial and not (sentence.aspects or sentence.ignored):
             raise BadRow("the aspect to judge is missing")
         if sentence.partial and previous and previous.text == example.text:
             sentence.example = replace(example, id=previous.id)
         return aspects.examples_of(sentence, task) or [example]
-    with suppress(BadRow):
+    with suppress(BadRow, Ignored):
         if task not in _ASPECT_TASKS:
-            label = shapes.read_label(row.fields, example, task, options, row.file.columns)
-            return [replace(example, label=label)]
+            return [shapes.with_label(example, row.fields, task, options, row.file.columns)]
         sentence = aspects.read_sentence(example, row.fields, task, options)
         if not sentence.partial:
             return aspects.examples_of(sentence, task)
@@ -231,7 +252,5 @@ def _serves(row: Row, task: str) -> bool:
         has_columns = may_have_sentiment(row)
     else:
         has_columns = aspects.has_columns(row.fields, task, row.file.options)
-    with suppress(BadRow):
-        sentence = labelled_sentence(row, task) if has_columns else None
-        return bool(sentence and (sentence.aspects or sentence.example.label is not None))
-    return False
+    sentence = labelled_sentence(row, task) if has_columns else None
+    return bool(sentence and (sentence.aspects or sentence.example.label is not None))

@@ -9,6 +9,7 @@ from sentilare.readers import aspects
 from sentilare.readers.examples import (
     CONFLICT,
     Row,
+    check_dashes,
     check_spelling,
     labelled_rows,
     labelled_sentence,
@@ -51,7 +52,7 @@ def read_labelled(path: str, options: ReadOptions, *, quiet: bool = False) -> It
         except BadRow as fault:
             raise SentilareError(str(row.rejected(fault))) from fault
         if ignored := sum(part.ignored for part in parts.values()):
-            row.tally("left out {} labels that --ignore-label names", ignored)
+            row.tally("left out {} of the labels, as --ignore-label asks", ignored)
         if not any(part.partial for part in parts.values()):
             yield from _labelled(parts, notes, place)
             continue
@@ -59,6 +60,8 @@ def read_labelled(path: str, options: ReadOptions, *, quiet: bool = False) -> It
         for task, part in parts.items():
             if first.setdefault(task, part) is not part:
                 first[task].aspects += part.aspects
+    for seen in spellings.values():
+        check_dashes(seen)
     for parts in waiting.values():
         yield from _labelled(parts, notes, place)
     notes.finish()

@@ -1,26 +1,16 @@
 """What a row holds for each task: its texts and, for all but the aspect tasks, its label."""
 
+from dataclasses import replace
 from typing import Any
 
-from sentilare.readers import aspects
+from sentilare.readers import aspects, values
 from sentilare.readers import fields as names
 from sentilare.readers.fields import LABEL, RATING, TEXT, Fields, Names, get, has, require
 from sentilare.readers.formats import storycloze
 from sentilare.readers.messages import BadRow, show
 from sentilare.readers.options import ReadOptions
-from sentilare.readers.values import (
-    is_blank,
-    is_ignored,
-    join_texts,
-    to_class,
-    to_index,
-    to_list,
-    to_name,
-    to_number,
-    to_rating,
-    to_text,
-)
-from sentilare.records import Annotation, Example, Label
+from sentilare.readers.values import to_name, to_text
+from sentilare.records import Annotation, Example, with_chances
 from sentilare.tasks import PAIR_TASKS
 
 _FIRST: Names = ("text", "sentence1 sentencea text1 texta premise", *TEXT[1:])
@@ -59,7 +49,7 @@ def read_input(
 ) -> Example:
     """Read everything but the label and the aspects. `position` serves if there is no id."""
     if len(options.text_fields) > 1:
-        text = join_texts(get(fields, (), name) for name in options.text_fields)
+        text = values.join_texts(get(fields, (), name) for name in options.text_fields)
     else:
         chosen = next(iter(options.text_fields), None)
         text = require(fields, "text", text_names(task), chosen, "--text-field")
@@ -77,13 +67,10 @@ def read_input(
     )
 
 
-def read_label(
-    fields: Fields, example: Example, task: str, options: ReadOptions, columns: tuple[str, ...]
-) -> Label | None:
-    """Read the label, or None if it is to be ignored.
-
-    The file's `columns` decide which one that is, so that all rows use the same.
-    """
+def with_label(
+    example: Example, fields: Fields, task: str, options: ReadOptions, columns: tuple[str, ...]
+) -> Example:
+    """The file's `columns` decide which one holds the label, so that all rows use the same."""
     is_rating = options.rating_field or (not has(columns, LABEL) and has(columns, RATING))
     is_rating = is_rating and task == "sentiment" and not options.label_field
     if "" in options.ignored_labels:  # JSON leaves out what CSV leaves blank.
@@ -93,21 +80,18 @@ def read_label(
     else:
         usual = _LABELS.get(task, LABEL)
         given = require(fields, "label", usual, options.label_field, "--label-field")
-    if is_ignored(given, options.ignored_labels):
-        return None
-    if (name := to_class(given)) is None:
+    name, chances = values.to_label(given, options.ignored_labels)
+    if name is None:
         raise missing_label(given)
     if task == "multiple-choice":
-        if (index := to_index(name, "label") or 0) >= len(example.choices):
+        if (index := values.to_index(name, "label") or 0) >= len(example.choices):
             raise BadRow("the label is not a choice's number, counted from 0", name)
-        return index
+        return replace(example, label=index)
     if not is_rating and task != "pair-regression":
-        if name.startswith(("[{", "[[")):
-            raise BadRow("the label is not a single name or number", show(given))
-        return name
-    if (number := to_rating(given)[0] if is_rating else to_number(given)) is None:
+        return with_chances(replace(example, label=name), dict(chances))
+    if (number := values.to_rating(name)[0] if is_rating else values.to_number(name)) is None:
         raise BadRow("the label is not a number", show(given))
-    return to_class(number) if is_rating else number
+    return replace(example, label=to_name(number) if is_rating else number)
 
 
 def missing_label(given: Any) -> BadRow:
@@ -120,10 +104,10 @@ def missing_label(given: Any) -> BadRow:
 def _choices(fields: Fields) -> list[Any]:
     if has(fields, _CHOICE_COLUMNS[1]):
         choices = [get(fields, column) for column in _CHOICE_COLUMNS if has(fields, column)]
-        while choices and is_blank(choices[-1]):  # A table is as wide as its longest row.
+        while choices and values.is_blank(choices[-1]):  # A table is as wide as its longest row.
             choices.pop()
     else:
-        choices = to_list(require(fields, "list of choices", _CHOICES), "choices")
+        choices = values.to_list(require(fields, "list of choices", _CHOICES), "choices")
     if len(choices) < 2:
         raise BadRow("there are fewer than two choices")
     return choices

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import unicodedata
 from collections.abc import Iterable
 from decimal import Decimal
 from typing import Any
@@ -17,12 +18,19 @@ _RATING = re.compile(
     r"(?:rated )?([\w.,]+?)(?: ?stars?)?(?: ?(?:/|out of|of) ?([\w.]+?))?( ?stars?)?"
 )
 _STARS = re.compile("([★⭐]+)☆*")
-_NUMBER_WORDS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
-_RATING_WORDS = {word: float(number) for number, word in enumerate((*_NUMBER_WORDS, "ten"))}
+_NUMBER_WORDS = "zero one two three four five six seven eight nine ten"
+_RATING_WORDS = {word: float(number) for number, word in enumerate(_NUMBER_WORDS.split())}
 _THUMBS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 # What spreadsheets, R and data frames leave where a value is missing.
 _GAPS = {"na", "n/a", "nan", "<na>", "null", "–", "—", "#n/a", "#value!", "#ref!", "#div/0!"}
 _GAPS |= {"#name?", "#num!", "#null!"}
+
+Chances = tuple[tuple[str, float], ...]
+"""The probability of each class."""
+
+
+class Ignored(Exception):
+    """A label is one that `--ignore-label` names."""
 
 
 def is_blank(value: Any) -> bool:
@@ -81,7 +89,7 @@ def to_rating(value: Any) -> tuple[float | None, float | None]:
     """Read `4`, `4/5`, `four stars`, `★★★★☆` or `True`, and any top of its scale."""
     if (number := to_number(value)) is not None or not isinstance(value, str | bool):
         return number, None
-    words = " ".join(re.split(r"[\s_]+", str(value).strip().casefold()))
+    words = " ".join(unicodedata.normalize("NFKC", str(value)).casefold().replace("_", " ").split())
     if stars := _STARS.fullmatch(re.sub("[ \ufe0f]", "", words)):
         return float(len(stars[1])), None
     if len(words) > 40 or not (found := _RATING.fullmatch(words)):
@@ -101,42 +109,32 @@ def to_name(value: Any) -> str | None:
     return mend(str(value).strip()) or None
 
 
-def to_class(value: Any) -> str | None:
-    """Read a class name, or None if it is missing. 3, 3.0, "3" and ["3"] are one class."""
+def to_label(value: Any, ignored: frozenset[str] = frozenset()) -> tuple[str | None, Chances]:
+    """Read any task's label: its name, or None if it is missing, and its chances if it is soft.
+
+    3, 3.0, "3" and ["3"] are one name. A name that is `ignored` raises Ignored.
+    """
     if isinstance(value, list) and len(value) < 2:
         value = value[0] if value else None
-    if chances := to_chances(value):
-        return max(chances, key=lambda pair: pair[1])[0]
-    if isinstance(value, bool):
-        return str(value).lower()
-    if isinstance(value, list | tuple | dict):
+    chances: Chances = ()
+    if isinstance(value, dict) and value and all(map(is_probability, value.values())):
+        if abs((total := sum(value.values())) - 1) > 0.02:  # They may have been rounded.
+            raise BadRow("a label's probabilities do not add up to 1", show(value))
+        chances = tuple((to_label(key)[0] or key, chance / total) for key, chance in value.items())
+        value = max(value, key=value.__getitem__)
+    if isinstance(value, list | tuple | dict) or str(value).startswith(("[{", "[[")):
         raise BadRow("the label is not a single name or number", show(value))
     number = to_number(value)
-    name = to_name(value if number is None else number)
-    return None if name is None or name.casefold() in _GAPS else name
-
-
-def to_chances(value: Any) -> tuple[tuple[str, float], ...]:
-    """Read a soft label, which gives each class a probability. Any other label has none."""
-    if not (isinstance(value, dict) and value and all(map(is_probability, value.values()))):
-        return ()
-    if abs((total := sum(value.values())) - 1) > 0.02:  # They may have been rounded.
-        raise BadRow("a label's probabilities do not add up to 1", show(value))
-    return tuple((to_class(name) or name, chance / total) for name, chance in value.items())
+    name = (
+        str(value).lower() if type(value) is bool else to_name(value if number is None else number)
+    )
+    if ignored and {(name or "").casefold(), (to_name(value) or "").casefold()} & ignored:
+        raise Ignored
+    return None if name is None or name.casefold() in _GAPS else name, chances
 
 
 def is_probability(value: Any) -> bool:
     return type(value) in (int, float) and 0 <= value <= 1
-
-
-def is_ignored(label: Any, ignored: frozenset[str]) -> bool:
-    """Whether `--ignore-label` names a label, as it is written or as a number."""
-    if not ignored:
-        return False
-    if isinstance(label, list) and len(label) < 2:
-        label = label[0] if label else None
-    number = to_name(to_number(label))
-    return (to_name(label) or "").casefold() in ignored or bool(number and number in ignored)
 
 
 def to_index(value: Any, what: str) -> int | None:

@@ -225,7 +225,10 @@ def test_an_endless_json_number_costs_only_its_row(write, template):
 @pytest.mark.parametrize(
     ("rating", "number"),
     [
-        *[(words, 4) for words in ("4/5", "4 / 5", "FOUR", "four stars", "★★★★☆", "4 of 5")],
+        *[
+            (words, 4)
+            for words in ("4/5", "4 / 5", "FOUR", "four stars", "★★★★☆", "4 of 5", "４．０")
+        ],
         ("Rated 4.5 out of 5 stars", 4.5),
         ("4,5/5", 4.5),
         *[(thumb, 1) for thumb in (True, "True", "yes")],

@@ -188,3 +188,12 @@ def test_offsets_in_utf_16_units_are_never_misread(write):
     )
     with pytest.raises(SentilareError, match=r"UTF-16.*--offsets utf-16"):
         labelled(path, "aspect-polarity")
+    with pytest.raises(SentilareError, match="UTF-16"):
+        tasks_in(path)
+
+
+def test_repeats_and_conflicts_are_counted(write, caplog):
+    path = write("d.csv", "text,category,label\nA,food,good\nA,food,good\nA,price,conflict\n")
+    assert labelled(path, "category-polarity") == [("A", "food", "good")]
+    assert "left out 1 of the aspects, as repeats" in caplog.text
+    assert "left out 1 of the aspects, as labelled conflict" in caplog.text

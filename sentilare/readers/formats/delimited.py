@@ -18,7 +18,7 @@ from sentilare.records import Rejected
 _SEPARATORS = "\t,;|"
 _BAD_QUOTE = "a quote is unclosed or misplaced"
 _RUNAWAY = "a quote is unclosed, or its text is over 1 MB"
-_MERGED = "quotes join lines into {} rows; if nothing is quoted, give --format tsv-unquoted"
+_MERGED = "quotes join lines in {} of the rows; if nothing is quoted, give --format tsv-unquoted"
 _RATED_COLUMNS = {2: ["rating", "text"], 3: ["rating", "title", "text"]}
 _Parsed = tuple[int, str, list[str] | BadRow]
 """A row's first line, as a number and as text, and its cells or its fault."""

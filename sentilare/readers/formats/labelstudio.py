@@ -35,7 +35,7 @@ def _task(file: RowFile, row: Fields) -> Fields:
             return {**fields, UNLABELLED: True}
         if len(done) > 1:
             file.notes.count(
-                "took the ground truth, or else the last annotation, of {} tasks", file.name
+                "took the ground truth, or else the last annotation, in {} of the tasks", file.name
             )
         for result in max(done[::-1], key=lambda one: bool(one.get("ground_truth")))["result"]:
             value = result.get("value", {})

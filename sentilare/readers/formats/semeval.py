@@ -12,6 +12,13 @@ from sentilare.readers.fields import Fields
 from sentilare.readers.messages import Unusable
 from sentilare.readers.row_file import RowFile, Rows
 
+_ATTRIBUTES_2016 = {
+    **dict.fromkeys(("AMBIENCE", "LOCATION", "SERVICE"), ("GENERAL",)),
+    **dict.fromkeys(("DRINKS", "FOOD"), ("PRICES", "QUALITY", "STYLE_OPTIONS")),
+    "RESTAURANT": ("GENERAL", "MISCELLANEOUS", "PRICES"),
+}
+CATEGORIES_2016 = {f"{entity}#{one}" for entity, some in _ATTRIBUTES_2016.items() for one in some}
+
 
 def has_signature(file: RowFile) -> bool:
     start = file.source.head.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")

@@ -25,7 +25,9 @@ def convert(file: RowFile, row: Fields) -> Fields:
             raise BadRow("an opinion is not an object", show(opinion))
         item = {"category": opinion.get("aspect"), **opinion}
         if item.get("target_entity") in TARGETS and item["category"] not in SCORED_CATEGORIES:
-            file.notes.count("left out {} opinions outside the four scored categories", file.name)
+            file.notes.count(
+                "left out {} of the opinions, as outside the scored categories", file.name
+            )
             continue
         for key in ("sentiment", "polarity", "label"):
             if isinstance(item.get(key), str):
