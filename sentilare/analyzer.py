@@ -16,11 +16,11 @@ from sentilare.knowledge.annotator import Annotator
 from sentilare.knowledge.identity import Identity
 from sentilare.knowledge.tables import knowledge_table, tagged_table
 from sentilare.knowledge.words import sentence_spans, split_words
-from sentilare.models.spec import HEADER, ModelSpec
+from sentilare.models.spec import ModelSpec
 from sentilare.predictor import ANNOTATING, Known, Predictor
 from sentilare.readers.objects import blank_analyses
 from sentilare.records import Analysis, Aspect, Category, Example, Prediction, Sentence, Span
-from sentilare.stored.folder import read_header
+from sentilare.stored.header import model_folders, read_header
 from sentilare.tasks import (
     ANALYSIS_TASKS,
     CATEGORIES,
@@ -110,9 +110,7 @@ def _each_model(models: Models) -> list[Path | Predictor]:
 
 
 def _members(place: Path | Loaded) -> Sequence[Path | Loaded]:
-    if not isinstance(place, Path) or (place / HEADER).exists():
-        return [place]
-    return [place / task for task in ANALYSIS_TASKS if (place / task).is_dir()] or [place]
+    return model_folders(place) if isinstance(place, Path) else [place]
 
 
 def _spec(model: Path | Predictor) -> ModelSpec:

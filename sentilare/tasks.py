@@ -42,6 +42,11 @@ class Task:
     joint_output: str | None = None
     """Its head in a joint model, whose input is the text alone."""
 
+    @property
+    def fewest_classes(self) -> int:
+        """How many class names the training data must bring. 0 if its labels are no names."""
+        return {"label": 2, "labels": 1}.get(self.output, 0)
+
 
 TASKS = {
     task.name: task

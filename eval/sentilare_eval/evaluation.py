@@ -1,43 +1,33 @@
 """`sentilare evaluate`: a model, joint or not, or a chain of them, against labelled data."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from sentilare.analyzer import Analyzer, find_models
+from sentilare.analyzer import Analyzer
 from sentilare.batching import chunks
-from sentilare.errors import SentilareError
 from sentilare.knowledge.annotator import Annotator
-from sentilare.models.spec import HEADER, ModelSpec
 from sentilare.predictor import Known, Predictor
-from sentilare.readers.examples import read_examples, tasks_in
 from sentilare.readers.options import ReadOptions
-from sentilare.records import Example, Span, label_chances
-from sentilare.stored.folder import read_header
+from sentilare.records import Example, Span
+from sentilare.stored.header import model_folders, read_header
 from sentilare.tasks import SENTIMENT, TASKS, TERM_POLARITY, TERMS
+from sentilare_eval.gold import Gold, check_labels, read_gold
 from sentilare_eval.metrics import Scores
 from sentilare_eval.scoring import JudgedSpan, by_polar_words, joint_f1, score
 
 
-def evaluate(folder: Path, path: str, options: ReadOptions, *, int8: bool = False) -> Scores:
-    """The file is read before any model is loaded, so that a mistake in it shows at once."""
-    is_single = (folder / HEADER).exists() or not folder.is_dir()
-    if is_single and (spec := read_header(folder)[0]).task and not spec.is_joint:
-        examples = _read(spec, spec.task, path, options)
-        return evaluate_examples(Predictor(folder, int8=int8), spec.task, examples, path)
-    if is_single and not spec.task:
-        Predictor(folder)  # It names the cure.
-    folders, labelled = find_models([folder]), tasks_in(path, options)
-    by_task = {
-        task: _read(read_header(one)[0], task, path, options)
-        for task, one in folders.items()
-        if task in labelled
-    }
-    if not by_task:
-        raise SentilareError(f"{path} has no labels for any of the tasks of {folder}.")
-    return evaluate_tasks(Analyzer(folder, int8=int8), by_task, path)
+def evaluate(
+    folder: Path, path: str, options: ReadOptions, *, int8: bool = False, gold: Gold | None = None
+) -> Scores:
+    """`gold` is the file's content, if that has been read."""
+    gold = read_gold(folder, path, options) if gold is None else gold
+    if model_folders(folder) == [folder] and not read_header(folder)[0].is_joint:
+        model = Predictor(folder, int8=int8)
+        return evaluate_examples(model, model.task, gold[model.task], path)
+    return evaluate_tasks(Analyzer(folder, int8=int8), gold, path)
 
 
 def evaluate_tasks(analyzer: Analyzer, examples: Mapping[str, list[Example]], place: str) -> Scores:
@@ -64,23 +54,6 @@ def evaluate_examples(
     cuts = TASKS[task].input in ("term", "pair", "choices") and not model.spec.is_joint
     share = too_long / len(examples)
     return {**scores, "share_too_long": share, "share_cut": share if cuts else 0.0}
-
-
-def class_names(examples: Iterable[Example]) -> set[str]:
-    return {str(name) for example in examples for name in label_chances(example)}
-
-
-def check_labels(examples: Iterable[Example], known: Collection[str], place: str) -> None:
-    if unseen := class_names(examples) - set(known):
-        raise SentilareError(
-            f"{place} has labels that training never saw: {', '.join(sorted(unseen)[:10])}. "
-            f"The model's are: {', '.join(known)}."
-        )
-
-
-def _read(spec: ModelSpec, task: str, path: str, options: ReadOptions) -> list[Example]:
-    none_class, categories = spec.none_class, spec.categories
-    return read_examples(path, task, options, none_class=none_class, categories=categories)
 
 
 def _polar_words(examples: Sequence[Example]) -> list[int]:

@@ -46,15 +46,15 @@ class Analyze(Reporting, AnalyzeConfig):
     """Reviews, in any form that prep reads. `-` is standard input."""
 
     def run(self) -> None:
+        stream, unreadable = self.open_stream(), 0  # Before torch, which is slow to import.
         import sentilare
-        from sentilare_prep.analysis import analyze_into, open_stream
+        from sentilare_prep.analysis import analyze_into
 
         if self.out:
-            result = analyze_into(self.out, self)
+            result = analyze_into(self.out, self, stream)
             unreadable = result.unreadable
             self.report(asdict(result))
         else:
-            stream, unreadable = open_stream(self), 0
             for analysis in sentilare.analyze(stream, self.model, int8=self.int8):
                 unreadable += analysis.error is not None
                 print(json.dumps(analysis.to_dict()))

@@ -10,6 +10,7 @@ from importlib.metadata import version
 from typing import NoReturn
 
 from sentilare.errors import SentilareError
+from sentilare.readers.messages import printable
 from sentilare_cli import corpus_commands, knowledge_commands, model_commands, training_commands
 from sentilare_cli.demo import Demo
 from sentilare_cli.doctor.command import Doctor
@@ -86,12 +87,17 @@ class _AboveProgressBars(logging.Handler):
         from tqdm import tqdm
 
         with suppress(OSError):  # Ctrl-C ends a `| tee` too, and the run has yet to save.
-            tqdm.write(self.format(record), file=sys.stderr)
+            tqdm.write(_printable(self.format(record)), file=sys.stderr)
+
+
+def _printable(message: str) -> str:
+    """A message may quote a file's name, which may hold control characters."""
+    return "\n".join(map(printable, message.split("\n")))
 
 
 def _fail(message: str) -> NoReturn:
     if not is_first_rank():
         # If the first rank has the same error, the launcher ends this one before it repeats it.
         time.sleep(10)
-    print(f"error: {message}", file=sys.stderr)
+    print(f"error: {_printable(message)}", file=sys.stderr)
     sys.exit(1)

@@ -24,9 +24,12 @@ class Evaluate(Reporting, ModelAndFile):
     """Score a model, or a folder of aspect models, on labelled data."""
 
     def run(self) -> None:
+        from sentilare_eval.gold import read_gold
+
+        gold = read_gold(self.model, self.file, self)  # Before torch, which is slow to import.
         from sentilare_eval.evaluation import evaluate
 
-        self.report(evaluate(self.model, self.file, self, int8=self.int8))
+        self.report(evaluate(self.model, self.file, self, int8=self.int8, gold=gold))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,12 +37,16 @@ class Predict(ModelAndFile):
     """Print a JSON line for each input, in order."""
 
     def run(self) -> None:
-        from sentilare.predictor import Predictor
         from sentilare.readers.examples import stream_examples
+        from sentilare.readers.rows import read_ahead
+        from sentilare.stored.header import read_header
+
+        task = read_header(self.model)[0].task  # If it has none, Predictor names the cure.
+        rows = read_ahead(stream_examples(self.file, task, self)) if task else ()
+        from sentilare.predictor import Predictor
         from sentilare_cli.prediction_lines import print_predictions
 
-        model = Predictor(self.model, int8=self.int8)
-        print_predictions(model, stream_examples(self.file, model.task, self))
+        print_predictions(Predictor(self.model, int8=self.int8), rows)
 
 
 @dataclass(frozen=True, kw_only=True)

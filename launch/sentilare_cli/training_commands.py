@@ -26,12 +26,15 @@ class Finetune(Reporting, FinetuneConfig):
     """Train a model for a task, from raw labelled files."""
 
     def run(self) -> None:
-        from sentilare_training.finetune import finetune
+        from sentilare_training.data.reading import read_data
         from sentilare_training.finetune_aspects import finetune_aspects
 
         tune_memory_for_training()
         if self.task != "aspects":
-            self.report(asdict(finetune(self)))
+            data = read_data(self)  # Before torch, which takes seconds to import.
+            from sentilare_training.finetune import finetune
+
+            self.report(asdict(finetune(self, data)))
             return
         tasks = {task: asdict(result) for task, result in finetune_aspects(self).items()}
         totals = {

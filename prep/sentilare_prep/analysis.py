@@ -9,12 +9,11 @@ from pathlib import Path
 import pyarrow as pa
 
 from sentilare.analyzer import Analyzer, find_models
-from sentilare.errors import SentilareError
 from sentilare.files import file_digest
 from sentilare.models.spec import HEADER
 from sentilare.readers.reviews import ReviewStream
 from sentilare.records import Analysis
-from sentilare.stored.folder import read_header
+from sentilare.stored.header import read_header
 from sentilare_prep.analysis_report import report_into
 from sentilare_prep.analysis_results import FORMAT, RESULTS, SCHEMA, VERSION
 from sentilare_prep.config import AnalyzeConfig
@@ -47,16 +46,10 @@ class AnalyzingWorker:
         return pa.Table.from_pylist([analysis.to_dict() for analysis in analyses], SCHEMA)
 
 
-def open_stream(config: AnalyzeConfig) -> ReviewStream:
-    if not config.inputs:
-        raise SentilareError("Name the reviews first: sentilare analyze INPUT... --model DIR...")
-    return ReviewStream(
-        config.inputs, config, keep_empty=True, group_by=config.group_by, exclude=config.out
-    )
-
-
-def analyze_into(out: str, config: AnalyzeConfig) -> AnalyzeResult:
-    models, stream = find_models(config.model), open_stream(config)
+def analyze_into(
+    out: str, config: AnalyzeConfig, stream: ReviewStream | None = None
+) -> AnalyzeResult:
+    models, stream = find_models(config.model), stream or config.open_stream()
     distinct = {folder: task for task, folder in models.items()}  # A joint model travels once.
     job = Job(
         header={

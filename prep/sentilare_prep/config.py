@@ -2,10 +2,14 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from sentilare.errors import SentilareError
 from sentilare.knowledge.identity import Attention
 from sentilare.readers.options import ReadOptions
+
+if TYPE_CHECKING:
+    from sentilare.readers.reviews import ReviewStream
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,3 +69,15 @@ class AnalyzeConfig(PoolOptions, ReadOptions):
         super().__post_init__()
         if (self.workers or self.address) and not self.out:
             raise SentilareError("--workers and --address write Parquet, so they need --out.")
+
+    def open_stream(self) -> "ReviewStream":
+        """It is checked here, before any model loads."""
+        from sentilare.readers.reviews import ReviewStream
+
+        if not self.inputs:
+            raise SentilareError(
+                "Name the reviews first: sentilare analyze INPUT... --model DIR..."
+            )
+        return ReviewStream(
+            self.inputs, self, keep_empty=True, group_by=self.group_by, exclude=self.out
+        ).checked()

@@ -72,7 +72,7 @@ def prepare(config: PrepConfig) -> PrepResult:
         output = OutputFolder(config.out)
         with output.locked():
             output.survey(job.header)
-            reviews = (row for row in rejections.watch(stream) if isinstance(row, Review))
+            reviews = (row for row in rejections.watch(stream.checked()) if isinstance(row, Review))
             run = run_shards(reviews, lambda: stream.fraction_read, job, output, config)
             log.seek(0)
             output.write(REJECTED, log)

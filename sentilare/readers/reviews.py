@@ -3,8 +3,7 @@
 import hashlib
 from collections.abc import Iterator, Sequence
 from functools import lru_cache, partial
-from itertools import chain, islice
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from sentilare.errors import SentilareError
 from sentilare.readers import fields as names
@@ -13,11 +12,11 @@ from sentilare.readers.files import InputFile
 from sentilare.readers.messages import BadRow, Notes, show, show_all
 from sentilare.readers.options import DEFAULT_OPTIONS, ReadOptions
 from sentilare.readers.row_file import RowFile
-from sentilare.readers.rows import RowFiles
+from sentilare.readers.rows import RowFiles, read_ahead
 from sentilare.readers.values import is_blank, join_texts, to_name, to_rating, to_text
 from sentilare.records import Rejected, Review
 
-_ROWS_TO_CHECK, _FILES_TO_CHECK = 10_000, 20
+_FILES_TO_CHECK = 20
 
 
 class _Keys(NamedTuple):
@@ -64,14 +63,12 @@ class ReviewStream:
         """A line about each thing that was skipped or mended so far."""
         return self._notes.lines
 
-    def check(self) -> None:
+    def checked(self) -> Self:
         """Raise what the inputs' first rows would raise, before the caller starts heavy work."""
-        stored = [file for file in self._files.files if file.size][:_FILES_TO_CHECK]
-        for file in stored:
-            for _ in islice(self._read(Notes(quiet=True), file), _ROWS_TO_CHECK // len(stored)):
-                pass
-        rows = iter(self)  # A pipe can be read only once, so its first row is kept.
-        self._begun = chain(list(islice(rows, 1)), rows)
+        for file in [file for file in self._files.files[1:] if file.size][:_FILES_TO_CHECK]:
+            next(self._read(Notes(quiet=True), file), None)
+        self._begun = read_ahead(iter(self))
+        return self
 
     def __iter__(self) -> Iterator[Review | Rejected]:
         begun, self._begun = self._begun, None

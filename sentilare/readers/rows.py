@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain, islice
+from typing import TypeVar
 
 from sentilare.errors import SentilareError
 from sentilare.readers import formats
@@ -18,7 +19,8 @@ from sentilare.records import Rejected
 
 _PAPERWORK = re.compile(r"(.*[._-])?(readme|licen[cs]e|notice|changelog)[\d.]*(txt|md|rst)?")
 _MORE_TEXT = re.compile(r"(reviews?)?(title|summary|headline)|pros|cons|(positive|negative)review")
-_ROWS_TO_SAMPLE = 200
+_ROWS_TO_SAMPLE, _ROWS_AHEAD = 200, 1000
+_Item = TypeVar("_Item")
 
 
 class RowFiles:
@@ -88,7 +90,7 @@ class RowFiles:
             self._unpacker.bytes_read = self._bytes_at_end_of_file
         self._finished = True
         notes.finish()
-        if not usable and (not only or len(self.files) == 1):
+        if not usable and not only:
             place = printable(", ".join(self._inputs))
             raise SentilareError(f"{place}: holds nothing to read{''.join(skipped[:5])}")
 
@@ -117,6 +119,11 @@ class RowFiles:
         is_tips = "compliment_count" in file.columns or "academic_dataset_tip" in file.name
         if is_tips and "stars" not in file.columns and not named:
             raise Unusable("holds Yelp's tips, which are not reviews")
+
+
+def read_ahead(items: Iterator[_Item]) -> Iterator[_Item]:
+    """Read the first items now, for their errors, and keep them: a pipe can be read only once."""
+    return chain(list(islice(items, _ROWS_AHEAD)), items)
 
 
 def _set_rows(file: RowFile, rows: Rows) -> list[Fields]:

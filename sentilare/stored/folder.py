@@ -16,7 +16,6 @@ from sentilare.files import (
     file_digest,
     folder_digests,
     json_digest,
-    parse_header,
     verify_digests,
     write_json,
 )
@@ -27,27 +26,12 @@ from sentilare.models import backbone
 from sentilare.models.aspect_vectors import AspectVectors
 from sentilare.models.knowledge_model import KnowledgeModel
 from sentilare.models.spec import HEADER, ModelSpec
+from sentilare.stored.header import FORMAT, VERSION, read_header
 
-FORMAT, VERSION = "sentilare model", 2
 STOCK_WEIGHTS, OWN_WEIGHTS = "model.safetensors", "sentilare.safetensors"
 KNOWLEDGE, ENCODER, GLOVE = "knowledge", "encoder", "glove.npz"
 _STOCK = "transformer."
 _SHORTEST_SEQUENCE = 8
-
-
-def read_header(folder: Path) -> tuple[ModelSpec, dict[str, str]]:
-    """What the model is, and the digests of its files."""
-    path = folder / HEADER
-    if not path.is_file():
-        raise SentilareError(
-            f"{folder} is not a model folder: it has no {HEADER}. "
-            "Give the --out of a training run that has finished."
-        )
-    header = parse_header(path.read_bytes(), path, FORMAT, VERSION)
-    try:
-        return ModelSpec.from_json(header["model"]), dict(header["files"])
-    except (KeyError, TypeError, ValueError) as error:
-        raise SentilareError(f"{path} is damaged. Copy the model again.") from error
 
 
 @dataclass(frozen=True, kw_only=True)

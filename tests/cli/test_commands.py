@@ -71,7 +71,7 @@ def test_prep_and_inspect_print_one_json_object(lines, cli, tmp_path):
         ("finetune --task sentiment --train latin.csv --out model", "--encoding"),
         ("predict . latin.csv", "not a model folder"),
         ("predict PRETRAINED latin.csv", "has no task yet"),
-        ("analyze latin.csv --model PRETRAINED", "not fine-tuned"),
+        ("analyze CORPUS --model PRETRAINED", "not fine-tuned"),
         ("analyze latin.csv --model . --workers 2", "need --out"),
         ("import-original .", "lacks pytorch_model.bin"),
         ("export PRETRAINED --out .", "not an empty folder"),

@@ -9,7 +9,7 @@ import sentilare
 import toy_tasks
 from sentilare import Example, SentilareError, Span
 from sentilare.readers.options import ReadOptions
-from sentilare.stored.folder import read_header
+from sentilare.stored.header import read_header
 from sentilare.tasks import ANALYSIS_TASKS
 from sentilare_eval.evaluation import evaluate
 from sentilare_training.config import FinetuneConfig

@@ -27,11 +27,12 @@ from sentilare.readers.benchmarks import Splits
 from sentilare.records import Example
 from sentilare.stored.folder import ModelSource, ModelWriter
 from sentilare.stored.loading import load_task_model
-from sentilare.tasks import JOINT, POLARITY_TASKS
+from sentilare.tasks import POLARITY_TASKS
 from sentilare_eval.evaluation import evaluate_examples, evaluate_tasks
 from sentilare_training.config import FinetuneConfig
 from sentilare_training.data.joint_data import JointData
 from sentilare_training.data.lessons import StoredLessons, lessons_of
+from sentilare_training.data.reading import Data, read_data
 from sentilare_training.data.task_data import TaskData, cached_knowledge
 from sentilare_training.engine.checkpoints import Best
 from sentilare_training.engine.plan import DeepSpeedConfig
@@ -61,11 +62,11 @@ class FinetuneResult:
     seconds: float
 
 
-def finetune(config: FinetuneConfig, splits: Splits | None = None) -> FinetuneResult:
+def finetune(config: FinetuneConfig, splits: Splits | Data | None = None) -> FinetuneResult:
     """`splits` stand in for the config's files."""
     gc.collect()  # DeepSpeed leaves an earlier run's parameters in reference cycles, on the GPU.
     started = time.perf_counter()
-    data = JointData(config) if config.task == JOINT else TaskData(config, splits)
+    data = TaskData(config, splits) if isinstance(splits, Splits) else splits or read_data(config)
     with training_ranks(config) as ranks:
         job = Finetuning(config, data, ranks)
         objective = job.objective()

@@ -31,8 +31,6 @@ class Head(nn.Module):
     """By default it reads all of each input, and chooses one class."""
 
     classifier: Classifier
-    fewest_classes: ClassVar[int] = 0
-    """How many class names the training data must bring. 0 if its labels are no names."""
     by_token: ClassVar[bool] = False
     """Whether it answers for each token, and so reads a long text whole even in training."""
     joint_weight: ClassVar[float] = 1.0

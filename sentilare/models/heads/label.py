@@ -9,8 +9,6 @@ from sentilare.records import Example, Prediction, label_chances
 
 
 class LabelHead(Head):
-    fewest_classes = 2
-
     def decode(self, example: Example, encoded: Encoded, logits: Array) -> Prediction:
         chances, best = self.chances(logits[0]).tolist(), int(logits[0].argmax())
         return Prediction(

@@ -14,7 +14,6 @@ from sentilare.records import Example, Prediction, SoftExample, label_chances
 
 
 class LabelsHead(Head):
-    fewest_classes = 1
     problem_type = "multi_label_classification"
 
     def new_classifier(self, width: int) -> nn.Module:

@@ -29,7 +29,7 @@ from sentilare.tasks import (
     TERM_POLARITY,
     TERMS,
 )
-from sentilare_eval.evaluation import check_labels
+from sentilare_eval.gold import check_labels
 from sentilare_training.config import FinetuneConfig
 from sentilare_training.data.digests import examples_digest, fingerprint
 from sentilare_training.data.task_data import ordered_labels

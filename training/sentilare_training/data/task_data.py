@@ -15,13 +15,12 @@ from sentilare.errors import SentilareError
 from sentilare.files import cache_folder, json_digest, made_once
 from sentilare.knowledge.annotator import Annotator
 from sentilare.knowledge.tables import knowledge_table
-from sentilare.models.heads import head_class
 from sentilare.models.spec import HeadSpec
 from sentilare.readers.benchmarks import Splits, split_off_last
 from sentilare.readers.examples import read_examples
 from sentilare.records import Example
 from sentilare.tasks import TASKS
-from sentilare_eval.evaluation import check_labels, class_names
+from sentilare_eval.gold import check_labels, class_names
 from sentilare_training.config import FinetuneConfig
 from sentilare_training.data.digests import examples_digest, splits_digest
 
@@ -85,7 +84,7 @@ def ordered_labels(names: Collection[str]) -> tuple[str, ...]:
 
 
 def label_set(splits: Splits, config: FinetuneConfig) -> tuple[str, ...]:
-    if not (fewest := head_class(TASKS[config.task].output).fewest_classes):
+    if not (fewest := TASKS[config.task].fewest_classes):
         return ()
     labels = ordered_labels(class_names(splits.train + ([] if config.dev else splits.dev)))
     if len(labels) < fewest:
