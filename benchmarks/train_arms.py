@@ -30,7 +30,8 @@ from sentilare_training.engine.ranks import join_ranks
 from sentilare_training.objectives.masking import Masker
 from sentilare_training.presets import PRETRAINING
 
-Step = Callable[[], None]
+Step = Callable[[int], None]
+"""Takes the step of that number, whose lengths are that row of the shape's."""
 
 VOCABULARY, PADDED = 50_265, 128
 POLAR_SHARE, MASKED_SHARE = 0.31, 0.197
@@ -40,7 +41,7 @@ RANDOM = np.random.default_rng(0)
 @dataclass(frozen=True)
 class Shape:
     lengths: Array
-    """Of a step's sequences, with their special tokens."""
+    """A row for each step, of its sequences with their special tokens."""
     micro_batch: int
     layers: int
 
@@ -56,15 +57,16 @@ class Shape:
 
 
 def plain(shape: Shape, *, pretraining: bool, dynamic: bool) -> Step:
-    """On a GPU it gets mixed precision, as ours does."""
+    """On a GPU it gets fp16 and the fused optimizer, as under transformers' Trainer."""
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     kind = "RobertaForMaskedLM" if pretraining else "RobertaForSequenceClassification"
     model = getattr(transformers, kind)(shape.config(num_labels=3)).to(device).train()
-    optimizer = torch.optim.AdamW(model.parameters(), 5e-5)
+    optimizer = torch.optim.AdamW(model.parameters(), 5e-5, fused=device.type == "cuda")
     scaler = torch.GradScaler(enabled=device.type == "cuda")
-    parts = np.split(shape.lengths, range(shape.micro_batch, len(shape.lengths), shape.micro_batch))
+    cuts = range(shape.micro_batch, shape.lengths.shape[1], shape.micro_batch)
 
-    def step() -> None:
+    def step(number: int) -> None:
+        parts = np.split(shape.lengths[number], cuts)
         for lengths in parts:
             mask = np.arange(lengths.max() if dynamic else PADDED) < lengths[:, None]
             ids = np.where(mask, RANDOM.integers(4, VOCABULARY, mask.shape), 1)
@@ -86,7 +88,7 @@ def plain(shape: Shape, *, pretraining: bool, dynamic: bool) -> Step:
 def our_pretraining(shape: Shape) -> Step:
     transformer = transformers.RobertaForMaskedLM(shape.config(attn_implementation=ATTENTION))
     model = LabelAwareMLM(transformer, _spec(), {"pos", "polarity", "rating"})
-    counts = shape.lengths - 2
+    counts = shape.lengths.ravel() - 2
     store = _codes(counts.sum())
     passages = np.zeros(len(counts), ROW)
     passages["start"], passages["length"], passages["rating"] = bounds_of(counts)[:-1], counts, 4
@@ -100,11 +102,12 @@ def our_pretraining(shape: Shape) -> Step:
         mask_polar=0.3,
         mask_other=0.15,
     )
-    return _our_step(
-        model,
-        shape,
-        lambda shares: list(map(masker.mask(store, passages, RANDOM).micro_batch, shares)),
-    )
+
+    def collate(number: int, shares: list[Array]) -> list[Batch]:
+        masked = masker.mask(store, passages.reshape(shape.lengths.shape)[number], RANDOM)
+        return list(map(masked.micro_batch, shares))
+
+    return _our_step(model, shape, collate)
 
 
 def our_finetuning(shape: Shape, trained_layers: int | None = None) -> Step:
@@ -114,8 +117,9 @@ def our_finetuning(shape: Shape, trained_layers: int | None = None) -> Step:
     vector = RANDOM.random(300, np.float32)
     encoded = [
         Encoded([Input(_codes(n), ranges(1, np.array([2])), vector=vector)], False)
-        for n in shape.lengths
+        for n in shape.lengths.ravel()
     ]
+    size = shape.lengths.shape[1]
     if trained_layers is None:
         model = TaskModel(transformers.RobertaForSequenceClassification(config), _spec(**task))
     else:
@@ -129,22 +133,24 @@ def our_finetuning(shape: Shape, trained_layers: int | None = None) -> Step:
             (one,), target = encoded[index].inputs, np.eye(3, dtype=np.float32)[[index % 3]]
             supervision = Supervision(np.array([[0, len(one.codes)]]), target)
             lessons.append(Lesson(one, {task["task"]: supervision}))
-        return model.collate_lessons(lessons, {task["task"]: 1 / len(encoded)})
+        return model.collate_lessons(lessons, {task["task"]: 1 / size})
 
-    return _our_step(model, shape, lambda shares: list(map(batch, shares)))
+    return _our_step(
+        model, shape, lambda number, shares: [batch(number * size + s) for s in shares]
+    )
 
 
 def _our_step(
-    model: torch.nn.Module, shape: Shape, collate: Callable[[list[Array]], list[Batch]]
+    model: torch.nn.Module, shape: Shape, collate: Callable[[int, list[Array]], list[Batch]]
 ) -> Step:
-    ranks, size = join_ranks(), len(shape.lengths)
+    ranks, size = join_ranks(), shape.lengths.shape[1]
     config = TrainingConfig(out=Path(), batch_size=size, micro_batch_size=shape.micro_batch)
     plan = DeepSpeedConfig(None, ranks.device.type == "cuda").plan(config, PRETRAINING, 10**6, 1)
     engine = Engine(model.train(), plan, ranks)
 
-    def step() -> None:
-        engine.begin_step(engine.model.global_steps)
-        for batch in collate(rank_shares(shape.lengths, 0, 1, plan.accumulation)):
+    def step(number: int) -> None:
+        engine.begin_step(number)
+        for batch in collate(number, rank_shares(shape.lengths[number], 0, 1, plan.accumulation)):
             engine.learn(engine.model(engine.to_device(batch)).loss)
 
     return step

@@ -3,6 +3,7 @@
     python benchmarks/train_speed.py [--parts pretraining finetuning bert-il] [--steps N]
 
 It needs no download, and uses a GPU if there is one. Each arm runs in a process of its own.
+Every step has other lengths, as in a real run, and all arms get the same ones.
 """
 
 import multiprocessing
@@ -13,7 +14,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import torch
@@ -21,11 +22,14 @@ import tyro
 
 import train_arms as arms
 from measure import show
+from sentilare.arrays import Array
+from sentilare.devices import require_working_gpu
+from stand_ins import REVIEW_TOKENS
 
-# Sixteen evenly spaced quantiles of the length in RoBERTa tokens: of 5,000 Yelp reviews cut at
-# 128, and of Res14's training examples for aspect polarity, with the term and its two marks.
-REVIEW_LENGTHS = (23, 35, 45, 55, 65, 76, 87, 100, 117, 128, 128, 128, 128, 128, 128, 128)
+# Sixteen evenly spaced quantiles of the length in RoBERTa tokens of Res14's training examples for
+# aspect polarity, with the term and its two marks.
 RES14_LENGTHS = (14, 17, 19, 21, 23, 24, 25, 27, 29, 30, 32, 34, 37, 41, 45, 56)
+WARM_UP_STEPS = 2
 
 Part = Literal["pretraining", "finetuning", "bert-il"]
 
@@ -37,21 +41,25 @@ class Timing(NamedTuple):
 
 def main(
     parts: tuple[Part, ...] = ("pretraining", "finetuning", "bert-il"),
-    steps: int = 7,
-    pretraining_batch: int = 32,
-    micro_batch: int = 16,
+    steps: int | None = None,
+    pretraining_batch: int | None = None,
+    micro_batch: int | None = None,
     layers: int = 12,
 ) -> None:
-    """A time is the median of `steps`, after two to warm up. The heap grows for a few more."""
-    peak_rate = matrix_rate()
+    """A time is the median of `steps`, after two to warm up. The heap grows for a few more.
+
+    By default a CPU takes 7 steps of 32 sequences, 16 at once, and a GPU 20 of the paper's 400, 48
+    at once.
+    """
+    gpu, peak_rate = in_a_process(matrix_rate)
+    rows = WARM_UP_STEPS + (steps or (20 if gpu else 7))
     show("the machine's matrix-multiply rate", peak_rate / 1e9, unit="GFLOP/s")
 
     def run(
         name: str, build: Callable[[arms.Shape], arms.Step], shape: arms.Shape, head: float | None
     ) -> float:
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-            timing = process.submit(time_arm, build, shape, steps).result()
-        tokens = int(shape.lengths.sum())
+        timing: Timing = in_a_process(time_arm, build, shape)
+        tokens = np.median(shape.lengths[WARM_UP_STEPS:].sum(1))
         line = f"{name:<34}{timing.seconds:8.3f} s a step {tokens / timing.seconds:9,.0f} tokens/s"
         line += f" {timing.peak_bytes / 1e9:6.2f} GB"
         if head is not None:
@@ -60,15 +68,17 @@ def main(
         return timing.seconds
 
     if "pretraining" in parts:
-        shape = arms.Shape(np.resize(REVIEW_LENGTHS, pretraining_batch), micro_batch, layers)
+        lengths = drawn(REVIEW_TOKENS, rows, pretraining_batch or (400 if gpu else 32))
+        shape = arms.Shape(lengths, micro_batch or (48 if gpu else 16), layers)
         head = arms.MASKED_SHARE * arms.VOCABULARY * 768
         plain = run(
             "pretraining, plain", partial(arms.plain, pretraining=True, dynamic=False), shape, head
         )
         ours = run("pretraining, ours", arms.our_pretraining, shape, head)
         # A third of the reviews fill all 128 tokens, so dynamic padding pads just as much.
-        show("against padding to 128, or dynamic padding", plain / ours, 2.2)
-    shape = arms.Shape(np.array(RES14_LENGTHS), 16, layers)
+        baseline = "transformers' fp16 step" if gpu else "padding to 128, or dynamic padding"
+        show(f"against {baseline}", plain / ours, 2 if gpu else 2.2)
+    shape = arms.Shape(drawn(RES14_LENGTHS, rows, 16), 16, layers)
     if "finetuning" in parts:
         padded, dynamic = (
             run(
@@ -83,7 +93,7 @@ def main(
         show("against padding to 128", padded / ours, 3)
         show("against dynamic padding", dynamic / ours)
     if "bert-il" in parts:
-        one = arms.Shape(np.array([round(statistics.mean(RES14_LENGTHS))]), 1, layers)
+        one = arms.Shape(np.full((rows, 1), round(statistics.mean(RES14_LENGTHS))), 1, layers)
         for name, trained in (
             ("full fine-tuning", None),
             ("BERT-IL frozen", 0),
@@ -97,9 +107,22 @@ def main(
             )
 
 
-def time_arm(build: Callable[[arms.Shape], arms.Step], shape: arms.Shape, steps: int) -> Timing:
+def drawn(quantiles: tuple[int, ...], steps: int, batch: int) -> Array:
+    places = np.random.default_rng(0).uniform(-0.5, len(quantiles) - 0.5, (steps, batch))
+    lengths: Array = np.interp(places, range(len(quantiles)), quantiles).round().astype(int)
+    return lengths
+
+
+def in_a_process(work: Callable[..., Any], *arguments: object) -> Any:
+    """So that this one never holds the GPU, which in exclusive mode serves one process."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(work, *arguments).result()
+
+
+def time_arm(build: Callable[[arms.Shape], arms.Step], shape: arms.Shape) -> Timing:
     step = build(shape)
-    seconds = statistics.median([_timed(step) for _ in range(steps + 2)][2:])
+    times = [_timed(partial(step, number)) for number in range(len(shape.lengths))]
+    seconds = statistics.median(times[WARM_UP_STEPS:])
     if torch.cuda.is_available():
         return Timing(seconds, torch.cuda.max_memory_allocated())
     unit = 1 if sys.platform == "darwin" else 1024
@@ -109,15 +132,17 @@ def time_arm(build: Callable[[arms.Shape], arms.Step], shape: arms.Shape, steps:
 def useful_flops(shape: arms.Shape, head_weights: float) -> float:
     """Forward and backward for the real tokens alone, with word logits only where masked."""
     weights = shape.layers * 12 * 768**2 + head_weights
-    attention = shape.layers * 2 * 768 * float((shape.lengths**2).sum())
-    return 6 * (weights * float(shape.lengths.sum()) + attention)
+    lengths = shape.lengths[WARM_UP_STEPS:]
+    attention = shape.layers * 2 * 768 * (lengths**2).sum(1)
+    return float(np.median(6 * (weights * lengths.sum(1) + attention)))
 
 
-def matrix_rate() -> float:
-    gpu = torch.cuda.is_available()
+def matrix_rate() -> tuple[bool, float]:
+    """Whether there is a GPU, and the FLOP/s of that or else of the CPU."""
+    gpu = require_working_gpu()
     size = 8192 if gpu else 2048
     square = torch.randn(size, size).cuda().half() if gpu else torch.randn(size, size)
-    return 2 * size**3 / min(_timed(lambda: square @ square) for _ in range(6))
+    return gpu, 2 * size**3 / min(_timed(lambda: square @ square) for _ in range(6))
 
 
 def _timed(work: Callable[[], object]) -> float:

@@ -9,6 +9,7 @@ import pytest
 import full_run
 import gpu_check
 import stand_ins
+import train_speed
 from sentilare.devices import GpuState
 from support import ROOT, SAMPLE, read_lines, run, sample_texts
 
@@ -42,6 +43,12 @@ def test_made_up_reviews_vary_in_length_and_seldom_repeat_a_sentence(tmp_path):
     assert 100 < np.mean(words) < 125 and len(set(words)) > 150
     sentences = [sentence for text in texts for sentence in text.split(". ")]
     assert len(set(sentences)) > 0.95 * len(sentences)
+
+
+def test_every_training_step_has_another_shape():
+    lengths = train_speed.drawn(stand_ins.REVIEW_TOKENS, 20, 400)
+    assert len(set(lengths.sum(1))) > 15 and len(np.unique(lengths)) > 100
+    assert lengths.max() == 128 and lengths.mean() == pytest.approx(94, abs=2)
 
 
 def test_real_reviews_are_used_where_given(tmp_path):

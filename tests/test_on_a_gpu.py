@@ -5,6 +5,8 @@ import json
 import numpy as np
 import pytest
 
+import sentilare
+import toy_tasks
 from sentilare.knowledge.encoder import SentenceEncoder
 from sentilare.knowledge.identity import DEFAULT_ENCODER
 from sentilare.knowledge.pack import Pack
@@ -39,3 +41,15 @@ def test_prep_on_ray_gives_the_cpus_signs(pack, tmp_path):
     # Half precision can flip a sign whose score is almost zero.
     assert (signs(tmp_path / "ray", "--workers", 1) != on_cpu).mean() < 1e-3
     assert (signs(tmp_path / "gpu") != on_cpu).mean() < 1e-3
+
+
+def test_a_joint_model_trained_on_a_gpu_answers_as_on_the_cpu(joint):
+    texts = [row["text"] for row in toy_tasks.rows("mentions", 60, seed=9)]
+    on_gpu, on_cpu = (
+        [a for one in sentilare.Analyzer(joint, device=name).analyze(texts) for a in one.aspects]
+        for name in ("cuda", "cpu")
+    )
+    assert len(on_gpu) >= len(texts) / 2
+    for first, second in zip(on_gpu, on_cpu, strict=True):
+        assert (first.term, first.polarity) == (second.term, second.polarity)
+        assert first.confidence == pytest.approx(second.confidence, abs=1e-3)
