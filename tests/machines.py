@@ -153,6 +153,7 @@ def ray_launcher(laptop, verb, *words):
     """`ray up` or `ray submit` from the project's root, with prep_cluster.yaml filled in."""
     config = yaml.safe_load((ROOT / "prep_cluster.yaml").read_text())
     config["provider"] |= {"head_ip": ADDRESSES["head"], "worker_ips": [ADDRESSES["worker"]]}
+    config["cluster_name"] = laptop.home.parent.name  # It names SSH's sockets in the shared /tmp.
     config["auth"]["ssh_user"] = "root"
     config["setup_commands"] = []  # They need a package index, and the project is installed.
     for node in ("head", "worker"):

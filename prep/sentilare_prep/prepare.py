@@ -16,13 +16,13 @@ from sentilare.knowledge.annotator import Annotator, Tagged
 from sentilare.knowledge.identity import Identity
 from sentilare.knowledge.pack import Pack
 from sentilare.knowledge.tables import knowledge_columns
-from sentilare.readers.reviews import ReviewStream
-from sentilare.records import Review
+from sentilare.readers.blocks import ReviewBlocks
 from sentilare_prep.config import PrepConfig
 from sentilare_prep.job import Job
 from sentilare_prep.rejections import Rejections
+from sentilare_prep.shards.input_index import indexed
 from sentilare_prep.shards.output import OutputFolder
-from sentilare_prep.shards.runner import run_shards
+from sentilare_prep.shards.runner import run_batches
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,14 +66,16 @@ def prepare(config: PrepConfig) -> PrepResult:
         raise SentilareError("Name the reviews to read: sentilare prep INPUT... --out DIR")
     pack = Pack(config.knowledge)
     job = annotation_job(pack, pack.identity(config.attention, config.fast))
-    stream = ReviewStream(config.inputs, config, exclude=config.out)
+    stream = ReviewBlocks(config.inputs, config, exclude=config.out)
     with tempfile.TemporaryFile() as log:
         rejections = Rejections(log, config.max_rejected)
         output = OutputFolder(config.out)
         with output.locked():
             output.survey(job.header)
-            reviews = (row for row in rejections.watch(stream.checked()) if isinstance(row, Review))
-            run = run_shards(reviews, lambda: stream.fraction_read, job, output, config)
+            with indexed(stream, output) as source:
+                batches = source.batches(rejections)
+                run = run_batches(batches, source.fraction_read, job, output, config)
+                source.save(output)
             log.seek(0)
             output.write(REJECTED, log)
             rejections.check(f"{output.location}/{REJECTED}")

@@ -3,12 +3,12 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import asdict
 from typing import IO
 
 from sentilare.errors import SentilareError
-from sentilare.records import Rejected, Review
+from sentilare.records import Rejected
 
 
 class Rejections:
@@ -20,15 +20,12 @@ class Rejections:
         self._first: dict[str, Rejected] = {}
         self._max_rows, self._max_share = (10, 0.05) if limit is None else _parse_limit(limit)
 
-    def watch(self, rows: Iterable[Review | Rejected]) -> Iterator[Review | Rejected]:
-        for row in rows:
-            if isinstance(row, Review):
-                self.accepted += 1
-            else:
-                self.causes[row.cause] += 1
-                self._first.setdefault(row.cause, row)
-                self.log.write(json.dumps(asdict(row)).encode() + b"\n")
-            yield row
+    def add(self, accepted: int, rejected: Iterable[Rejected]) -> None:
+        self.accepted += accepted
+        for row in rejected:
+            self.causes[row.cause] += 1
+            self._first.setdefault(row.cause, row)
+            self.log.write(json.dumps(asdict(row)).encode() + b"\n")
 
     def check(self, log_place: str) -> None:
         rejected = self.causes.total()

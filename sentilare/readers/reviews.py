@@ -65,10 +65,14 @@ class ReviewStream:
 
     def checked(self) -> Self:
         """Raise what the inputs' first rows would raise, before the caller starts heavy work."""
-        for file in [file for file in self._files.files[1:] if file.size][:_FILES_TO_CHECK]:
-            next(self._read(Notes(quiet=True), file), None)
+        self.check_files(self._files.files[1:])
         self._begun = read_ahead(iter(self))
         return self
+
+    def check_files(self, files: Sequence[InputFile]) -> None:
+        """Tries the first few. Not a pipe, which can be read but once."""
+        for file in [file for file in files if file.size][:_FILES_TO_CHECK]:
+            next(self._read(Notes(quiet=True), file), None)
 
     def __iter__(self) -> Iterator[Review | Rejected]:
         begun, self._begun = self._begun, None
@@ -79,20 +83,23 @@ class ReviewStream:
     def _read(self, notes: Notes, only: InputFile | None = None) -> Iterator[Review | Rejected]:
         scales: set[float] = set()
         for file in self._files.open(notes, only):
-            # JSON rows may differ in their keys, but rarely do.
-            keys_of = lru_cache(maxsize=256)(partial(self._keys, file, self._check_columns(file)))
-            for row in file.rows:
-                if isinstance(row, Rejected):
-                    yield row
-                    continue
-                line, fields = row
-                try:
-                    yield self._review(file, line, fields, keys_of(tuple(fields)), scales)
-                except BadRow as fault:
-                    yield file.rejected(line, fault, fields)
-        if len(scales) > 1:
-            tops = " and ".join(f"{top:g}" for top in sorted(scales)[:5])
-            notes.say(f"ratings out of {tops} are mixed, and each is read as its first number")
+            yield from self._reviews(file, self._check_columns(file), scales)
+        note_mixed_scales(notes, scales)
+
+    def _reviews(
+        self, file: RowFile, usual: _Keys, scales: set[float]
+    ) -> Iterator[Review | Rejected]:
+        # JSON rows may differ in their keys, but rarely do.
+        keys_of = lru_cache(maxsize=256)(partial(self._keys, file, usual))
+        for row in file.rows:
+            if isinstance(row, Rejected):
+                yield row
+                continue
+            line, fields = row
+            try:
+                yield self._review(file, line, fields, keys_of(tuple(fields)), scales)
+            except BadRow as fault:
+                yield file.rejected(line, fault, fields)
 
     def _check_columns(self, file: RowFile) -> _Keys:
         """Before any row is read, so that a wrong flag fails at once."""
@@ -156,6 +163,12 @@ class ReviewStream:
             file.notes.count("could not read {} of the ratings, and left them out", place)
         group = None if group_key is None else to_name(fields[group_key])
         return Review(to_name(fields.get(id_key)) or _content_id(text, rating), text, rating, group)
+
+
+def note_mixed_scales(notes: Notes, scales: set[float]) -> None:
+    if len(scales) > 1:
+        tops = " and ".join(f"{top:g}" for top in sorted(scales)[:5])
+        notes.say(f"ratings out of {tops} are mixed, and each is read as its first number")
 
 
 def _content_id(text: str, rating: float | None) -> str:

@@ -46,6 +46,10 @@ class RowFile:
     columns: tuple[str, ...] = ()
     """The names in the header or the first rows; none if no row was readable."""
     rows: Rows = field(default_factory=lambda: iter(()))
+    one_row_a_line: bool = False
+    """Whether these are JSON lines, each of which is a row whatever the others hold."""
+    flattened: bool = False
+    """Whether the rows' nested fields have been given columns of their own."""
 
     @cached_property
     def name(self) -> str:

@@ -48,7 +48,7 @@ class RowFiles:
         except LookupError as error:
             cause = "no such encoding; try utf-8, cp1252 or utf-16"
             raise SentilareError(f"--encoding {show(options.encoding)}: {cause}") from error
-        self.files, self._unpacker = find_files(inputs, exclude), Unpacker()
+        self.files, self.unpacker = find_files(inputs, exclude), Unpacker()
         self._inputs, self._text, self._labelled = inputs, text, labelled
         named = (options.rating_field, options.label_field, group_by, *options.category_fields)
         chosen = (*options.text_fields, *filter(None, named))
@@ -68,15 +68,15 @@ class RowFiles:
         """The share of stored bytes read so far. A pipe has no size, so it counts for nothing."""
         if not self._total_bytes:
             return float(self._finished)
-        return min(self._unpacker.bytes_read, self._bytes_at_end_of_file) / self._total_bytes
+        return min(self.unpacker.bytes_read, self._bytes_at_end_of_file) / self._total_bytes
 
     def open(self, notes: Notes, only: InputFile | None = None) -> Iterator[RowFile]:
         """Yield all the files, or `only` those in one. The notes' counts are said at the end."""
-        self._bytes_at_end_of_file = self._unpacker.bytes_read = 0
+        self._bytes_at_end_of_file = self.unpacker.bytes_read = 0
         skipped, usable = [], False
         for stored in [only] if only else self.files:
             self._bytes_at_end_of_file += stored.size
-            for source in self._unpacker.sources(stored):
+            for source in self.unpacker.sources(stored):
                 try:
                     self._start(file := self._row_file(source=source, notes=notes))
                 except (Unusable, BadRow) as reason:
@@ -87,7 +87,7 @@ class RowFiles:
                 else:
                     usable = True
                     yield file
-            self._unpacker.bytes_read = self._bytes_at_end_of_file
+            self.unpacker.bytes_read = self._bytes_at_end_of_file
         self._finished = True
         notes.finish()
         if not usable and not only:
@@ -102,10 +102,13 @@ class RowFiles:
         layout = formats.layout_of(file, sample)
         if not layout and (rows := nested.unwrap(file, sample)):
             layout = formats.layout_of(file, sample := _set_rows(file, rows))
+            file.one_row_a_line = False
         if layout and (self._labelled or not nested.has_texts(file, sample)):
-            sample = _set_rows(file, _converted(file, file.rows, partial(layout.convert, file)))
+            sample = _set_rows(file, converted(file, file.rows, partial(layout.convert, file)))
+            file.one_row_a_line = False
         if nested.hides_fields(file, sample):
-            _set_rows(file, _converted(file, file.rows, nested.flatten))
+            _set_rows(file, converted(file, file.rows, nested.flatten))
+            file.flattened = True
         unread = list(file.columns)
         for chosen in (file.options.text_fields or (None,)) if file.columns else ():
             if (text := find_column(file.columns, self._text, chosen, "--text-field")) is None:
@@ -145,7 +148,7 @@ def _set_rows(file: RowFile, rows: Rows) -> list[Fields]:
     return sample
 
 
-def _converted(file: RowFile, rows: Rows, convert: Callable[[Fields], Fields]) -> Rows:
+def converted(file: RowFile, rows: Rows, convert: Callable[[Fields], Fields]) -> Rows:
     for row in rows:
         if isinstance(row, Rejected):
             yield row

@@ -2,6 +2,7 @@
 
 import bz2
 import gzip
+import hashlib
 import io
 import lzma
 import re
@@ -16,10 +17,11 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePosixPath
-from typing import IO, Any, Self
+from typing import IO, Any, Self, cast
 
 import pyarrow
 from pyarrow.fs import LocalFileSystem
+from xxhash import xxh3_128
 
 from sentilare.errors import SentilareError
 from sentilare.readers.files import InputFile, is_hidden
@@ -87,6 +89,17 @@ class Unpacker:
         self.bytes_read += size
 
 
+def content_hash(file: InputFile) -> str:
+    """Of its bytes as they are stored."""
+    with _reporting_damage(printable(file.name)), _open(file) as stored:
+        return hashlib.file_digest(cast(io.BufferedReader, stored), xxh3_128).hexdigest()
+
+
+def rejoined(name: str, head: bytes, rest: IO[bytes]) -> IO[bytes]:
+    """A stream with what was read from it put back."""
+    return io.BufferedReader(_Stream(name, rest, head=head))
+
+
 @contextmanager
 def seekable(stream: IO[bytes]) -> Iterator[IO[bytes]]:
     """Zip and Parquet are read from the end, so a pipe's or archive's bytes go to disk first."""
@@ -141,7 +154,7 @@ def _peek(name: str, stream: IO[bytes], *, rewind: bool) -> tuple[bytes, IO[byte
     if rewind:
         stream.seek(-len(head), io.SEEK_CUR)
         return head, stream
-    return head, io.BufferedReader(_Stream(name, stream, head=head))
+    return head, rejoined(name, head, stream)
 
 
 def _zip_members(name: str, stream: IO[bytes]) -> Iterator[tuple[str, IO[bytes]]]:

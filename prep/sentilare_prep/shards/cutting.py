@@ -1,15 +1,23 @@
-"""Shards that are cut and named by their content, so that an edit disturbs only its neighbours."""
+"""Shards that are cut and named by their content, so that an edit disturbs only its neighbours.
+
+Cutting needs only each row's fingerprint and size. The rows are fetched for shards to be built.
+"""
 
 import hashlib
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Self
 
+import numpy as np
+
+from sentilare.arrays import Array
 from sentilare.files import digest
 from sentilare.records import Rejected, Review
 
-Row = TypeVar("Row", bound=Review | Rejected)
+Row = Review | Rejected
+MARK = np.dtype([("fingerprint", "S16"), ("characters", "<u4")])
+"""What cutting has to know of a row."""
 
 # Repeated rows have no peak to cut at, and huge rows must not fill a worker's memory.
 _LONGEST_IN_MEANS = 4
@@ -17,64 +25,101 @@ _MAX_CHARACTERS = 8_000_000
 
 
 @dataclass(frozen=True)
-class Shard(Generic[Row]):
+class Batch:
+    """Consecutive rows of the input."""
+
+    marks: Array
+    rows: Callable[[], Sequence[Row]]
+
+    @classmethod
+    def of(cls, rows: Sequence[Row]) -> Self:
+        return cls(np.array([(_fingerprint(row), _size(row)) for row in rows], MARK), lambda: rows)
+
+
+@dataclass(frozen=True)
+class Shard:
     name: str
-    rows: list[Row]
+    size: int
     characters: int
+    parts: list[tuple[Batch, slice]]
+
+    def rows(self) -> list[Row]:
+        """Ask in the order of the shards, since this may read on in a file."""
+        return [row for batch, part in self.parts for row in batch.rows()[part]]
 
 
-def cut_shards(rows: Iterable[Row], mean_rows: int, settings: str) -> Iterator[Shard[Row]]:
+def cut_shards(batches: Iterable[Batch], mean_rows: int, settings: str) -> Iterator[Shard]:
     """`settings` stands for everything besides the rows that decides a shard's content."""
     seen: Counter[str] = Counter()
-    for group in _groups(rows, mean_rows):
-        key = digest(settings.encode() + b"".join(fingerprint for fingerprint, _ in group))
+    held: deque[Batch] = deque()
+    taken = 0  # From the first of them.
+
+    def watched() -> Iterator[Array]:
+        for batch in batches:
+            if len(batch.marks):
+                held.append(batch)
+                yield batch.marks
+
+    for marks in _groups(watched(), mean_rows):
+        key = digest(settings.encode() + marks["fingerprint"].tobytes())
         seen[key] += 1
         repeat = f"-{seen[key]}" if seen[key] > 1 else ""
-        members = [row for _, row in group]
-        yield Shard(f"{key}{repeat}.parquet", members, sum(map(_size, members)))
+        parts, wanted = [], len(marks)
+        while wanted:
+            end = min(taken + wanted, len(held[0].marks))
+            parts.append((held[0], slice(taken, end)))
+            wanted, taken = wanted - (end - taken), end
+            if taken == len(held[0].marks):
+                held.popleft()
+                taken = 0
+        yield Shard(f"{key}{repeat}.parquet", len(marks), int(marks["characters"].sum()), parts)
 
 
-def _groups(rows: Iterable[Row], mean_rows: int) -> Iterator[list[tuple[bytes, Row]]]:
+def _groups(batches: Iterator[Array], mean_rows: int) -> Iterator[Array]:
     """Cut after each row whose fingerprint beats all those within `reach` rows of it.
 
     That depends on no earlier cut, and gives shards of far more even size than cutting wherever
     a hash is divisible by the mean.
     """
-    reach = mean_rows // 2
-    group: list[tuple[bytes, Row]] = []
-    leaders: deque[tuple[int, bytes]] = deque()  # The falling maxima of the last `reach` rows.
-    peak: tuple[int, bytes] | None = None
-    characters = 0
-    for index, row in enumerate(rows):
-        fingerprint = _fingerprint(row)
-        group.append((fingerprint, row))
-        characters += _size(row)
-        if leaders and leaders[0][0] < index - reach:
-            leaders.popleft()
-        while leaders and leaders[-1][1] < fingerprint:
-            leaders.pop()
-        if not leaders:
-            peak = (index, fingerprint)
-        elif peak and fingerprint == peak[1]:
-            peak = None
-        leaders.append((index, fingerprint))
-
-        cut = 0
-        if peak and index - peak[0] == reach:
-            cut, peak = len(group) - reach, None
-        if cut <= 0 and (
-            len(group) >= _LONGEST_IN_MEANS * mean_rows or characters >= _MAX_CHARACTERS
-        ):
-            cut = len(group)
-        if cut > 0:
-            yield group[:cut]
-            group = group[cut:]
-            characters = sum(_size(row) for _, row in group)
-    if group:
-        yield group
+    reach, longest = mean_rows // 2, _LONGEST_IN_MEANS * mean_rows
+    marks = np.empty(0, MARK)
+    start = 0  # Of the next group. Up to `reach` earlier rows are kept before it.
+    looked_ahead = 0  # Its rows that were needed to find the last cut. No limit cuts them off.
+    while True:
+        parts = [marks]
+        rows, characters = len(marks) - start, int(marks["characters"][start:].sum())
+        while rows <= looked_ahead or (rows < longest and characters < _MAX_CHARACTERS):
+            if (more := next(batches, None)) is None:
+                break
+            parts.append(more)
+            rows, characters = rows + len(more), characters + int(more["characters"].sum())
+        if not rows:
+            return
+        if len(parts) > 1:
+            marks = np.frombuffer(b"".join(part.tobytes() for part in parts), MARK)
+        totals = marks["characters"][start : start + longest].cumsum()
+        full = max(int(totals.searchsorted(_MAX_CHARACTERS)), looked_ahead) + 1
+        limit = start + min(full, longest, rows)
+        peak = _first_peak(marks["fingerprint"][:limit], start, reach)
+        end, looked_ahead = (limit, 0) if peak is None else (peak + 1, reach)
+        yield marks[start:end]
+        marks, start = marks[max(0, end - reach) :], min(end, reach)
 
 
-def _fingerprint(row: Review | Rejected) -> bytes:
+def _first_peak(fingerprints: Array, index: int, reach: int) -> int | None:
+    while index + reach < len(fingerprints):
+        # Rows that a greater one can see are no peaks, so they are passed over.
+        if ahead := int(fingerprints[index : index + reach + 1].argmax()):
+            index += ahead
+            continue
+        around = fingerprints[max(0, index - reach) : index + reach + 1]
+        if np.count_nonzero(around >= fingerprints[index : index + 1]) == 1:
+            return index
+        index += reach + 1
+    return None
+
+
+def _fingerprint(row: Row) -> bytes:
     if isinstance(row, Rejected):
         content = repr(row)
     else:
@@ -82,5 +127,5 @@ def _fingerprint(row: Review | Rejected) -> bytes:
     return hashlib.sha256(content.encode(errors="surrogatepass")).digest()[:16]
 
 
-def _size(row: Review | Rejected) -> int:
+def _size(row: Row) -> int:
     return len(row.text) if isinstance(row, Review) else 0

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from pyarrow import fs
+from xxhash import xxh3_128_hexdigest
 
 from sentilare.corpus import REJECTED, ShardEntry
 from sentilare.errors import SentilareError
@@ -24,7 +25,10 @@ from sentilare_prep.shards.lock import LOCK, Lease, kernel_lock
 logger = logging.getLogger(__name__)
 
 _SHARD = r"[0-9a-f]{24}(-\d+)?\.parquet"
-_LEFTOVER = re.compile(rf"\.tmp-[0-9a-f]{{8}}-({_SHARD}|{MANIFEST}|{REJECTED})")
+INPUT_INDEX, _CHECKSUMS = "_inputs.index", "_checksums.json"
+_LEFTOVER = re.compile(
+    rf"\.tmp-[0-9a-f]{{8}}-({_SHARD}|{MANIFEST}|{REJECTED}|{INPUT_INDEX}|{_CHECKSUMS})"
+)
 
 
 class OutputFolder:
@@ -34,6 +38,8 @@ class OutputFolder:
         self.is_local = isinstance(self.filesystem, fs.LocalFileSystem)
         self._present: set[str] = set()
         self._listed: dict[str, str] = {}
+        self._checksums: dict[str, str] = {}
+        """For a shard's digest, a hash of the same bytes that is several times quicker to check."""
         self._old_files: list[str] = []
         self._lease: Lease | None = None
         if self.is_local:
@@ -65,17 +71,29 @@ class OutputFolder:
                 raise SentilareError(f"{error} Move it away, or choose another --out.") from error
             self._listed = {shard["name"]: shard["digest"] for shard in old["shards"]}
             self._old_files = old["files"]
+        if _CHECKSUMS in self._present:
+            with suppress(ValueError, TypeError):  # Then the digests themselves are checked.
+                self._checksums = dict(json.loads(self.read(_CHECKSUMS)))
 
     def whole_shard_digest(self, name: str) -> str | None:
         """The digest of a shard that an earlier run finished, even one that was interrupted."""
         if name not in self._present:
             return None
-        content = self.read(name)
-        found = digest(content)
-        whole = (
-            found == self._listed[name] if name in self._listed else is_whole_shard(content, name)
-        )
-        return found if whole else None
+        content, listed = self.read(name), self._listed.get(name)
+        if listed and self._checksums.get(listed) == xxh3_128_hexdigest(content):
+            return listed
+        found = self._digest(content)
+        return found if (found == listed if listed else is_whole_shard(content, name)) else None
+
+    def write_shard(self, name: str, content: bytes) -> str:
+        """Returns its digest."""
+        self.write(name, content)
+        return self._digest(content)
+
+    def copy_if_present(self, name: str, target: IO[bytes]) -> None:
+        if name in self._present:
+            with self.filesystem.open_input_file(f"{self.path}/{name}") as file:
+                shutil.copyfileobj(file, target, 8 << 20)
 
     def read(self, name: str) -> bytes:
         with self.filesystem.open_input_file(f"{self.path}/{name}") as file:
@@ -105,6 +123,8 @@ class OutputFolder:
     def publish(self, manifest: dict[str, Any], shards: list[ShardEntry], files: list[str]) -> None:
         """Write the manifest, and only then remove what it no longer lists."""
         manifest = {**manifest, "files": files, "shards": [asdict(shard) for shard in shards]}
+        checksums = {shard.digest: self._checksums.get(shard.digest) for shard in shards}
+        self.write(_CHECKSUMS, json.dumps(checksums).encode())
         self._confirm_lease()
         self.write(MANIFEST, json.dumps(manifest, indent=1).encode(), durable=True)
         self._confirm_lease()  # A successor may be reusing the shards that are stale to this run.
@@ -120,6 +140,11 @@ class OutputFolder:
         for name in set(self._old_files) - set(files):
             if name.startswith("_") and ".." not in name.split("/"):
                 self._delete(name)
+
+    def _digest(self, content: bytes) -> str:
+        found = digest(content)
+        self._checksums[found] = xxh3_128_hexdigest(content)
+        return found
 
     def _confirm_lease(self) -> None:
         if self._lease:

@@ -6,18 +6,18 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any
+from typing import NamedTuple
 
 from tqdm import tqdm
 
 from sentilare.corpus import ShardEntry
-from sentilare.files import digest, json_digest
-from sentilare.records import Rejected, Review
+from sentilare.files import json_digest
+from sentilare.readers.blocks import runs_of
 from sentilare_prep.cluster.node import Stages
 from sentilare_prep.cluster.pool import Pool
 from sentilare_prep.config import PoolOptions
 from sentilare_prep.job import Job, input_table
-from sentilare_prep.shards.cutting import Shard, cut_shards
+from sentilare_prep.shards.cutting import Batch, Row, cut_shards
 from sentilare_prep.shards.output import OutputFolder
 
 _SHARDS_HELD_BACK = 12
@@ -33,8 +33,24 @@ class ShardRun:
     """The machines that built shards."""
 
 
+class _Missing(NamedTuple):
+    name: str
+    rows: list[Row]
+    characters: int
+
+
 def run_shards(
-    rows: Iterable[Review | Rejected],
+    rows: Iterable[Row],
+    fraction_read: Callable[[], float],
+    job: Job,
+    output: OutputFolder,
+    options: PoolOptions,
+) -> ShardRun:
+    return run_batches(map(Batch.of, runs_of(rows)), fraction_read, job, output, options)
+
+
+def run_batches(
+    batches: Iterable[Batch],
     fraction_read: Callable[[], float],
     job: Job,
     output: OutputFolder,
@@ -44,25 +60,24 @@ def run_shards(
     digests: dict[str, str] = {}
     bar = tqdm(unit=" rows", smoothing=0.05, mininterval=0.5 if sys.stderr.isatty() else 30)
 
-    def missing() -> Iterator[Shard[Any]]:
+    def missing() -> Iterator[_Missing]:
         read = 0
-        for shard in cut_shards(rows, options.shard_rows, json_digest(job.header)):
-            sizes[shard.name] = len(shard.rows)
-            read += len(shard.rows)
+        for shard in cut_shards(batches, options.shard_rows, json_digest(job.header)):
+            sizes[shard.name] = shard.size
+            read += shard.size
             bar.total = round(read / fraction_read()) if fraction_read() else None
             if found := output.whole_shard_digest(shard.name):
                 digests[shard.name] = found
-                bar.update(len(shard.rows))
+                bar.update(shard.size)
             else:
-                yield shard
+                yield _Missing(shard.name, shard.rows(), shard.characters)
         bar.total = read
 
     built = 0
     nodes: set[str] = set()
     with bar, closing(_execute(missing(), job, options, nodes)) as results:
         for name, content in results:
-            output.write(name, content)
-            digests[name] = digest(content)
+            digests[name] = output.write_shard(name, content)
             built += 1
             bar.update(sizes[name])
     shards = [
@@ -72,7 +87,7 @@ def run_shards(
 
 
 def _execute(
-    shards: Iterator[Shard[Any]], job: Job, options: PoolOptions, nodes: set[str]
+    shards: Iterator[_Missing], job: Job, options: PoolOptions, nodes: set[str]
 ) -> Generator[tuple[str, bytes], None, None]:
     """Ray starts only once there is enough to do, so an unchanged rerun never waits for it.
 
@@ -102,9 +117,9 @@ def _execute(
         nodes |= pool.nodes
 
 
-def _large_first(shards: Iterator[Shard[Any]]) -> Iterator[Shard[Any]]:
+def _large_first(shards: Iterator[_Missing]) -> Iterator[_Missing]:
     """Hold a few small shards back, so that at the end no actor waits long for another."""
-    held: list[Shard[Any]] = []
+    held: list[_Missing] = []
     for shard in shards:
         insort(held, shard, key=lambda one: one.characters)
         if len(held) > _SHARDS_HELD_BACK:

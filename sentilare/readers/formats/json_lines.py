@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import dataclass
 from typing import Any
 
 from sentilare.readers.fields import Fields
@@ -14,6 +15,16 @@ _LAST_TOKEN = re.compile(r"[^]}]{0,12}")
 _OBJECT = re.compile(r'\{\s*"')
 
 
+@dataclass
+class Position:
+    """The lines read so far. Many that cannot be decoded mean a wrong encoding."""
+
+    lines: int = 0
+    undecodable: int = 0
+    decodable: int = 0
+    """Counts only those that are not ASCII."""
+
+
 def has_signature(file: RowFile) -> object:
     return _OBJECT.match(file.first_lines[0])
 
@@ -24,17 +35,20 @@ def fills_first_lines(file: RowFile) -> bool:
     return 2 * sum(bool(_OBJECT.match(line)) for line in lines) >= len(lines)
 
 
-def read(file: RowFile) -> Rows:
-    undecodable = decodable = 0
-    for number, line in enumerate(file.lines(), 1):
+def read(file: RowFile, position: Position | None = None) -> Rows:
+    """With a `position`, the file is a later part of one, and the position moves on."""
+    at, file.one_row_a_line = position or Position(), True
+    for line in file.lines():
+        number = at.lines = at.lines + 1
         try:
             if UNDECODABLE in line:
-                if (undecodable := undecodable + 1) > max(_ISOLATED_BAD_LINES, decodable):
+                at.undecodable += 1
+                if at.undecodable > max(_ISOLATED_BAD_LINES, at.decodable):
                     raise file.encoding_error(number)
                 raise BadRow(file.encoding_cause)
             if len(line) > MAX_ROW_CHARS:
                 raise BadRow(TOO_LONG)
-            decodable += not line.isascii()
+            at.decodable += not line.isascii()
             # Files that were joined with `cat` keep their byte order marks.
             if content := line.lstrip("\ufeff").strip():
                 value, end = _DECODER.raw_decode(content)

@@ -1,0 +1,165 @@
+"""What the last run found in each block of its input, so that this one parses only what is new.
+
+The index holds facts about bytes, and none about shards: for each block, its rows' fingerprints,
+and its bad rows. So shards are cut as in a fresh build, and a damaged index costs only time.
+
+Each record of its file is a line of JSON, followed by its rows' marks. A hash of it all comes last.
+"""
+
+import hashlib
+import json
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict
+from functools import cache, partial
+from tempfile import TemporaryFile
+from typing import IO, Any, NamedTuple
+
+import numpy as np
+from xxhash import xxh3_128
+
+from sentilare.arrays import Array
+from sentilare.errors import SentilareError
+from sentilare.readers.blocks import Block, Findings, ReviewBlocks
+from sentilare.readers.files import InputFile
+from sentilare.readers.messages import printable
+from sentilare.records import Rejected
+from sentilare_prep.rejections import Rejections
+from sentilare_prep.shards.cutting import MARK, Batch, Row
+from sentilare_prep.shards.output import INPUT_INDEX, OutputFolder
+
+_HEADER = b'{"format": "sentilare input index", "version": 1}\n'
+_HASH_BYTES = 16
+
+
+class _Record(NamedTuple):
+    key: str | None
+    findings: Findings
+    marks: Array
+
+
+class IndexedInput:
+    def __init__(self, stream: ReviewBlocks, old: "_OldIndex", new: IO[bytes]) -> None:
+        self._stream, self._old, self._new = stream, old, new
+        self._total_bytes = sum(file.size for file in stream.files)
+        self._bytes_done = 0
+        self._bytes_into_file: Callable[[], float] = lambda: 0
+
+    def fraction_read(self) -> float:
+        return (self._bytes_done + self._bytes_into_file()) / (self._total_bytes or float("inf"))
+
+    def batches(self, rejections: Rejections) -> Iterator[Batch]:
+        if not self._old.files:  # All the work lies ahead, so a mistake should show first.
+            self._stream.check_files(self._stream.files)
+        self._new.write(_HEADER)
+        for stored in self._stream.files:
+            state, first = _state(stored), self._new.tell()
+            key = self._stream.file_key(stored)
+            read = self._recalled(stored, key) if key in self._old.files else self._read(stored)
+            for record, rows in read:
+                entry = {"key": record.key, "rows": len(record.marks), **asdict(record.findings)}
+                self._new.write(json.dumps(entry).encode() + b"\n" + record.marks.tobytes())
+                self._stream.report(record.findings)
+                rejections.add(len(record.marks), record.findings.rejected)
+                yield Batch(record.marks, rows)
+            # A file that changed meanwhile has other rows than its key stands for.
+            if key and _state(stored) == state:
+                self._new.write(json.dumps({"file": key, "from": first}).encode() + b"\n")
+            self._bytes_done, self._bytes_into_file = self._bytes_done + stored.size, lambda: 0
+        self._stream.finish(had_rows=bool(rejections.accepted or rejections.causes))
+
+    def save(self, output: OutputFolder) -> None:
+        self._new.seek(0)
+        if (checksum := _checksum(self._new)) != self._old.checksum:
+            self._new.write(checksum)
+            self._new.seek(0)
+            output.write(INPUT_INDEX, self._new)
+
+    def _read(self, stored: InputFile) -> Iterator[tuple[_Record, Callable[[], Sequence[Row]]]]:
+        self._bytes_into_file = lambda: min(stored.size, self._stream.bytes_into_file)
+        for block in self._stream.blocks(stored, self._old.findings):
+            rows = cache(block.reviews)
+            marks = (self._old.block(block.key) or Batch.of(rows())).marks
+            yield _Record(block.key, block.findings, marks), rows
+
+    def _recalled(
+        self, stored: InputFile, key: str
+    ) -> Iterator[tuple[_Record, Callable[[], Sequence[Row]]]]:
+        """An unchanged file is not even opened, unless a shard to be built has rows of it."""
+        blocks = enumerate(self._stream.blocks(stored, self._old.findings))
+
+        def rows(number: int, marks: Array) -> Sequence[Row]:
+            block: Block | None = next((one for at, one in blocks if at == number), None)
+            batch = Batch.of(block.reviews() if block else [])
+            if batch.marks.tobytes() != marks.tobytes():
+                raise SentilareError(
+                    f"{printable(stored.name)} changed while prep was reading it. Run the command "
+                    f"again. If that does not help, delete {INPUT_INDEX} in the output folder."
+                )
+            return batch.rows()
+
+        start, end = self._old.files[key]
+        offset = start
+        self._bytes_into_file = lambda: stored.size * (offset - start) / (end - start)
+        number = 0
+        while offset < end:
+            record, offset = self._old.read(offset)
+            yield record, cache(partial(rows, number, record.marks))
+            number += 1
+
+
+@contextmanager
+def indexed(stream: ReviewBlocks, output: OutputFolder) -> Iterator[IndexedInput]:
+    """Both indexes lie in temporary files, since they grow with the input."""
+    with TemporaryFile() as old, TemporaryFile() as new:
+        output.copy_if_present(INPUT_INDEX, old)
+        yield IndexedInput(stream, _OldIndex(old), new)
+
+
+class _OldIndex:
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self.blocks: dict[str, int] = {}
+        """Where each one's record starts."""
+        self.files: dict[str, tuple[int, int]] = {}
+        """Where the records of each one's blocks start and end."""
+        file.seek(size := max(0, file.tell() - _HASH_BYTES))
+        self.checksum: bytes | None = file.read()
+        file.truncate(size)
+        file.seek(0)
+        if _checksum(file) != self.checksum or file.seek(0) or file.read(len(_HEADER)) != _HEADER:
+            self.checksum = None
+            return
+        while (offset := file.tell()) < size:
+            entry = json.loads(file.readline())
+            if "file" in entry:
+                self.files[entry["file"]] = (entry["from"], offset)
+                continue
+            if entry["key"]:
+                self.blocks[entry["key"]] = offset
+            file.seek(entry["rows"] * MARK.itemsize, os.SEEK_CUR)
+
+    def block(self, key: str | None) -> _Record | None:
+        return self.read(self.blocks[key])[0] if key in self.blocks else None
+
+    def findings(self, key: str) -> Findings | None:
+        return record.findings if (record := self.block(key)) else None
+
+    def read(self, offset: int) -> tuple[_Record, int]:
+        """A block's record, and where the next one starts."""
+        self._file.seek(offset)
+        entry: dict[str, Any] = json.loads(self._file.readline())
+        marks = np.frombuffer(self._file.read(entry.pop("rows") * MARK.itemsize), MARK)
+        key, rejected = entry.pop("key"), [Rejected(**row) for row in entry.pop("rejected")]
+        return _Record(key, Findings(**entry, rejected=rejected), marks), self._file.tell()
+
+
+def _checksum(file: Any) -> bytes:
+    return hashlib.file_digest(file, xxh3_128).digest()
+
+
+def _state(stored: InputFile) -> object:
+    """Only ever a reason to distrust a file: an equal time proves nothing."""
+    info = stored.filesystem and stored.filesystem.get_file_info(stored.path)
+    return info and (info.size, info.mtime_ns)

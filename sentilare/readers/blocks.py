@@ -1,0 +1,237 @@
+"""Reviews in blocks that are known by their bytes, so that a caller need not parse them again.
+
+JSON lines, plain or compressed, are cut into blocks at lines that their own hash picks. A change
+then disturbs only the block that it is in. Any other file is known only as a whole.
+"""
+
+import codecs
+import io
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, fields, replace
+from functools import partial
+from pathlib import Path
+from typing import IO, NamedTuple
+
+import numpy as np
+from xxhash import xxh3_64_intdigest, xxh3_128_hexdigest
+
+from sentilare.readers.files import InputFile
+from sentilare.readers.formats import json_lines, nested
+from sentilare.readers.messages import Notes, printable
+from sentilare.readers.options import ReadOptions
+from sentilare.readers.reviews import ReviewStream, note_mixed_scales
+from sentilare.readers.row_file import MAX_ROW_CHARS, RowFile
+from sentilare.readers.rows import converted
+from sentilare.readers.sources import Unpacker, content_hash, rejoined
+from sentilare.records import Rejected, Review
+
+_BLOCK_ROWS = 512
+_SMALLEST_BLOCK, _CHUNK_BYTES = 1 << 14, 1 << 20
+# In these a line feed is one byte, and decoding can begin after it.
+_BY_BYTES = ("utf-8", "utf-8-sig", "ascii", "cp1252", "iso8859-1", "iso8859-15")
+
+
+@dataclass(kw_only=True)
+class Findings:
+    """All that reading a block gives, besides its reviews."""
+
+    rejected: list[Rejected] = field(default_factory=list)
+    said: list[str] = field(default_factory=list)
+    counted: list[tuple[str, str, int]] = field(default_factory=list)
+    """The arguments of `Notes.count`."""
+    scales: list[float] = field(default_factory=list)
+    lines_before: int = 0
+    lines: int = 0
+    decodable: int = 0
+
+
+class Block(NamedTuple):
+    key: str | None
+    """Stands for its bytes and for how they are read. None if it has to be parsed each time."""
+    findings: Findings
+    reviews: Callable[[], list[Review]]
+    """Parses the block, if that has not been done."""
+
+
+Recall = Callable[[str], Findings | None]
+"""Gives the findings of an earlier block with this key."""
+
+
+class ReviewBlocks(ReviewStream):
+    """For each of `files`, pass its blocks' findings to `report`. Then call `finish`."""
+
+    def __init__(self, inputs: Sequence[str], options: ReadOptions, *, exclude: str | None) -> None:
+        super().__init__(inputs, options, exclude=exclude)
+        self.files = self._files.files
+        self._unpacker = self._files.unpacker
+        self._scales: set[float] = set()
+        chosen = [getattr(options, option.name) for option in fields(ReadOptions)]
+        self._way_of_reading = (chosen, sys.version_info[:2], _readers_hash())
+
+    @property
+    def bytes_into_file(self) -> int:
+        """How far the latest call of `blocks` has read."""
+        return self._unpacker.bytes_read
+
+    def file_key(self, stored: InputFile) -> str | None:
+        """Stands for all that decides a file's blocks. A pipe has none: it can be read but once."""
+        if not stored.size:
+            return None
+        return self._key(stored.name, stored.named, stored.inside, content_hash(stored))
+
+    def blocks(self, stored: InputFile, recall: Recall) -> Iterator[Block]:
+        """Those that `recall` knows are not parsed, unless their reviews are asked for."""
+        found, self._unpacker = _Finder(), self._files.unpacker
+        for file in self._files.open(found, stored):
+            usual = self._check_columns(file)
+            is_member = file.name != printable(stored.name)
+            is_cuttable = file.one_row_a_line and codecs.lookup(file.encoding).name in _BY_BYTES
+            if is_cuttable and stored.size and not is_member:
+                yield found.block([])
+                yield from self._line_blocks(file, stored, recall)
+            else:
+                yield from found.blocks(self._reviews(file, usual, found.scales))
+        yield found.block([])
+
+    def report(self, findings: Findings) -> None:
+        for line in findings.said:
+            self._notes.say(line)
+        for count in findings.counted:
+            self._notes.count(*count)
+        self._scales.update(findings.scales)
+
+    def finish(self, *, had_rows: bool) -> None:
+        self._notes.finish()
+        note_mixed_scales(self._notes, self._scales)
+        if not had_rows and all(file.size for file in self.files):
+            next(self._read(Notes(quiet=True)), None)  # Raises why every file was skipped.
+
+    def _line_blocks(self, file: RowFile, stored: InputFile, recall: Recall) -> Iterator[Block]:
+        """The file's first rows have shown how to read it. This starts again, with its bytes."""
+        usual, position, encoding = self._check_columns(file), json_lines.Position(), file.encoding
+
+        def parse(
+            stream: IO[bytes], encoding: str, position: json_lines.Position, found: _Finder
+        ) -> Iterator[Review | Rejected]:
+            part = replace(file, source=replace(file.source, stream=stream), notes=found)
+            part.encoding = encoding
+            part.rows = json_lines.read(part, position)
+            if file.flattened:
+                part.rows = converted(part, part.rows, nested.flatten)
+            return self._reviews(part, usual, found.scales)
+
+        def parse_later(content: bytes, encoding: str) -> list[Review]:
+            rows = parse(io.BytesIO(content), encoding, json_lines.Position(), _Finder())
+            return [row for row in rows if isinstance(row, Review)]
+
+        self._unpacker = Unpacker()
+        for source in self._unpacker.sources(stored):
+            for content in _cut(source.name, source.stream):
+                found, before = _Finder(), replace(position)
+                if not isinstance(content, bytes):
+                    yield from found.blocks(parse(content, encoding, position, found))
+                    continue
+                key = self._key(usual, file.flattened, encoding, xxh3_128_hexdigest(content))
+                if known := recall(key):
+                    position.lines += known.lines
+                    position.decodable += known.decodable
+                    moved = _moved(known, file.name, before.lines)
+                    yield Block(key, moved, partial(parse_later, content, encoding))
+                else:
+                    block = found.block(parse(io.BytesIO(content), encoding, position, found))
+                    seen = block.findings
+                    seen.lines_before, seen.lines = before.lines, position.lines - before.lines
+                    seen.decodable = position.decodable - before.decodable
+                    # Notes name their place, and what bad bytes mean depends on all before them.
+                    had_bad_bytes = position.undecodable > before.undecodable
+                    is_bound = seen.said or seen.counted or had_bad_bytes
+                    yield block if is_bound else block._replace(key=key)
+                encoding = encoding.removesuffix("-sig")
+
+    def _key(self, *parts: object) -> str:
+        return xxh3_128_hexdigest(ascii((self._way_of_reading, parts)).encode())
+
+
+class _Finder(Notes):
+    """Keeps notes and rating scales for the block that is being read, and says nothing."""
+
+    def __init__(self) -> None:
+        super().__init__(quiet=True)
+        self.scales: set[float] = set()
+        self._findings = Findings()
+
+    def say(self, line: str) -> None:
+        if line not in self._findings.said:
+            self._findings.said.append(line)
+
+    def count(self, line: str, first: str = "", times: int = 1) -> None:
+        if times:
+            self._findings.counted.append((line, first, times))
+
+    def block(self, rows: Iterable[Review | Rejected]) -> Block:
+        reviews: list[Review] = []
+        for row in rows:
+            if isinstance(row, Review):
+                reviews.append(row)
+            else:
+                self._findings.rejected.append(row)
+        findings, self._findings = self._findings, Findings()
+        findings.scales = sorted(self.scales)
+        return Block(None, findings, lambda: reviews)
+
+    def blocks(self, rows: Iterable[Review | Rejected]) -> Iterator[Block]:
+        return map(self.block, runs_of(rows))
+
+
+def runs_of(rows: Iterable[Review | Rejected]) -> Iterator[list[Review | Rejected]]:
+    """Some hundred rows at a time, and fewer if they are long."""
+    run: list[Review | Rejected] = []
+    characters = 0
+    for row in rows:
+        run.append(row)
+        characters += len(row.text) if isinstance(row, Review) else 0
+        if len(run) == _BLOCK_ROWS or characters > _CHUNK_BYTES:
+            yield run
+            run, characters = [], 0
+    if run:
+        yield run
+
+
+def _readers_hash() -> str:
+    """Of their source, so that no change to them can leave a stale result."""
+    paths = sorted(Path(__file__).parent.rglob("*.py"))
+    return xxh3_128_hexdigest(b"".join(path.read_bytes() for path in paths))
+
+
+def _moved(findings: Findings, name: str, lines_before: int) -> Findings:
+    shift = lines_before - findings.lines_before
+    rejected = [replace(row, file=name, line=row.line + shift) for row in findings.rejected]
+    return replace(findings, rejected=rejected, lines_before=lines_before)
+
+
+def _cut(name: str, stream: IO[bytes]) -> Iterator[bytes | IO[bytes]]:
+    """Runs of whole lines. From a line that is too long to hold, the rest of the stream."""
+    pending = b""
+    while chunk := stream.read(_CHUNK_BYTES):
+        end_of_line = stream.readline(MAX_ROW_CHARS)
+        content = b"".join((pending, chunk, end_of_line))
+        if len(end_of_line) == MAX_ROW_CHARS:
+            yield rejoined(name, content, stream)
+            return
+        reader = io.BytesIO(content)
+        reader.seek(len(pending))
+        lines = reader.readlines()
+        hashes = np.fromiter(map(xxh3_64_intdigest, lines), np.uint64, len(lines))
+        ends = len(pending) + np.fromiter(map(len, lines), np.int64, len(lines)).cumsum()
+        start = 0
+        for end in ends[hashes % _BLOCK_ROWS == 0].tolist():
+            if end - start >= _SMALLEST_BLOCK:
+                yield content[start:end]
+                start = end
+        pending = content[start:]
+        if len(pending) > 2 * _CHUNK_BYTES:  # Lines that repeat may never be picked.
+            yield pending
+            pending = b""
+    if pending:
+        yield pending
