@@ -2,13 +2,17 @@
 
 import json
 from dataclasses import asdict, dataclass
+from itertools import islice
 from pathlib import Path
 
 import tyro
 
+from sentilare import Review, read_reviews
 from sentilare.knowledge.identity import DEFAULT_ENCODER, Version
 from sentilare_cli.results import Reporting, Switch
 from sentilare_prep.config import KnowledgeOptions
+
+_SCREEN_REVIEWS = 8000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,6 +62,8 @@ class KnowledgeBuild(Reporting):
     """Keep the glosses' text, for `annotate --explain`."""
     tagger: Path | None = None
     """A file from `knowledge train-tagger`, in place of annotator 2's built-in tagger."""
+    reviews: str | None = None
+    """Reviews to fit the screen of --fast to, as prep reads them. The first 8,000 are used."""
 
     def run(self) -> None:
         from sentilare.knowledge.bounds import OPEN
@@ -70,10 +76,16 @@ class KnowledgeBuild(Reporting):
             all_senses=self.all_senses,
             gloss_text=self.gloss_text,
             tagger=self.tagger,
+            reviews=_sample(self.reviews) if self.reviews else None,
         )
         open_entries = int((pack.signs("paper") == OPEN).sum())
         counts = {"entries": len(pack.lexicon.entries), "open_entries": open_entries}
         self.report({"encoder": pack.encoder_name, "glosses": pack.glosses, **counts})
+
+
+def _sample(place: str) -> list[str]:
+    texts = (row.text for row in read_reviews(place) if isinstance(row, Review))
+    return list(islice(texts, _SCREEN_REVIEWS))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -74,6 +74,7 @@ class Annotator:
         self.pack = pack or Pack()
         self.identity = self.pack.identity(attention, fast, version)
         self.encoder_copy = encoder
+        self._screens = self.identity.fast and self.pack.has_screen(version)
 
     @classmethod
     def matching(
@@ -128,7 +129,8 @@ class Annotator:
         # FAISS and the encoder are slow to load, and many texts need neither.
         from sentilare.knowledge.context import ContextScorer
 
-        return ContextScorer(self.pack, self.identity.attention, self.encoder_copy)
+        screen = self.pack.screen(self.identity.attention) if self._screens else None
+        return ContextScorer(self.pack, self.identity.attention, self.encoder_copy, screen)
 
     @cached_property
     def _tagger(self) -> Tagger:
@@ -136,4 +138,4 @@ class Annotator:
 
     @cached_property
     def _signs(self) -> Array:
-        return self.pack.signs(self.identity.attention, self.identity.fast)
+        return self.pack.signs(self.identity.attention, self.identity.fast and not self._screens)

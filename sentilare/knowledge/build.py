@@ -3,6 +3,7 @@
 import gzip
 import json
 from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 from zipfile import BadZipFile
 
@@ -11,20 +12,20 @@ from tqdm import tqdm
 
 from sentilare.arrays import Array
 from sentilare.errors import SentilareError
-from sentilare.files import folder_digests, new_folder, write_json
+from sentilare.files import file_digest, folder_digests, new_folder, write_json
 from sentilare.knowledge import pack, sources
 from sentilare.knowledge.attention import prior_sign
 from sentilare.knowledge.bounds import OPEN, settled_sign, usual_sign
 from sentilare.knowledge.encoder import PROBE, SentenceEncoder
 from sentilare.knowledge.gloss_index import GlossIndex, write_gloss_index
-from sentilare.knowledge.identity import DEFAULT_ENCODER, Attention
+from sentilare.knowledge.identity import CONTEXTUAL, DEFAULT_ENCODER
 from sentilare.knowledge.lexicon import Lexicon
 from sentilare.knowledge.npz import load_fields, save_fields
+from sentilare.knowledge.screen_fitting import fit_screen
 from sentilare.knowledge.tagger import TaggerModel
 from sentilare.knowledge.word_vectors import save_averaging_encoder
 
 _GLOSSES_A_STEP = 2048
-_CONTEXTUAL: tuple[Attention, ...] = ("paper", "released")
 
 
 def build_pack(
@@ -35,7 +36,9 @@ def build_pack(
     all_senses: bool = False,
     gloss_text: bool = True,
     tagger: Path | None = None,
+    reviews: Sequence[str] | None = None,
 ) -> pack.Pack:
+    """`reviews` are what the screen is fitted to. Without them the pack has none."""
     synsets = sources.read_sentiwordnet(sentiwordnet)
     lexicon = sources.make_lexicon(synsets)
     glosses = [synset.gloss for synset in synsets]
@@ -59,15 +62,20 @@ def build_pack(
         if gloss_text:
             content = gzip.compress(json.dumps(glosses).encode(), mtime=0)
             (folder / pack.GLOSS_TEXT).write_bytes(content)
+        digests = folder_digests(folder)
         header = {
             "format": pack.FORMAT,
             "version": pack.VERSION,
             "encoder": Path(encoder).resolve().name if Path(encoder).exists() else encoder,
             "glosses": len(wanted),
-            "files": folder_digests(folder),
+            "files": digests,
             "probe": [round(value, 5) for value in model.encode([PROBE])[0].tolist()],
         }
         write_json(folder / pack.HEADER, header)
+        if reviews is not None:
+            save_fields(folder / pack.SCREEN, fit_screen(pack.Pack(folder), model, reviews))
+            digests[pack.SCREEN] = file_digest(folder / pack.SCREEN)
+            write_json(folder / pack.HEADER, header)
     return pack.Pack(out)
 
 
@@ -112,7 +120,7 @@ def _signs(lexicon: Lexicon, index: GlossIndex, one_sided: Array, mixed: Array) 
         difference, rank = lexicon.difference[senses], lexicon.rank[senses]
         glosses = index.vectors(lexicon.synset[senses])
         tables["prior"][entry] = prior_sign(difference, rank)
-        for attention in _CONTEXTUAL:
+        for attention in CONTEXTUAL:
             sign = tables[attention][entry] = settled_sign(attention, difference, rank, glosses)
             if sign == OPEN:
                 sign = usual_sign(attention, difference, rank, contexts @ glosses.T)

@@ -1,9 +1,10 @@
 """The signs of open words, from their sentences."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,11 +12,12 @@ from sentilare.arrays import Array, group_of
 from sentilare.devices import use_gpu
 from sentilare.files import cache_folder, json_digest, made_once
 from sentilare.knowledge.attention import attention_weights, sum_by_word
-from sentilare.knowledge.encoder import Encoder, SentenceEncoder, check_probe
+from sentilare.knowledge.encoder import SentenceEncoder, check_probe
 from sentilare.knowledge.gloss_index import GlossIndex, gpu_is_quicker
 from sentilare.knowledge.identity import Attention
-from sentilare.knowledge.onnx_encoder import GRAPH, OnnxEncoder, export_encoder
+from sentilare.knowledge.onnx_encoder import GRAPH, OnnxEncoder, export_encoder, export_rough, exported_embeddings
 from sentilare.knowledge.pack import GLOSS_INDEX, Pack
+from sentilare.knowledge.screen import INT8_MARGIN, MARGIN, Screen
 
 _WORDS_A_STEP = 1024
 # About 30,000 reviews. A shorter run could never win back the seconds that FAISS takes to start.
@@ -30,27 +32,55 @@ class OpenWords:
     """Per open word, its index in `sentences`."""
     entry: Array
 
+    def select(self, indices: Array) -> "OpenWords":
+        kept, sentence = np.unique(self.sentence[indices], return_inverse=True)
+        sentences = [self.sentences[index] for index in kept]
+        return OpenWords(sentences=sentences, sentence=sentence, entry=self.entry[indices])
+
+
+class _Stage(NamedTuple):
+    encode: Callable[[Sequence[str]], Array]
+    margin: Array
+    """Per entry, how far from zero a score from these vectors must be to stand."""
+
 
 class ContextScorer:
-    def __init__(self, pack: Pack, attention: Attention, encoder: Path | None = None) -> None:
+    def __init__(
+        self,
+        pack: Pack,
+        attention: Attention,
+        encoder: Path | None = None,
+        screen: Screen | None = None,
+    ) -> None:
         """`encoder` is a local copy of the pack's encoder, to use in place of the hub's."""
-        self._pack, self._attention = pack, attention
+        self._pack, self._attention, self._screen = pack, attention, screen
         self._source = str(encoder or pack.encoder_source)
         self._index = GlossIndex(pack.folder / GLOSS_INDEX)
         self._words_scored = 0
 
     def signs(self, words: OpenWords) -> Array:
-        contexts = self.encoder.encode(words.sentences)
+        """With a screen, a sentence goes on to a dearer stage only while a sign in it is unsure."""
+        scores, todo = np.zeros(len(words.entry)), np.arange(len(words.entry))
+        for encode, margin in self._stages:
+            some = words.select(todo)
+            scores[todo] = self.scores(some, encode(some.sentences))
+            unsure = np.abs(scores[todo]) < margin[some.entry]
+            todo = todo[np.isin(some.sentence, some.sentence[unsure])]
+            if not len(todo):
+                break
         self._consider_gpu_index(len(words.entry))
-        signs = []
+        signs: Array = np.sign(scores)
+        return signs
+
+    def scores(self, words: OpenWords, contexts: Array) -> Array:
+        """Given a vector for each sentence."""
+        scores = []
         for first in range(0, len(words.entry), _WORDS_A_STEP):
             part = slice(first, first + _WORDS_A_STEP)
             senses, counts = self._pack.lexicon.senses_of(words.entry[part])
             weights = self.weights(words.entry[part], contexts[words.sentence[part]])
-            signs.append(
-                np.sign(sum_by_word(weights * self._pack.lexicon.difference[senses], counts))
-            )
-        return np.concatenate(signs)
+            scores.append(sum_by_word(weights * self._pack.lexicon.difference[senses], counts))
+        return np.concatenate(scores)
 
     def weights(self, entries: Array, contexts: Array) -> Array:
         """The attention on every sense of `entries`, joined, given a context vector for each."""
@@ -61,10 +91,28 @@ class ContextScorer:
         return attention_weights(self._attention, cosine, lexicon.rank[senses], counts)
 
     @cached_property
-    def encoder(self) -> Encoder:
+    def encoder(self) -> SentenceEncoder | OnnxEncoder:
         encoder = SentenceEncoder(self._source) if use_gpu() else self._cpu_encoder()
         check_probe(encoder, self._pack.probe, self._source)
         return encoder
+
+    @cached_property
+    def _stages(self) -> list[_Stage]:
+        exact, screen = self.encoder, self._screen
+        last = _Stage(exact.encode, np.zeros(len(self._pack.lexicon.entries)))
+        if not screen:
+            return [last]
+        rough = []
+        if isinstance(exact, OnnxEncoder):
+            place = exact.folder.with_name(f"{exact.folder.name}-int8")
+            folder = made_once(place, partial(export_rough, exact))
+            embeddings = exported_embeddings(folder)
+            if (folder / GRAPH).exists():
+                rough.append(_Stage(OnnxEncoder(folder).encode, INT8_MARGIN * screen.deviation))
+        else:
+            embeddings = exact.input_embeddings()
+        estimate = partial(screen.estimate, embeddings)
+        return [_Stage(estimate, MARGIN * screen.deviation), *rough, last]
 
     def _consider_gpu_index(self, words: int) -> None:
         """Once in a long run, and only after the encoder has shown that the GPU works."""
@@ -73,7 +121,7 @@ class ContextScorer:
         if is_due and use_gpu() and gpu_is_quicker(self._pack.folder / GLOSS_INDEX):
             self._index.move_to_gpu()
 
-    def _cpu_encoder(self) -> Encoder:
+    def _cpu_encoder(self) -> SentenceEncoder | OnnxEncoder:
         key = json_digest(self._pack.encoder_name, self._pack.probe)
         folder = made_once(cache_folder("encoders") / key, self._export)
         if (folder / GRAPH).exists():

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
+from tokenizers import Tokenizer
 
 from sentilare.arrays import Array
 from sentilare.batching import batches_by_length
@@ -13,6 +14,7 @@ from sentilare.devices import use_gpu
 from sentilare.errors import SentilareError
 from sentilare.hub import quiet_loading, quiet_transformers
 from sentilare.knowledge.gloss_index import unit
+from sentilare.knowledge.screen import InputEmbeddings
 
 # A pack stores this sentence's vector, which tells its encoder from any other of the same name.
 PROBE = "The soup was cold, but the waiter could not have been kinder."
@@ -65,6 +67,21 @@ class SentenceEncoder:
             ]
         vectors = torch.cat(parts)[:, : model.truncate_dim].float().cpu().numpy()
         return unit(vectors[np.argsort(np.concatenate(batches))])
+
+    def plain_tokenizer(self) -> Tokenizer:
+        """One that cuts a sentence where the model does, and pads nothing."""
+        wrapped = self.model.tokenizer
+        tokenizer = Tokenizer.from_str(wrapped.backend_tokenizer.to_str())
+        tokenizer.no_padding()
+        tokenizer.enable_truncation(self.model.max_seq_length or wrapped.model_max_length)
+        return tokenizer
+
+    def input_embeddings(self) -> InputEmbeddings:
+        transformer: Any = self.model.transformers_model
+        if transformer is None:
+            raise SentilareError("Only a transformer gains from a screen. Leave --reviews out.")
+        table = transformer.get_input_embeddings().weight.detach().float().cpu().numpy()
+        return InputEmbeddings(self.plain_tokenizer(), table)
 
     def save(self, folder: Path) -> None:
         with quiet_transformers():

@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass
 from typing import Literal
 
 Attention = Literal["paper", "released", "prior"]
+CONTEXTUAL: tuple[Attention, ...] = ("paper", "released")
 Version = Literal[1, 2]
 """Annotator 1 splits and tags as NLTK does. Annotator 2 is made for reviews."""
 

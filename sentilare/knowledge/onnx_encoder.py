@@ -5,17 +5,21 @@ It starts without importing torch, and runs faster. Each machine exports an enco
 
 import logging
 import os
+import shutil
 import warnings
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from itertools import groupby
 from pathlib import Path
 
 import numpy as np
+from joblib import cpu_count
 from tokenizers import Tokenizer
 
 from sentilare.arrays import Array
 from sentilare.knowledge.encoder import CPU_BATCH_TOKENS, PROBE, SentenceEncoder
 from sentilare.knowledge.gloss_index import unit
+from sentilare.knowledge.screen import InputEmbeddings
 
 # It reports usage to Microsoft otherwise, and reads this switch as it loads.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -23,7 +27,8 @@ import onnxruntime
 
 logger = logging.getLogger(__name__)
 
-GRAPH, TOKENIZER = "encoder.onnx", "tokenizer.json"
+GRAPH, TOKENIZER, EMBEDDINGS = "encoder.onnx", "tokenizer.json", "embeddings.npy"
+_ROUGHEST_COSINE = 0.98
 # Other lengths and batch sizes than the export sees, and a text that must be cut.
 _CHECKS = ["Good.", "Awful!", "Café au lait, NOT tea? 😀", PROBE, "far too long " * 200]
 
@@ -38,20 +43,53 @@ def cpu_session(graph: Path, threads: int) -> onnxruntime.InferenceSession:
 
 class OnnxEncoder:
     def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        # Batches are small, so cores gain more from one each than from sharing every operation.
+        self._session = cpu_session(folder / GRAPH, 1)
         # Ray and our launchers give each process its share of the cores through this variable.
-        self._session = cpu_session(folder / GRAPH, int(os.environ.get("OMP_NUM_THREADS") or 0))
+        self._threads = int(os.environ.get("OMP_NUM_THREADS") or 0) or cpu_count()
         self._tokenizer = Tokenizer.from_file(str(folder / TOKENIZER))
 
     def encode(self, sentences: Sequence[str]) -> Array:
         """A batch holds sentences of one token count, so that nothing is padded."""
         ids = [encoding.ids for encoding in self._tokenizer.encode_batch_fast(sentences)]
-        order = sorted(range(len(ids)), key=lambda index: len(ids[index]))
-        parts = []
+        order = sorted(range(len(ids)), key=lambda index: -len(ids[index]))
+        batches = []
         for length, equals in groupby((ids[index] for index in order), len):
             rows, size = np.array(list(equals)), max(1, CPU_BATCH_TOKENS // length)
-            for first in range(0, len(rows), size):
-                parts += self._session.run(None, {"input_ids": rows[first : first + size]})
+            batches += [rows[first : first + size] for first in range(0, len(rows), size)]
+        with ThreadPoolExecutor(self._threads) as threads:
+            parts = list(threads.map(self._run, batches))
         return unit(np.concatenate(parts)[np.argsort(order)])
+
+    def _run(self, batch: Array) -> Array:
+        vectors: Array = self._session.run(None, {"input_ids": batch})[0]
+        return vectors
+
+
+def export_rough(exact: OnnxEncoder, folder: Path) -> None:
+    """What the screen needs: the input embeddings, and the encoder in 8 bits if it stays close."""
+    import onnx
+
+    from sentilare.onnx_int8 import quantize
+
+    folder.mkdir()
+    shutil.copyfile(exact.folder / TOKENIZER, folder / TOKENIZER)
+    model = onnx.load(exact.folder / GRAPH)
+    stored = {tensor.name: tensor for tensor in model.graph.initializer}
+    looked_up = (node.input[0] for node in model.graph.node if node.op_type == "Gather")
+    table = max((stored[name] for name in looked_up if name in stored), key=lambda t: t.dims[0])
+    np.save(folder / EMBEDDINGS, onnx.numpy_helper.to_array(table))
+    quantize(model)
+    onnx.save(model, folder / GRAPH)
+    cosines = np.sum(OnnxEncoder(folder).encode(_CHECKS) * exact.encode(_CHECKS), axis=1)
+    if np.median(cosines) < _ROUGHEST_COSINE:
+        (folder / GRAPH).unlink()
+
+
+def exported_embeddings(folder: Path) -> InputEmbeddings:
+    table = np.asarray(np.load(folder / EMBEDDINGS, mmap_mode="r"))
+    return InputEmbeddings(Tokenizer.from_file(str(folder / TOKENIZER)), table)
 
 
 def export_encoder(encoder: SentenceEncoder, folder: Path) -> bool:
@@ -69,9 +107,7 @@ def _export(encoder: SentenceEncoder, folder: Path) -> None:
     import torch
 
     model = encoder.model
-    tokenizer = Tokenizer.from_str(model.tokenizer.backend_tokenizer.to_str())
-    tokenizer.no_padding()
-    tokenizer.enable_truncation(model.max_seq_length or model.tokenizer.model_max_length)
+    tokenizer = encoder.plain_tokenizer()
     tokenizer.save(str(folder / TOKENIZER))
 
     class Unpadded(torch.nn.Module):

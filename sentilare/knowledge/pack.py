@@ -13,6 +13,7 @@ from sentilare.files import parse_header, verify_digests
 from sentilare.knowledge.identity import TOKENIZERS, Attention, Identity, Version
 from sentilare.knowledge.lexicon import Lexicon
 from sentilare.knowledge.npz import load_fields
+from sentilare.knowledge.screen import Screen
 from sentilare.knowledge.tagger import Tagger, TaggerModel
 from sentilare.knowledge.tagger_features import NltkFeatures, ReviewFeatures
 
@@ -79,6 +80,10 @@ class Pack:
     def has_screen(self, version: Version) -> bool:
         return version == 2 and SCREEN in self.digests
 
+    def screen(self, attention: Attention) -> Screen:
+        fields = load_fields(self.folder / SCREEN)
+        return Screen(regression=fields["regression"].astype("float32"), deviation=fields[attention])
+
     def tagger_model(self, version: Version) -> TaggerModel:
         return TaggerModel(**load_fields(self._with_tagger(version).folder / TAGGERS[version]))
 
@@ -99,7 +104,10 @@ class Pack:
         return Lexicon(**load_fields(self.folder / LEXICON))
 
     def signs(self, attention: Attention, fast: bool = False) -> Array:
-        """Per entry, its sign in every context or OPEN. A last zero serves NO_ENTRY."""
+        """Per entry, its sign in every context or OPEN. A last zero serves NO_ENTRY.
+
+        `fast` also fixes the signs that are merely steady, which stands in for a screen.
+        """
         signs: Array = load_fields(self.folder / SIGNS)[f"{attention}_fast" if fast else attention]
         return signs
 

@@ -1,0 +1,49 @@
+"""Annotator 2's `--fast`: find the open words that are close to changing sign, with no encoder.
+
+A sentence's vector is estimated from the mean of its tokens' input embeddings, by a ridge
+regression. Only a sentence in which that puts some word's score near zero is then encoded.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+from tokenizers import Tokenizer
+
+from sentilare.arrays import Array, bounds_of
+
+# How near zero a score may be and still stand, in deviations of the estimate's error: from the
+# estimate itself, and from the 8-bit encoder, whose error is about a sixth of that.
+MARGIN, INT8_MARGIN = 2.25, 0.35
+
+_SENTENCES_A_STEP = 256
+
+
+class InputEmbeddings(NamedTuple):
+    tokenizer: Tokenizer
+    table: Array
+
+    def means(self, sentences: Sequence[str]) -> Array:
+        """Per sentence, the mean over its tokens, and then a one for the regression's intercept."""
+        means = np.ones((len(sentences), self.table.shape[1] + 1), np.float32)
+        ids = [encoding.ids for encoding in self.tokenizer.encode_batch_fast(sentences)]
+        for first in range(0, len(ids), _SENTENCES_A_STEP):
+            some = ids[first : first + _SENTENCES_A_STEP]
+            bounds = bounds_of(list(map(len, some)))
+            sums = np.add.reduceat(self.table[np.fromiter(chain(*some), np.int64)], bounds[:-1])
+            means[first : first + len(some), :-1] = sums / np.diff(bounds)[:, None]
+        return means
+
+
+@dataclass(frozen=True, kw_only=True)
+class Screen:
+    regression: Array
+    """From `InputEmbeddings.means` to a sentence's vector."""
+    deviation: Array
+    """Per entry, of the error in a score from such a vector. For one attention."""
+
+    def estimate(self, embeddings: InputEmbeddings, sentences: Sequence[str]) -> Array:
+        vectors: Array = embeddings.means(sentences) @ self.regression
+        return vectors
