@@ -1,6 +1,6 @@
 """Prep beside the plain method, as whole processes on the same reviews.
 
-    python benchmarks/prep_speed.py REVIEWS.jsonl.gz [--rows 5000]
+    python benchmarks/prep_speed.py REVIEWS.jsonl.gz [--other OTHER.jsonl.gz ...] [--rows 5000]
 
 The plain method needs NLTK's data: see plain_method.py.
 """
@@ -9,47 +9,59 @@ import json
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
-from difflib import SequenceMatcher
 from itertools import islice, pairwise
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import nltk
+import numpy as np
 import tyro
 
 import plain_method
 import sentilare
 from measure import SENTILARE, measure, show
-from sentilare.corpus import Corpus
 from sentilare.knowledge.annotator import Annotator
-from sentilare.knowledge.words import split_words
+from sentilare.knowledge.bounds import OPEN
+from sentilare.knowledge.cleaning import Cleaned
 
 PLAIN = (sys.executable, Path(__file__).with_name("plain_method.py"))
 
 
-Part = Literal["tagging", "plain", "actors"]
+Part = Literal["tagging", "plain", "signs", "actors"]
+PENN_BY_POS = ("VB", "JJ", "RB", "NN", "other")
 
 
 def main(
     reviews: Path,
     /,
+    other: tuple[Path, ...] = (),
     rows: int = 5000,
-    parts: tuple[Part, ...] = ("tagging", "plain", "actors"),
+    parts: tuple[Part, ...] = ("tagging", "plain", "signs", "actors"),
     glosses: Path | None = None,
 ) -> None:
-    """`glosses` are the plain method's gloss vectors, if an earlier run has saved them."""
-    stream = sentilare.read_reviews(reviews)
-    texts = list(islice((row.text for row in stream if isinstance(row, sentilare.Review)), rows))
+    """`other` are reviews of further domains, on which only signs are compared. `glosses` are the
+    plain method's gloss vectors, if an earlier run has saved them."""
+    texts = first_texts(reviews, rows)
     if "tagging" in parts:
         time_tagging(texts)
-    measure([*SENTILARE, "annotate", max(texts, key=len)])  # The encoder's one-time export.
+    measure([*SENTILARE, "annotate", max(texts, key=len), "--fast"])  # The one-time exports.
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
+        glosses = glosses or folder / "glosses.npy"
+        if {"plain", "signs"} & set(parts) and not glosses.exists():
+            measure([*PLAIN, "glosses", glosses])
         if "plain" in parts:
-            time_against_plain(texts, folder, glosses or folder / "glosses.npy")
+            time_against_plain(texts, folder, glosses)
+        if "signs" in parts:
+            for path in (reviews, *other):
+                compare_signs(first_texts(path, rows), path.name, glosses)
         if "actors" in parts:
             time_actors(texts, folder)
+
+
+def first_texts(reviews: Path, rows: int) -> list[str]:
+    stream = sentilare.read_reviews(reviews)
+    return list(islice((row.text for row in stream if isinstance(row, sentilare.Review)), rows))
 
 
 def write_sample(texts: list[str], path: Path) -> Path:
@@ -65,14 +77,11 @@ def time_prep(texts: list[str], out: Path, *flags: object) -> float:
 
 
 def time_against_plain(texts: list[str], folder: Path, glosses: Path) -> None:
-    if not glosses.exists():
-        measure([*PLAIN, "glosses", glosses])
     sample = write_sample(texts, folder / "sample.jsonl")
     plain = measure([*PLAIN, "annotate", glosses, sample, folder / "plain.jsonl"]).seconds
     show("plain method", plain, unit="s")
     show("default against plain", plain / time_prep(texts, folder / "default"), 3)
-    show("--fast against plain", plain / time_prep(texts, folder / "fast", "--fast"), 5)
-    compare(folder / "plain.jsonl", {folder / "default": 99.9, folder / "fast": 98})
+    show("--fast against plain", plain / time_prep(texts, folder / "fast", "--fast"), 10)
 
 
 def time_actors(texts: list[str], folder: Path) -> None:
@@ -105,52 +114,40 @@ def time_tagging(texts: list[str]) -> None:
     ended = time.perf_counter()
     show("splitting, tagging and lookup, NLTK", middle - started, unit="s")
     show("splitting, tagging and lookup, ours", ended - middle, unit="s")
-    show("splitting, tagging and lookup against NLTK", (middle - started) / (ended - middle), 5)
+    show("splitting, tagging and lookup against NLTK", (middle - started) / (ended - middle), 20)
 
 
-def compare(plain_file: Path, targets: dict[Path, float]) -> None:
-    """An open word that we split differently, or tag into another sign, counts as changed."""
-    plain = plain_method.PlainMethod()
-    theirs = [json.loads(line) for line in plain_file.read_text().splitlines()]
-    texts = [
-        text for t in Corpus(str(next(iter(targets)))).tables() for text in t["text"].to_pylist()
+def compare_signs(texts: list[str], name: str, glosses: Path) -> None:
+    """Beside the plain method's signs for our own sentences, words and tags.
+
+    Open words are counted twice: by the simple bound, and by our proof, which leaves fewer.
+    """
+    from sentence_transformers import SentenceTransformer
+
+    plain, tagged = plain_method.PlainMethod(), Annotator().tag(texts)
+    forms, table = tagged.words.forms, np.load(glosses)
+    keys = list(zip(tagged.words.form.tolist(), tagged.pos.tolist(), strict=True))
+    senses = {key: plain.senses_of(forms[key[0]], PENN_BY_POS[key[1]]) for key in set(keys)}
+    is_open = {key: plain_method.is_open(listed) for key, listed in senses.items()}
+    bounds = pairwise(tagged.words.sentence_bounds.tolist())
+    sentences = [
+        (sentence, indices)
+        for sentence, span in zip(Cleaned(tagged.by_sentence().texts).texts, bounds, strict=True)
+        if (indices := [index for index in range(*span) if is_open[keys[index]]])
     ]
-    words, tagger = split_words(texts), Annotator().pack.tagger(1)
-    tags = tagger.penn_tags(words)
-
-    same_tags, matched = 0, {}
-    for row, (first, last) in enumerate(pairwise(words.text_bounds)):
-        forms = [words.forms[form] for form in words.form[first:last]]
-        for their_index, our_index in _aligned([word for word, *_ in theirs[row]], forms):
-            matched[row, their_index] = our_index
-            same_tags += theirs[row][their_index][1] == tagger.tags[tags[first + our_index]]
-    show("the same words", 100 * len(matched) / sum(map(len, theirs)), 98, "%")
-    show("the same Penn tags on those words", 100 * same_tags / len(matched), 99.9, "%")
-
-    open_words = [
-        (row, index, sign)
-        for row, review in enumerate(theirs)
-        for index, (word, tag, sign) in enumerate(review)
-        if plain_method.is_open(plain.senses_of(word, tag))
-    ]
-    for corpus, target in targets.items():
-        ours = [
-            row for table in Corpus(str(corpus)).tables() for row in table["polarity"].to_pylist()
-        ]
-        same = sum(
-            (r, i) in matched and ours[r][matched[r, i]] == sign for r, i, sign in open_words
-        )
-        show(
-            f"{corpus.name}: of {len(open_words):,} open words, unchanged",
-            100 * same / len(open_words),
-            target,
-            "%",
-        )
-
-
-def _aligned(theirs: list[Any], ours: list[Any]) -> Iterator[tuple[int, int]]:
-    for first, second, size in SequenceMatcher(None, theirs, ours, False).get_matching_blocks():
-        yield from zip(range(first, first + size), range(second, second + size), strict=True)
+    model = SentenceTransformer(plain_method.ENCODER)
+    contexts = plain_method.encode([sentence for sentence, _ in sentences], model)
+    right = {
+        index: plain_method.polarity(senses[keys[index]], context, table)
+        for (_, indices), context in zip(sentences, contexts, strict=True)
+        for index in indices
+    }
+    unproven = tagged.polarity[list(right)] == OPEN
+    for mode, target in (("default", 99.9), ("--fast", 99.6)):
+        signs = Annotator(fast=mode == "--fast").annotate(texts).polarity
+        same = signs[list(right)] == list(right.values())
+        for kind, some in (("open", same), ("unproven", same[unproven])):
+            show(f"{name}, {mode}: of {len(some):,} {kind} words", 100 * some.mean(), target, "%")
 
 
 if __name__ == "__main__":

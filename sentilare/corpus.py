@@ -19,7 +19,8 @@ from sentilare.knowledge.pack import Pack
 from sentilare.knowledge.tables import KNOWLEDGE_COLUMNS
 from sentilare.storage import MANIFEST, locate
 
-FORMAT, VERSION = "sentilare corpus", 1
+# A corpus is written in the version that has its annotator's number. Release 1 knows no cleaning.
+FORMAT, VERSION = "sentilare corpus", 2
 REJECTED = "_rejected.jsonl"
 SCHEMA = pa.schema(
     {

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sentilare.errors import SentilareError
-from sentilare.knowledge.identity import Attention
+from sentilare.knowledge.identity import Attention, Version
 from sentilare.readers.options import ReadOptions
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ class KnowledgeOptions:
     knowledge: Path | None = None
     """A folder from `sentilare knowledge build`, in place of the built-in pack."""
     fast: bool = False
-    """Encode only the sentences of words whose sign really varies, and give up the proof."""
+    """Encode only the sentences of words whose sign is in doubt, and give up the proof."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +43,9 @@ class PrepConfig(PoolOptions, KnowledgeOptions, ReadOptions):
     """Files, archives, folders or globs of reviews, as paths or s3:// URIs."""
     out: str
     """The corpus folder, as a path or an s3:// URI. A rerun redoes only what has changed."""
+    annotator: Version | None = None
+    """2 is made for reviews, and 1 splits and tags as NLTK does. By default a new corpus gets 2,
+    and one that exists keeps its own."""
     max_rejected: str | None = None
     """How many bad rows to allow: a number of rows, or a share such as 20%. By default the run
     fails past both 10 rows and 5%."""

@@ -69,9 +69,13 @@ def serialize_shard(table: pa.Table, name: str, header: dict[str, Any]) -> bytes
     return content
 
 
-def is_whole_shard(content: bytes, name: str) -> bool:
+def shard_stamp(content: bytes) -> dict[str, Any]:
+    """A whole shard's name and its job's header. Empty for any other bytes."""
     try:
-        metadata = parse_shard(content).schema.metadata or {}
-        return bool(json.loads(metadata[_STAMP])["shard"] == name)
+        return dict(json.loads((parse_shard(content).schema.metadata or {})[_STAMP]))
     except (pa.ArrowException, OSError, KeyError, ValueError):
-        return False
+        return {}
+
+
+def is_whole_shard(content: bytes, name: str) -> bool:
+    return shard_stamp(content).get("shard") == name

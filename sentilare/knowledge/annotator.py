@@ -13,7 +13,7 @@ from sentilare.arrays import Array
 from sentilare.errors import SentilareError
 from sentilare.knowledge.bounds import OPEN
 from sentilare.knowledge.cleaning import Cleaned, normalize
-from sentilare.knowledge.identity import Attention, Identity, Version
+from sentilare.knowledge.identity import DEFAULT_VERSION, Attention, Identity, Version
 from sentilare.knowledge.pack import Pack
 from sentilare.knowledge.tagger import Tagger
 from sentilare.knowledge.words import Words, sentence_spans, split_words
@@ -69,7 +69,7 @@ class Annotator:
         *,
         fast: bool = False,
         encoder: Path | None = None,
-        version: Version = 1,
+        version: Version = DEFAULT_VERSION,
     ) -> None:
         self.pack = pack or Pack()
         self.identity = self.pack.identity(attention, fast, version)

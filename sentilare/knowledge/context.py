@@ -15,7 +15,13 @@ from sentilare.knowledge.attention import attention_weights, sum_by_word
 from sentilare.knowledge.encoder import SentenceEncoder, check_probe
 from sentilare.knowledge.gloss_index import GlossIndex, gpu_is_quicker
 from sentilare.knowledge.identity import Attention
-from sentilare.knowledge.onnx_encoder import GRAPH, OnnxEncoder, export_encoder, export_rough, exported_embeddings
+from sentilare.knowledge.onnx_encoder import (
+    GRAPH,
+    OnnxEncoder,
+    export_encoder,
+    export_rough,
+    exported_embeddings,
+)
 from sentilare.knowledge.pack import GLOSS_INDEX, Pack
 from sentilare.knowledge.screen import INT8_MARGIN, MARGIN, Screen
 

@@ -7,6 +7,7 @@ Attention = Literal["paper", "released", "prior"]
 CONTEXTUAL: tuple[Attention, ...] = ("paper", "released")
 Version = Literal[1, 2]
 """Annotator 1 splits and tags as NLTK does. Annotator 2 is made for reviews."""
+DEFAULT_VERSION: Version = 1
 
 # A change to any rule of a splitter, or of the cleaning, needs a new name and a new annotator.
 TOKENIZERS: dict[Version, str] = {1: "treebank-1", 2: "reviews-2"}

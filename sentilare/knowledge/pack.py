@@ -10,7 +10,7 @@ from typing import get_args
 from sentilare.arrays import Array
 from sentilare.errors import SentilareError
 from sentilare.files import parse_header, verify_digests
-from sentilare.knowledge.identity import TOKENIZERS, Attention, Identity, Version
+from sentilare.knowledge.identity import DEFAULT_VERSION, TOKENIZERS, Attention, Identity, Version
 from sentilare.knowledge.lexicon import Lexicon
 from sentilare.knowledge.npz import load_fields
 from sentilare.knowledge.screen import Screen
@@ -57,7 +57,9 @@ class Pack:
     def file_names(self) -> list[str]:
         return [*self.digests, HEADER]
 
-    def identity(self, attention: Attention, fast: bool = False, version: Version = 1) -> Identity:
+    def identity(
+        self, attention: Attention, fast: bool = False, version: Version = DEFAULT_VERSION
+    ) -> Identity:
         if attention not in get_args(Attention):
             raise SentilareError(
                 f"The attention is one of {get_args(Attention)}, not {attention!r}."
@@ -82,7 +84,9 @@ class Pack:
 
     def screen(self, attention: Attention) -> Screen:
         fields = load_fields(self.folder / SCREEN)
-        return Screen(regression=fields["regression"].astype("float32"), deviation=fields[attention])
+        return Screen(
+            regression=fields["regression"].astype("float32"), deviation=fields[attention]
+        )
 
     def tagger_model(self, version: Version) -> TaggerModel:
         return TaggerModel(**load_fields(self._with_tagger(version).folder / TAGGERS[version]))

@@ -49,7 +49,7 @@ def fit_screen(pack: Pack, encoder: SentenceEncoder, reviews: Sequence[str]) -> 
         scorer = ContextScorer(pack, attention)
         missed = scorer.scores(words, vectors) - scorer.scores(words, estimates)
         squares = np.bincount(words.entry, missed**2, len(is_open))
-        for entry in np.flatnonzero(is_open):
+        for entry in np.flatnonzero(is_open).tolist():
             gradient = _gradient(pack, index, attention, entry)
             squares[entry] += _RARE_WEIGHT * _RARE_FACTOR**2 * (gradient @ covariance @ gradient)
         fields[attention] = np.sqrt(squares / (seen + _RARE_WEIGHT)).astype(np.float32)

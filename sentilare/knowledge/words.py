@@ -10,7 +10,7 @@ from sentilare.knowledge import review_sentences, review_words, treebank
 from sentilare.knowledge.chunk_table import ChunkTable, ChunkWords
 from sentilare.knowledge.cleaning import Cleaned
 from sentilare.knowledge.cleaning import normalize as normalize
-from sentilare.knowledge.identity import Version
+from sentilare.knowledge.identity import DEFAULT_VERSION, Version
 
 _PAST_LAST_SPACE = 0x3001
 _IS_VISIBLE = np.array([not chr(code).isspace() for code in range(_PAST_LAST_SPACE + 1)])
@@ -33,7 +33,7 @@ class Words:
     text_bounds: Array
 
 
-def split_words(texts: Sequence[str], version: Version = 1) -> Words:
+def split_words(texts: Sequence[str], version: Version = DEFAULT_VERSION) -> Words:
     cleaned = Cleaned(texts) if version == 2 else None
     shown = cleaned.texts if cleaned else list(map(normalize, texts))
     joined = " ".join(shown)

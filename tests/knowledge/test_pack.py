@@ -31,13 +31,23 @@ def test_the_built_in_pack_is_small_and_has_no_gloss_text():
 
 def test_the_built_in_identity_never_changes():
     """Stored corpora and models name it. A new default needs this one kept beside it."""
-    assert asdict(Pack().identity("paper")) == {
+    assert asdict(Pack().identity("paper", version=1)) == {
         "tokenizer": "treebank-1",
         "tagger": "89a47b0cb42df4d656fc97ca",
         "lexicon": "9388373e5c3f524b068a4d80",
         "encoder": "sentence-transformers/all-MiniLM-L6-v2@82800e2f3ff875cf8a7aa352",
         "attention": "paper",
         "fast": False,
+    }
+    assert Pack().identity("paper", True, 1).encoder == Pack().identity("paper", False, 1).encoder
+    assert asdict(Pack().identity("paper", True, 2)) == {
+        "tokenizer": "reviews-2",
+        "tagger": "422ef12cbe483b68c2ca94a6",
+        "lexicon": "9388373e5c3f524b068a4d80",
+        "encoder": "sentence-transformers/all-MiniLM-L6-v2@"
+        "82800e2f3ff875cf8a7aa352+1921f9af8798543761766fa9",
+        "attention": "paper",
+        "fast": True,
     }
 
 

@@ -147,9 +147,9 @@ def test_onnx_runs_the_default_encoder_and_gives_its_vectors(minilm):
     assert np.abs(encoder.encode(texts) - unit(minilm.model.encode(texts))).max() < 1e-5
 
 
-def test_fast_encodes_less_keeps_most_signs_and_ignores_the_batch():
+def test_annotator_1s_fast_encodes_less_keeps_most_signs_and_ignores_the_batch():
     texts = sample_texts()
-    exact, fast = Annotator(), Annotator(fast=True)
+    exact, fast = Annotator(version=1), Annotator(fast=True, version=1)
     is_open = exact.tag(texts).polarity == OPEN
     assert (fast.tag(texts).polarity == OPEN).sum() < 0.8 * is_open.sum()
     signs = fast.annotate(texts).polarity

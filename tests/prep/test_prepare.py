@@ -215,3 +215,17 @@ def test_s3_in_and_out(rows, s3_bucket, tmp_path):
         row["review_id"] for row in rows[:-1]
     ]
     assert pyarrow.dataset.dataset(out.path, filesystem=out.filesystem).count_rows() == 399
+
+
+def test_a_corpus_keeps_its_annotator_until_told_otherwise(tmp_path):
+    source, out = write_lines(tmp_path / "in.jsonl", [{"text": "Good.Bad<br>"}]), tmp_path / "out"
+
+    def rebuilt(**settings):
+        built = prep(source, out, **settings).shards_built
+        return built, Corpus(str(out)).manifest["version"], len(corpus_rows(out)[0]["pos"])
+
+    assert [rebuilt(annotator=1), rebuilt()] == [(1, 1, 4), (0, 1, 4)]
+    (out / "_manifest.json").unlink()  # As after an interruption.
+    assert rebuilt() == (0, 1, 4)
+    assert [rebuilt(annotator=2), rebuilt()] == [(1, 2, 3), (0, 2, 3)]
+    assert rebuilt(annotator=1) == (1, 1, 4)

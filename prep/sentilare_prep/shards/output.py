@@ -19,7 +19,7 @@ from sentilare.corpus import REJECTED, ShardEntry
 from sentilare.errors import SentilareError
 from sentilare.files import digest, parse_header, staged, temporary_name
 from sentilare.storage import MANIFEST, locate
-from sentilare_prep.job import is_whole_shard
+from sentilare_prep.job import is_whole_shard, shard_stamp
 from sentilare_prep.shards.lock import LOCK, Lease, kernel_lock
 
 logger = logging.getLogger(__name__)
@@ -57,12 +57,18 @@ class OutputFolder:
         with self._lease.held():
             yield
 
-    def survey(self, header: dict[str, Any]) -> None:
-        """Learn what earlier runs left. Call this once the folder is locked."""
+    def survey(self, header: dict[str, Any]) -> dict[str, Any] | None:
+        """Learn what earlier runs left, and return the header that they wrote under, if any.
+
+        Call this once the folder is locked, with the newest version that can be read.
+        """
         selector = fs.FileSelector(self.path, allow_not_found=True)
         self._present = {info.base_name for info in self.filesystem.get_file_info(selector)}
         for name in filter(_LEFTOVER.fullmatch, list(self._present)):
             self._delete(name)
+        if _CHECKSUMS in self._present:
+            with suppress(ValueError, TypeError):  # Then the digests themselves are checked.
+                self._checksums = dict(json.loads(self.read(_CHECKSUMS)))
         if MANIFEST in self._present:
             place = f"{self.location}/{MANIFEST}"
             try:
@@ -71,9 +77,9 @@ class OutputFolder:
                 raise SentilareError(f"{error} Move it away, or choose another --out.") from error
             self._listed = {shard["name"]: shard["digest"] for shard in old["shards"]}
             self._old_files = old["files"]
-        if _CHECKSUMS in self._present:
-            with suppress(ValueError, TypeError):  # Then the digests themselves are checked.
-                self._checksums = dict(json.loads(self.read(_CHECKSUMS)))
+            return old
+        shards = (name for name in sorted(self._present) if re.fullmatch(_SHARD, name))
+        return next(filter(None, (shard_stamp(self.read(name)) for name in shards)), None)
 
     def whole_shard_digest(self, name: str) -> str | None:
         """The digest of a shard that an earlier run finished, even one that was interrupted."""
