@@ -49,17 +49,15 @@ def read_examples(
     *,
     none_class: bool = False,
     categories: Sequence[str] = (),
-    quiet: bool = False,
 ) -> list[Example]:
     """Read labelled data. Any bad row or missing label is an error.
 
     `none_class` gives category-polarity in BERT-IL's form: every category for every sentence.
     Those are the file's own, and the `categories` of a model or its training data.
-    `quiet` logs no notes, for a caller that only checks the file.
     """
     if none_class and task != "category-polarity":
         raise SentilareError(f"a class `none` exists only for category-polarity, not for {task}")
-    notes, place = Notes(quiet=quiet), printable(path)
+    notes, place = Notes(), printable(path)
     sentences = list(_labelled_sentences(labelled_rows(path, task, options, notes), task))
     if task not in _ASPECT_TASKS:
         examples = [sentence.example for sentence in sentences]

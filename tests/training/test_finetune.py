@@ -143,7 +143,7 @@ def test_a_flag_that_would_do_nothing_is_refused(task, settings, message, tmp_pa
 
 
 def test_each_aspect_task_takes_the_flags_that_it_has_a_use_for(monkeypatch, tmp_path):
-    monkeypatch.setattr("sentilare_training.finetune_aspects.finetune", lambda config: config)
+    monkeypatch.setattr("sentilare_training.finetune.finetune", lambda config, data: config)
     settings = {"model": "bert-il", "glove": "g", "preset": "res16", "none_class": True}
     configs = finetune("aspects", SAMPLE / "aspects.jsonl", "unread", tmp_path, **settings)
     assert {task: [getattr(c, name) for name in settings] for task, c in configs.items()} == {

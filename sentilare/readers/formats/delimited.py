@@ -58,7 +58,8 @@ def _first_records(file: RowFile, separators: str = _SEPARATORS) -> list[Record]
         found = []
         for cells in islice(reader, RECORDS_TO_SEARCH):
             padded = file.head[start].count(f"{separator} ") >= len(cells) - 1 > 0
-            found.append(Record(start, start := reader.line_num, cells, separator, padded))
+            found.append(Record(start, reader.line_num, cells, separator, padded))
+            start = reader.line_num
         found = [record for record in found if record.names]
         for record, below in zip(found, [*found[1:], None], strict=False):
             heads_rows = below is not None and len(below.cells) == len(record.cells) > 1
