@@ -13,15 +13,17 @@ import tyro
 from measure import show
 from sentilare_training.config import PretrainConfig
 from sentilare_training.engine.ranks import join_ranks
-from sentilare_training.pretrain import Pretraining
+from sentilare_training.objectives.masked_lm import MaskedPretraining
 
 
 def main(corpus: str, /, base: str = "FacebookAI/roberta-base", steps: int = 300) -> None:
     torch.set_num_threads(1)
     started = time.perf_counter()
-    job = Pretraining(PretrainConfig(data=corpus, base=base, out=Path("unused")), join_ranks())
+    job = MaskedPretraining(
+        PretrainConfig(data=corpus, base=base, out=Path("unused")), join_ranks()
+    )
     show(
-        f"set-up, with tokenising {job.corpus.rows:,} reviews if not cached",
+        f"set-up, with tokenising {job.data.corpus.rows:,} reviews if not cached",
         time.perf_counter() - started,
         unit="s",
     )

@@ -75,7 +75,7 @@ def find_models(places: Iterable[Path | Loaded]) -> dict[str, Path | Loaded]:
     found: dict[str, Path | Loaded] = {}
     for model in (member for place in places for member in _members(place)):
         spec = _spec(model)
-        if not spec.task_heads or set(spec.task_heads) - set(ANALYSIS_TASKS):
+        if not spec.task or set(spec.task_heads) - set(ANALYSIS_TASKS):
             raise SentilareError(
                 f"{_name(model)} is {f'a {spec.task} model' if spec.task else 'not fine-tuned'}. "
                 f"An analysis takes models of these tasks: joint, {', '.join(ANALYSIS_TASKS)}."

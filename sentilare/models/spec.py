@@ -5,7 +5,6 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal, Self
 
 from sentilare.knowledge.identity import Identity
-from sentilare.tasks import JOINT
 
 HEADER = "sentilare.json"
 # The subfolders of its training run, which a model does not need.
@@ -55,11 +54,11 @@ class ModelSpec:
     bert_il: BertIlSpec | None = None
     temperature: float = 1.0
     heads: dict[str, HeadSpec] = field(default_factory=dict)
-    """A joint model's, by task."""
+    """A joint model's, by task. Spliced pretraining leaves one, in a model with no task."""
 
     @property
     def is_joint(self) -> bool:
-        return self.task == JOINT
+        return bool(self.heads)
 
     @property
     def task_heads(self) -> dict[str, HeadSpec]:

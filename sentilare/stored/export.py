@@ -36,7 +36,7 @@ def export_model(folder: Path, out: Path, *, onnx: bool = False) -> None:
     with new_folder(out) as stage, quiet_transformers():
         model = (
             load_task_model(source, spec, trained=True)
-            if spec.task
+            if spec.task_heads
             else load_pretraining_model(source, spec, set())
         )
         heads = model.tasks if isinstance(model, TaskModel) else {}

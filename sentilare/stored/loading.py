@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 from transformers import (
     AutoModel,
@@ -17,17 +18,20 @@ from sentilare.models.la_mlm import LabelAwareMLM
 from sentilare.models.spec import ModelSpec
 from sentilare.models.task_model import TaskModel
 from sentilare.stored.folder import ModelSource
+from sentilare.tasks import SENTIMENT, TERM_POLARITY
 
 
 def load_task_model(source: ModelSource, spec: ModelSpec, *, trained: bool) -> TaskModel:
     """`trained` keeps the source's head. Otherwise its encoder and knowledge carry over, and
-    those of a joint model's heads whose labels are the same."""
+    what a joint model's heads know of the same labels."""
     model: TaskModel
     if spec.bert_il:
         model = BertIl(backbone.load_transformer(AutoModel, source.name)[0], spec)
     elif spec.is_joint:
         encoder: Any = backbone.load_transformer(AutoModel, source.name)[0]
         encoder.pooler = None  # No head reads it, and ZeRO needs a gradient for every parameter.
+        # Most words are too rare in labelled data to learn, and the others would drift from them.
+        encoder.get_input_embeddings().requires_grad_(False)
         model = TaskModel(encoder, spec)
     else:
         (head,) = heads_of(spec).values()
@@ -37,9 +41,10 @@ def load_task_model(source: ModelSource, spec: ModelSpec, *, trained: bool) -> T
         model = TaskModel(transformer, spec)
         if not trained:
             _reset(transformer.get_submodule("classifier"))
-    kept = ("tables.", *(f"heads.{task}." for task in _same_heads(source.spec, spec)))
     weights = source.own_weights()
-    model.load_weights({k: v for k, v in weights.items() if trained or k.startswith(kept)})
+    model.load_weights({k: v for k, v in weights.items() if trained or k.startswith("tables.")})
+    if spec.is_joint and not trained:
+        _start_heads(model, source.spec, weights)
     return model
 
 
@@ -60,25 +65,40 @@ def load_pretraining_model(
     return model
 
 
-def pooler_weights(source: ModelSource) -> dict[str, Tensor]:
-    """BERT and ALBERT classify through a pooler, which their masked LMs would leave behind."""
+def pooler_weights(source: ModelSource, *, prefixed: bool = True) -> dict[str, Tensor]:
+    """BERT and ALBERT classify through a pooler, which pretraining would leave behind.
+
+    The names are `prefixed` as under a head of transformers', or else as in a bare encoder.
+    """
     if backbone.load_config(source.name).model_type not in ("bert", "albert"):
         return {}
     encoder, missing = backbone.load_transformer(AutoModel, source.name)
+    prefix = f"transformer.{encoder.base_model_prefix}" if prefixed else "transformer"
     return {
-        f"transformer.{encoder.base_model_prefix}.{name}": parameter.detach().clone()
+        f"{prefix}.{name}": parameter.detach().clone()
         for name, parameter in encoder.named_parameters()
         if name.startswith("pooler.") and name not in missing
     }
 
 
-def _same_heads(base: ModelSpec, spec: ModelSpec) -> list[str]:
-    return [
-        task
-        for task, head in spec.heads.items()
-        if (old := base.heads.get(task))
-        and (old.labels, old.categories) == (head.labels, head.categories)
-    ]
+@torch.no_grad()
+def _start_heads(model: TaskModel, base: ModelSpec, weights: dict[str, Tensor]) -> None:
+    """Each starts from the base's for its task. A new sentiment head takes the terms' polarity."""
+    for task, head in model.tasks.items():
+        donor = TERM_POLARITY if task == SENTIMENT and task not in base.heads else task
+        if (old := base.heads.get(donor)) is None:
+            continue
+        same = (old.labels, old.categories) == (head.labels, head.categories)
+        names = [label.casefold() for label in old.labels]
+        for name, parameter in head.named_parameters():
+            theirs = weights[f"heads.{donor}.{name}"]
+            if same:
+                parameter.copy_(theirs)
+            elif donor in (SENTIMENT, TERM_POLARITY):  # These have a row of weights for each class.
+                for row, label in enumerate(map(str.casefold, head.labels)):
+                    parameter[row] = (
+                        theirs[names.index(label)] if label in names else parameter[row]
+                    )
 
 
 def _reset(head: nn.Module) -> None:

@@ -14,7 +14,7 @@ from sentilare_training.data.joint_data import JointData
 from sentilare_training.data.task_data import TaskData
 from sentilare_training.engine.ranks import join_ranks
 from sentilare_training.finetune import Finetuning
-from sentilare_training.pretrain import Pretraining
+from sentilare_training.objectives.masked_lm import MaskedPretraining
 from support import write_lines
 from tiny_models import FAMILIES
 
@@ -76,7 +76,7 @@ def test_the_check_finds_each_kind_of_fault(fault, message):
 def test_pretraining_and_a_joint_model(family, dtype, tiny, corpus, tmp_path):
     base = tiny(family, dropout=0.1)
     config = PretrainConfig(data=corpus, base=str(base), out=tmp_path, batch_size=8)
-    check_step(Pretraining(config, join_ranks()), dtype)
+    check_step(MaskedPretraining(config, join_ranks()), dtype)
     check_step(finetuning("joint", base, tmp_path), dtype)
 
 

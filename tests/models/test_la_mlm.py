@@ -12,13 +12,13 @@ from sentilare.models.backbone import WORD_HEADS
 from sentilare_training.config import PretrainConfig
 from sentilare_training.data.batches import rank_shares
 from sentilare_training.engine.ranks import join_ranks
-from sentilare_training.pretrain import Pretraining
+from sentilare_training.objectives.masked_lm import MaskedPretraining
 from tiny_models import FAMILIES
 
 
 @pytest.fixture(params=FAMILIES)
 def job(request, tiny, corpus, tmp_path):
-    job = Pretraining(
+    job = MaskedPretraining(
         PretrainConfig(data=corpus, base=str(tiny(request.param)), out=tmp_path), join_ranks()
     )
     job.model.eval()

@@ -168,7 +168,7 @@ def test_micro_batches_and_windows_leave_the_loss_as_it_is(family, tiny, tmp_pat
         assert len(job.lessons) > data.size
         outputs = [job.model.eval()(batch) for batch in job.objective().batches(0)]
         outputs[-1].loss.backward()
-        assert all(parameter.grad is not None for parameter in job.model.parameters())
+        assert all(p.grad is not None for p in job.model.parameters() if p.requires_grad)
         losses.append(sum(torch.stack([*output.parts.values()]) for output in outputs))
     torch.testing.assert_close(*losses)
 

@@ -18,7 +18,7 @@ from sentilare_training.config import PretrainConfig
 from sentilare_training.engine.deepspeed_engine import Engine
 from sentilare_training.engine.ranks import join_ranks
 from sentilare_training.engine.stopping import Stopped
-from sentilare_training.pretrain import Pretraining
+from sentilare_training.objectives.masked_lm import MaskedPretraining
 from support import (
     largest_difference,
     many_reviews,
@@ -85,7 +85,7 @@ def test_every_wrong_rating_is_wrong_and_the_majority_is_counted(scale, tiny_ber
     config = PretrainConfig(
         data=str(tmp_path / "corpus"), base=str(tiny_bert), out=tmp_path, held_out=60
     )
-    held_out = Pretraining(config, join_ranks()).held_out
+    held_out = MaskedPretraining(config, join_ranks()).held_out
     right, wrong = (case.passages["rating"] for case in (held_out, held_out.with_wrong_ratings()))
     rated = right == right
     assert ((wrong == wrong) == rated).all() and not rated.all()
@@ -134,7 +134,7 @@ def test_the_backbones_pooler_reaches_fine_tuning(family, bare, corpus, tmp_path
 def test_only_a_new_word_head_starts_from_word_frequencies(family, bare, tiny, corpus, tmp_path):
     def start(base):
         config = PretrainConfig(data=corpus, base=str(base), out=tmp_path, held_out=0)
-        job = Pretraining(config, join_ranks())
+        job = MaskedPretraining(config, join_ranks())
         return job, job.model.transformer.get_output_embeddings().bias.detach()
 
     assert not start(tiny(family))[1].any()
@@ -171,7 +171,7 @@ def test_each_variant_changes_what_it_should(
     config = PretrainConfig(
         data=corpus, base=str(tiny_bert), out=tmp_path, variant=variant, batch_size=40
     )
-    job = Pretraining(config, join_ranks())
+    job = MaskedPretraining(config, join_ranks())
     (batch,) = job.batches(0)
     assert (len(batch["rating"].unique()) > 1) == sees_rating
     assert (len(batch["rating_target"]) > 0) == predicts_rating
@@ -191,7 +191,7 @@ def test_each_variant_changes_what_it_should(
 
 def test_masks_are_drawn_afresh_on_each_read(corpus, tiny_bert, tmp_path):
     config = PretrainConfig(data=corpus, base=str(tiny_bert), out=tmp_path, micro_batch_size=400)
-    job = Pretraining(config, join_ranks())
+    job = MaskedPretraining(config, join_ranks())
     first, again, second = (
         job.batches(step)[0]["word_target"].sort()[0].tolist() for step in (0, 0, 1)
     )

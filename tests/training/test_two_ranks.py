@@ -114,6 +114,12 @@ def runs(tmp_path_factory, corpus, tiny):
     resumable = {
         "z3": {"ds_config": "zero3-fp16", "max_steps": 6, **dropping},
         "offload": {"ds_config": "zero2-offload", "max_steps": 6, **dropping},
+        "spliced": {
+            "variant": "spliced-pos-pol",
+            "ds_config": "zero3-fp16",
+            "max_steps": 6,
+            **dropping,
+        },
         "over": {"ds_config": folder / "over.json", "max_steps": 20, "log_every": 1, **dropping},
     }
     plan = [
@@ -188,7 +194,7 @@ def test_a_rank_with_no_example_or_no_late_supervision_gives_no_nan(runs):
     assert all(record["train/loss"] > 0 for record in records)
 
 
-@pytest.mark.parametrize("name", ["z3", "offload", "over"])
+@pytest.mark.parametrize("name", ["z3", "offload", "spliced", "over"])
 def test_sigterm_to_one_rank_saves_and_the_resume_is_exact(runs, name):
     folder, _ = runs
     assert result(folder / f"{name}-broken")["resumed_from_step"] == 4

@@ -19,8 +19,9 @@ else:  # As a flag, it takes one value or several.
     Files = tuple[str, ...]
 
 VariantName = Literal[
-    "full", "no-ef", "no-ls", "no-ef-ls", "no-pos", "no-pol", "no-pos-pol", "plain"
-]
+    "full", "no-ef", "no-ls", "no-ef-ls", "no-pos", "no-pol", "no-pos-pol", "plain",
+    "spliced", "spliced-pos-pol",
+]  # fmt: skip
 
 _POSITIVE = {
     *("batch_size", "micro_batch_size", "epochs", "max_steps", "max_length", "learning_rate"),
@@ -112,7 +113,8 @@ class PretrainConfig(TrainingConfig):
     data: str
     """A corpus from `sentilare prep`, as a path or an s3:// URI."""
     variant: VariantName = "full"
-    """An ablation from the paper's Table 6, or plain masked-LM training with no knowledge."""
+    """An ablation from the paper's Table 6, plain masked-LM training with no knowledge, or spliced
+    supervision, which puts the stars on every token, without or with knowledge inputs."""
     early_fusion: float | None = None
     """The share of examples that see their rating. The rest predict it. 0.8 by default."""
     mask_polar: float | None = None

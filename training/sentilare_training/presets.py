@@ -1,9 +1,10 @@
 """The papers' settings: SentiLARE's Tables 6, 12 and 14, and BERT-IL's section 4.2."""
 
 from dataclasses import dataclass, replace
+from math import inf
 
 from sentilare.errors import SentilareError
-from sentilare_training.config import FinetuneConfig, PretrainConfig
+from sentilare_training.config import FinetuneConfig, PretrainConfig, flag
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,8 @@ class Variant:
     early_fusion: float = 0.8
     mask_polar: float | None = 0.3
     """None masks polar words like any other."""
+    spliced: bool = False
+    """Spliced supervision in place of the masked LM."""
 
 
 PRETRAINING = Preset(5e-5, 1, None, 400, 128)
@@ -41,6 +44,8 @@ VARIANTS = {
     "no-pol": Variant(polarity=False),
     "no-pos-pol": Variant(pos=False, polarity=False, mask_polar=None),
     "plain": Variant(pos=False, polarity=False, rating=False, mask_polar=None),
+    "spliced": Variant(spliced=True, pos=False, polarity=False),
+    "spliced-pos-pol": Variant(spliced=True),
 }
 
 # The paper gives no settings for text matching, so these are ours.
@@ -80,8 +85,8 @@ FINETUNING = {
 BERT_IL = {"frozen": Preset(1e-5, 20, 0, 8, 128), "top-five": Preset(1e-5, 4, 0, 8, 128)}
 
 
-# Up to so many sentences, so many epochs.
-_JOINT_EPOCHS = ((250, 20), (1000, 10), (10_000, 5), (50_000, 3), (200_000, 2))
+# Up to so many sentences, the epochs of a narrow backbone and of a wide one.
+_JOINT_EPOCHS = {250: (20, 15), 1000: (10, 8), 10_000: (5, 4), 50_000: (3, 2), inf: (1, 1)}
 
 
 def finetuning_preset(config: FinetuneConfig) -> Preset:
@@ -97,13 +102,26 @@ def finetuning_preset(config: FinetuneConfig) -> Preset:
 
 def joint_preset(width: int, sentences: int) -> Preset:
     """Ours. A wider backbone takes a lower rate, and few sentences take more epochs."""
-    rate = 1e-4 if width <= 512 else 4e-5 if width <= 768 else 2e-5
-    epochs = next((count for most, count in _JOINT_EPOCHS if sentences <= most), 1)
-    return Preset(rate, epochs, None, 16, 128, quick_parameters=("heads.",))
+    narrow, wide = next(counts for most, counts in _JOINT_EPOCHS.items() if sentences <= most)
+    epochs = narrow if width <= 512 else wide
+    return Preset(_rate_for(width), epochs, None, 16, 128, quick_parameters=("heads.",))
+
+
+def spliced_preset(width: int) -> Preset:
+    return Preset(1.5 * _rate_for(width), 1, None, 32, 128, quick_parameters=("heads.",))
+
+
+def _rate_for(width: int) -> float:
+    return 1e-4 if width <= 512 else 4e-5 if width <= 768 else 2e-5
 
 
 def pretraining_variant(config: PretrainConfig) -> Variant:
     variant = VARIANTS[config.variant]
+    for name in ("early_fusion", "mask_polar", "mask_other", "long") if variant.spliced else ():
+        if getattr(config, name) != getattr(PretrainConfig, name):
+            raise SentilareError(
+                f"{flag(name)} is for the masked LM, not --variant {config.variant}."
+            )
     if config.early_fusion is not None:
         if config.variant in ("no-ef", "no-ls") or not variant.rating:
             raise SentilareError(f"--early-fusion conflicts with --variant {config.variant}.")

@@ -1,0 +1,62 @@
+"""What every pretraining objective starts from: a base model, and a corpus in its subwords."""
+
+from dataclasses import asdict
+from typing import Any
+
+from sentilare.corpus import Corpus
+from sentilare.errors import SentilareError
+from sentilare.knowledge.annotator import Annotator
+from sentilare.models import backbone
+from sentilare.models.spec import ModelSpec
+from sentilare.stored.folder import ModelSource, ModelWriter
+from sentilare_training.config import PretrainConfig
+from sentilare_training.data.passages import find_passages
+from sentilare_training.data.token_store import TokenStore
+from sentilare_training.presets import PRETRAINING, pretraining_variant
+
+
+class PretrainingData:
+    def __init__(self, config: PretrainConfig) -> None:
+        self.variant = pretraining_variant(config)
+        self.corpus, self.source = Corpus(config.data), ModelSource.of_base(config.base)
+        annotator, spaced_words = self._annotator(), self.source.spec.spaced_words
+        self.spec = ModelSpec(
+            annotator=annotator.identity,
+            variant=config.variant,
+            pos=self.variant.pos,
+            polarity=self.variant.polarity,
+            spaced_words=spaced_words,
+            max_length=self.source.checked_length(config.max_length, PRETRAINING.max_length),
+        )
+        self.tokenizer = backbone.load_tokenizer(config.base)
+        self.subwords = backbone.subwords_of(self.tokenizer, spaced_words)
+        self.writer = ModelWriter(config.out, self.tokenizer, annotator)
+
+        self.store, rows = TokenStore(self.corpus, self.subwords), self.corpus.rows
+        held_out = min(2000, rows // 20) if config.held_out is None else config.held_out
+        self.held_out_share = held_out / rows
+        room = self.spec.max_length - self.subwords.template.overhead(pair=False)
+        self.passages = find_passages(self.store, room, config.long == "windows", held_out / rows)
+
+    def identity(self) -> dict[str, Any]:
+        """What a resumed run must share, whatever its objective."""
+        return {
+            "data": self.corpus.digest,
+            "base": self.source.fingerprint(),
+            "annotator": asdict(self.corpus.identity),
+            "variant": self.spec.variant,
+            "max_length": self.spec.max_length,
+            "held_out": len(self.passages.held_out),
+        }
+
+    def _annotator(self) -> Annotator:
+        base, corpus = self.source.spec, self.corpus
+        if not (self.variant.pos or self.variant.polarity):
+            return Annotator(attention="prior")  # It only has to find the words.
+        if (base.pos or base.polarity) and base.annotator != corpus.identity:
+            raise SentilareError(
+                f"{self.source.name} and {corpus.location} were annotated differently: "
+                f"{base.annotator.differences(corpus.identity)}. "
+                "Run prep with the model's settings."
+            )
+        return corpus.annotator()

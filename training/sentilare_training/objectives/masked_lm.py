@@ -1,0 +1,147 @@
+"""The label-aware masked LM of SentiLARE, and its ablations, as an objective."""
+
+import logging
+from dataclasses import replace
+
+import numpy as np
+import torch
+from transformers import PreTrainedTokenizerBase
+
+from sentilare.errors import SentilareError
+from sentilare.models.batch import Batch
+from sentilare.models.spec import ModelSpec
+from sentilare.models.subwords import Template
+from sentilare.stored.folder import ModelSource
+from sentilare.stored.loading import load_pretraining_model, pooler_weights
+from sentilare_training.config import PretrainConfig
+from sentilare_training.data.batches import global_batch, rank_shares
+from sentilare_training.data.passages import Passages, token_counts
+from sentilare_training.data.pretraining_data import PretrainingData
+from sentilare_training.engine.plan import DeepSpeedConfig
+from sentilare_training.engine.ranks import Ranks
+from sentilare_training.loop import LoopState, Objective
+from sentilare_training.objectives.held_out import HeldOut
+from sentilare_training.objectives.masking import Masker
+from sentilare_training.presets import PRETRAINING, Variant
+
+logger = logging.getLogger(__name__)
+
+SHOWN_RATINGS = ("right_rating", "wrong_rating")
+
+
+class MaskedPretraining:
+    def __init__(self, config: PretrainConfig, ranks: Ranks) -> None:
+        self.config, self.ranks = config, ranks
+        deepspeed = DeepSpeedConfig(config.ds_config, ranks.device.type == "cuda")
+        data = self.data = PretrainingData(config)
+        self.store, self.passages, variant = data.store, data.passages, data.variant
+        _report_passages(self.passages, config, data.corpus.rows, data.spec.max_length)
+
+        ratings = self.passages.ratings if variant.rating else ()
+        ratings = data.source.spec.ratings if _within(ratings, data.source) else ratings
+        self.spec = replace(data.spec, ratings=ratings)
+        self.masker = _masker(data.tokenizer, data.subwords.template, self.spec, variant, config)
+        self.plan = deepspeed.plan(config, PRETRAINING, len(self.passages.train), ranks.count)
+        self.held_out = HeldOut(
+            codes=self.store.codes,
+            passages=self.passages.held_out,
+            masker=self.masker,
+            micro_batch_size=self.plan.micro_batch_size,
+        )
+        self.pooler = pooler_weights(data.source)
+        torch.manual_seed(config.seed)
+        self.model = load_pretraining_model(data.source, self.spec, _targets(variant))
+        if self.model.word_head_is_new:
+            logger.warning(
+                "%s has no masked-LM head. A new one starts from the corpus's word frequencies, "
+                "and a short run may gain less than on a backbone that has one.",
+                config.base,
+            )
+            counts = token_counts(self.store, self.passages.train)
+            self.model.start_word_head(torch.from_numpy(counts))
+
+    def objective(self) -> Objective:
+        masker = self.masker
+        identity = {
+            **self.data.identity(),
+            "long": self.config.long,
+            **{name: vars(masker)[name] for name in ("early_fusion", "mask_polar", "mask_other")},
+        }
+        return Objective(
+            model=self.model,
+            plan=self.plan,
+            identity=identity,
+            batches=self.batches,
+            evaluate=self.evaluate,
+            eval_every=self.config.eval_every or 1000,
+            writer=self.data.writer,
+            export=lambda weights, _: self.data.writer.write(self.model, weights | self.pooler),
+        )
+
+    def batches(self, step: int) -> list[Batch]:
+        settings, passages = self.plan.hyperparameters, self.passages.train
+        chosen = passages[global_batch(step, len(passages), settings.batch_size, settings.seed)]
+        random = np.random.default_rng([settings.seed, 1, step])
+        masked = self.masker.mask(self.store.codes, chosen, random)
+        shares = rank_shares(
+            masked.lengths, self.ranks.index, self.ranks.count, self.plan.accumulation
+        )
+        return [masked.micro_batch(share) for share in shares]
+
+    def evaluate(self, run: LoopState, step: int) -> None:
+        if not len(self.passages.held_out):
+            return
+        predicts = "rating" in self.model.heads
+        run.log.add(step, "held_out", self.held_out.figures(run.engine, show_rating=not predicts))
+        if step == run.steps and self.masker.early_fusion and len(self.spec.ratings) > 1:
+            cases = (self.held_out, self.held_out.with_wrong_ratings())
+            for split, case in zip(SHOWN_RATINGS, cases, strict=True):
+                loss = case.figures(run.engine, show_rating=True)["word_loss"]
+                run.log.add(step, split, {"word_loss": loss})
+
+
+def _within(ratings: tuple[float, ...], source: ModelSource) -> bool:
+    return bool(ratings) and set(ratings) <= set(source.spec.ratings)
+
+
+def _targets(variant: Variant) -> set[str]:
+    if not variant.rating:
+        return set()
+    return {"pos", "polarity", "rating"} if variant.early_fusion < 1 else {"pos", "polarity"}
+
+
+def _masker(
+    tokenizer: PreTrainedTokenizerBase,
+    template: Template,
+    spec: ModelSpec,
+    variant: Variant,
+    config: PretrainConfig,
+) -> Masker:
+    return Masker(
+        template=template,
+        mask_id=tokenizer.mask_token_id,
+        ordinary_ids=np.setdiff1d(np.arange(len(tokenizer)), tokenizer.all_special_ids),
+        ratings=spec.ratings,
+        early_fusion=variant.early_fusion,
+        mask_polar=config.mask_other if variant.mask_polar is None else variant.mask_polar,
+        mask_other=config.mask_other,
+    )
+
+
+def _report_passages(passages: Passages, config: PretrainConfig, rows: int, length: int) -> None:
+    if not len(passages.train):
+        raise SentilareError(f"{config.data} leaves nothing to train on. Lower --held-out.")
+    logger.info(
+        "%s examples to train on and %s held out. Ratings: %s.",
+        f"{len(passages.train):,}",
+        f"{len(passages.held_out):,}",
+        ", ".join(f"{rating:g}" for rating in passages.ratings) or "none",
+    )
+    if passages.tokens_cut:
+        logger.info(
+            "The limit of %d tokens cuts %.1f%% of the text, in %.1f%% of the reviews. "
+            "--long windows trains on all of it.",
+            length,
+            100 * passages.tokens_cut / passages.tokens,
+            100 * passages.long_rows / rows,
+        )

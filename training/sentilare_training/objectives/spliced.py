@@ -1,0 +1,101 @@
+"""`pretrain --variant spliced`: stars as a label for every token, through a joint model's head."""
+
+import logging
+from dataclasses import replace
+from math import ceil
+
+import numpy as np
+import torch
+
+from sentilare.batching import chunks
+from sentilare.errors import SentilareError
+from sentilare.models.batch import Batch
+from sentilare.models.spec import HeadSpec
+from sentilare.records import POLARITY_NAMES
+from sentilare.stored.loading import load_task_model, pooler_weights
+from sentilare.tasks import TERM_POLARITY
+from sentilare_training.config import PretrainConfig
+from sentilare_training.data.pretraining_data import PretrainingData
+from sentilare_training.data.sentences import find_sentences
+from sentilare_training.engine.plan import DeepSpeedConfig
+from sentilare_training.engine.ranks import Ranks
+from sentilare_training.loop import LoopState, Objective
+from sentilare_training.objectives.splicing import Splicer
+from sentilare_training.objectives.supervised import lesson_batches
+from sentilare_training.presets import spliced_preset
+
+logger = logging.getLogger(__name__)
+
+_HELD_OUT_PAIRS = 512
+
+
+class SplicedPretraining:
+    def __init__(self, config: PretrainConfig, ranks: Ranks) -> None:
+        self.config, self.ranks = config, ranks
+        deepspeed = DeepSpeedConfig(config.ds_config, ranks.device.type == "cuda")
+        data = self.data = PretrainingData(config)
+        if len(scale := data.passages.ratings) < 2:
+            raise SentilareError(
+                f"--variant {config.variant} learns from ratings that differ, and {config.data} "
+                f"has {'only one value' if scale else 'none'}. Check prep's --rating-field."
+            )
+        self.splicer = Splicer(
+            data.store.codes, data.tokenizer, data.subwords, data.spec.max_length
+        )
+        self.sentences = find_sentences(data.store, scale, self.splicer.room, data.held_out_share)
+        counts = dict(zip(POLARITY_NAMES, map(len, self.sentences.train), strict=True))
+        shown = ", ".join(f"{count:,} {name}" for name, count in counts.items())
+        if not (counts["negative"] and counts["positive"]):
+            raise SentilareError(
+                f"{config.data} has too few short reviews with low and with high ratings. "
+                f"Its usable sentences are {shown}."
+            )
+        logger.info(
+            "Sentences to splice: %s. Ratings run from %g to %g.", shown, scale[0], scale[-1]
+        )
+
+        torch.manual_seed(config.seed)
+        spec = replace(data.spec, heads={TERM_POLARITY: HeadSpec(labels=POLARITY_NAMES)})
+        self.pooler = pooler_weights(data.source, prefixed=False)
+        self.model = load_task_model(data.source, spec, trained=False)
+        preset = spliced_preset(self.model.transformer.config.hidden_size)
+        self.plan = deepspeed.plan(config, preset, ceil(sum(counts.values()) / 2), ranks.count)
+
+    def objective(self) -> Objective:
+        return Objective(
+            model=self.model,
+            plan=self.plan,
+            identity=self.data.identity(),
+            batches=self.batches,
+            evaluate=self.evaluate,
+            eval_every=self.config.eval_every or 1000,
+            writer=self.data.writer,
+            export=lambda weights, _: self.data.writer.write(self.model, weights | self.pooler),
+        )
+
+    def batches(self, step: int) -> list[Batch]:
+        settings = self.plan.hyperparameters
+        random = np.random.default_rng([settings.seed, 1, step])
+        pairs = self.splicer.draw(self.sentences.train, settings.batch_size, random)
+        return lesson_batches(self.model, pairs, self.ranks, self.plan)
+
+    def evaluate(self, run: LoopState, step: int) -> None:
+        """Per token, on the same pairs of held-out sentences each time."""
+        if not any(map(len, self.sentences.held_out)):
+            return
+        pairs = self.splicer.draw(
+            self.sentences.held_out, _HELD_OUT_PAIRS, np.random.default_rng(0)
+        )
+        totals = torch.zeros(3)
+        for some in chunks(pairs, self.plan.hyperparameters.batch_size):
+            for batch in lesson_batches(self.model, some, self.ranks, self.plan):
+                rows = batch.heads[TERM_POLARITY]
+                assert rows.target is not None and rows.weight is not None
+                asked = batch._replace(heads={TERM_POLARITY: rows._replace(target=None)})
+                logits = run.engine.model(run.engine.to_device(asked))[TERM_POLARITY].cpu()
+                loss = self.model.tasks[TERM_POLARITY].loss(logits, rows.target)
+                right = (logits.argmax(1) == rows.target.argmax(1)).sum()
+                totals += torch.tensor([loss, right, len(logits)]) * (rows.weight > 0)
+        loss, right, tokens = self.ranks.sum(totals)
+        figures = {"token_loss": float(loss / tokens), "token_accuracy": float(right / tokens)}
+        run.log.add(step, "held_out", figures)
