@@ -11,8 +11,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from sentilare.arrays import Array
+from sentilare.cache import Entry
 from sentilare.errors import SentilareError
-from sentilare.files import cache_folder, digest, json_digest, made_once, parse_header
+from sentilare.files import digest, json_digest, parse_header
 from sentilare.knowledge.annotator import Annotator
 from sentilare.knowledge.identity import Identity
 from sentilare.knowledge.pack import Pack
@@ -103,7 +104,7 @@ class Corpus(ShardedFolder):
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.write_bytes(self.read_bytes(name))
 
-        folder = made_once(cache_folder("packs") / json_digest(names), copy)
+        folder = Entry("packs", json_digest(names), copy).keep()
         return Annotator.matching(self.identity, Pack(folder), self.location)
 
 

@@ -1,30 +1,15 @@
-"""Local files: the cache folder, digests, and writes that are whole or absent."""
+"""Local files: digests, and writes that are whole or absent."""
 
 import hashlib
 import json
-import os
 import shutil
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
-
 from sentilare.errors import SentilareError
-
-
-def cache_root() -> Path:
-    """Everything under it can be deleted, and is then computed again."""
-    user_cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return Path(os.environ.get("SENTILARE_CACHE") or user_cache / "sentilare").absolute()
-
-
-def cache_folder(name: str) -> Path:
-    folder = cache_root() / name
-    folder.mkdir(parents=True, exist_ok=True)
-    return folder
 
 
 def digest(content: bytes | memoryview) -> str:
@@ -70,15 +55,6 @@ def staged(path: Path) -> Iterator[Path]:
         if temporary.is_dir():
             shutil.rmtree(temporary)
         temporary.unlink(missing_ok=True)
-
-
-def made_once(path: Path, make: Callable[[Path], object]) -> Path:
-    """A file or folder of the cache. One process makes it, and its neighbours wait."""
-    with FileLock(path.with_suffix(".lock")):
-        if not path.exists():
-            with staged(path) as temporary:
-                make(temporary)
-    return path
 
 
 @contextmanager

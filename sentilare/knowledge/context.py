@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from sentilare.arrays import Array, group_of
+from sentilare.cache import Entry
 from sentilare.devices import use_gpu
-from sentilare.files import cache_folder, json_digest, made_once
+from sentilare.files import json_digest
 from sentilare.knowledge.attention import attention_weights, sum_by_word
 from sentilare.knowledge.encoder import SentenceEncoder, check_probe
 from sentilare.knowledge.gloss_index import GlossIndex, gpu_is_quicker
@@ -110,8 +111,8 @@ class ContextScorer:
             return [last]
         rough = []
         if isinstance(exact, OnnxEncoder):
-            place = exact.folder.with_name(f"{exact.folder.name}-int8")
-            folder = made_once(place, partial(export_rough, exact))
+            name = f"{exact.folder.name}-int8"
+            folder = Entry("encoders", name, partial(export_rough, exact)).keep()
             embeddings = exported_embeddings(folder)
             if (folder / GRAPH).exists():
                 rough.append(_Stage(OnnxEncoder(folder).encode, INT8_MARGIN * screen.deviation))
@@ -129,7 +130,7 @@ class ContextScorer:
 
     def _cpu_encoder(self) -> SentenceEncoder | OnnxEncoder:
         key = json_digest(self._pack.encoder_name, self._pack.probe)
-        folder = made_once(cache_folder("encoders") / key, self._export)
+        folder = Entry("encoders", key, self._export).keep()
         if (folder / GRAPH).exists():
             return OnnxEncoder(folder)
         return SentenceEncoder(self._source, device="cpu")

@@ -8,7 +8,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from sentilare.files import cache_folder, json_digest, made_once
+from sentilare.cache import Entry
+from sentilare.files import json_digest
 from sentilare.knowledge.onnx_encoder import cpu_session
 from sentilare.models.backbone import encoder_layers
 from sentilare.models.batch import Batch, map_tensors
@@ -26,8 +27,8 @@ def int8_forward(model: TaskModel, sample: Sequence[Encoded], fingerprint: str) 
     """`sample` is traced. After this, `model` is only good for building batches."""
     name = f"{json_digest(fingerprint, list(model.tasks))}.onnx"
     batch = model.collate([one for text in sample for one in text.inputs])
-    path = made_once(cache_folder("int8-1") / name, lambda path: _export(model, batch, path))
-    session = cpu_session(path, torch.get_num_threads())
+    with Entry("int8-1", name, lambda path: _export(model, batch, path)) as path:
+        session = cpu_session(path, torch.get_num_threads())
     used = {one.name for one in session.get_inputs()}
 
     def forward(batch: Batch) -> dict[str, Tensor]:

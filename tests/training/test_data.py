@@ -155,6 +155,17 @@ def test_only_new_shards_are_tokenised_and_parallel_work_agrees(store_of, tmp_pa
     assert sequences(store_of(rows)) == grown
 
 
+def test_the_tokens_of_a_replaced_corpus_can_leave_the_cache(store_of, monkeypatch):
+    monkeypatch.setenv("SENTILARE_CACHE_LIMIT", "0")
+    rows = many_reviews(300)
+    old, new = store_of(rows[:200]), store_of(rows[200:])
+    gone, before = old.folder, sequences(new)
+    assert gone != new.folder and gone.exists()
+    del old
+    assert sequences(store_of(rows[200:])) == before
+    assert new.folder.exists() and not gone.exists()
+
+
 @pytest.mark.parametrize(
     ("given", "levels"),
     [

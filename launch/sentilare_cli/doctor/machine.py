@@ -12,9 +12,9 @@ from huggingface_hub import try_to_load_from_cache
 from packaging.requirements import Requirement
 from safetensors import SafetensorError, safe_open
 
+from sentilare.cache import cache_root, size_limit
 from sentilare.devices import cpu_was_asked_for, gpu_state, nvidia_driver
 from sentilare.errors import SentilareError
-from sentilare.files import cache_root
 from sentilare.knowledge.identity import DEFAULT_ENCODER
 from sentilare_cli.doctor.checks import Failed
 from sentilare_cli.doctor.examination import USABLE_GPUS
@@ -68,6 +68,10 @@ def gpus() -> str:
 
 def disk() -> str:
     """The working folder may be full or read-only, since --out can be anywhere."""
+    try:
+        limit = f"the cache is kept to {size_limit() / 1e9:,.1f} GB"
+    except SentilareError as error:
+        raise Failed(str(error)) from error
     needed = {"the cache": cache_root(), "temporary files": Path(tempfile.gettempdir())}
     lines = [f"{shutil.disk_usage(Path.cwd()).free / 1e9:,.1f} GB free here"]
     for use, folder in needed.items():
@@ -77,7 +81,7 @@ def disk() -> str:
         if (free := shutil.disk_usage(existing).free) < _LEAST_FREE_BYTES:
             raise Failed(f"{folder}, for {use}, has only {free / 1e6:,.0f} MB free.")
         lines.append(f"{free / 1e9:,.1f} GB for {use} in {folder}")
-    return ", ".join(lines)
+    return ", ".join([*lines, limit])
 
 
 def cached_models() -> str:

@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sentilare.arrays import Array
+from sentilare.cache import Entry
 from sentilare.devices import use_gpu
-from sentilare.files import cache_folder, digest, json_digest, made_once
+from sentilare.files import digest, json_digest
 from sentilare.models.spec import CHECKPOINTS, LOGS
 from sentilare_prep.cluster.pool import Started
 from sentilare_prep.job import Job, serialize_shard
@@ -48,7 +49,7 @@ def bundle(folder: Path) -> Bundle:
 def _unpack(source: Path | Bundle) -> Path:
     if isinstance(source, Path):
         return source
-    return made_once(cache_folder("bundles") / source.digest, source.write)
+    return Entry("bundles", source.digest, source.write).keep()
 
 
 class Stages:

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from sentilare.files import cache_root
+from sentilare.cache import cache_root
 from sentilare_prep.cluster.launcher_config import LAUNCHER_CONFIG
 
 SWITCHES = {

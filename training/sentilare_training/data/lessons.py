@@ -10,7 +10,7 @@ from tqdm import tqdm
 
 from sentilare.arrays import Array, bounds_of
 from sentilare.batching import chunks
-from sentilare.files import cache_folder, made_once
+from sentilare.cache import Entry
 from sentilare.models.encoding import Encoded, Input
 from sentilare.models.heads.head import Head, Supervision
 from sentilare.models.task_model import Lesson
@@ -55,8 +55,8 @@ class StoredLessons:
                 for part in parts:
                     file.write_batch(part)
 
-        path = made_once(cache_folder("lessons-1") / f"{name}.arrow", write)
-        file = pa.ipc.open_file(pa.memory_map(str(path)))
+        self._entry = Entry("lessons-1", f"{name}.arrow", write)
+        file = pa.ipc.open_file(pa.memory_map(str(self._entry.path)))
         self._parts = [file.get_batch(index) for index in range(file.num_record_batches)]
         self._bounds = bounds_of(list(map(len, self._parts))).tolist()
         self.too_long = sum(part["too_long"].true_count for part in self._parts)

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from sentilare.arrays import Array, group_of, ranges
-from sentilare.files import json_digest, made_once, write_json
+from sentilare.files import write_json
 from sentilare.models import codes
 from sentilare_training.data.token_store import ROW, TokenStore, mapped
 
@@ -29,8 +29,10 @@ class Passages:
 
 def find_passages(store: TokenStore, room: int, windows: bool, held_out_share: float) -> Passages:
     """`room` is the most tokens that a passage may have."""
-    folder = store.folder / json_digest(store.corpus.digest, room, windows, held_out_share)
-    made_once(folder, lambda stage: _write_passages(store, stage, room, windows, held_out_share))
+    folder = store.derived(
+        (room, windows, held_out_share),
+        lambda stage: _write_passages(store, stage, room, windows, held_out_share),
+    )
     summary = json.loads((folder / "summary.json").read_text())
     train, held_out = (
         mapped(path, ROW, path.stat().st_size // ROW.itemsize)

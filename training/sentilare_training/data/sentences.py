@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 
 from sentilare.arrays import Array, bounds_of, group_of, ranges
-from sentilare.files import json_digest, made_once
 from sentilare.models import codes
 from sentilare.records import POLARITY_NAMES
 from sentilare_training.data.token_store import TokenStore, mapped
@@ -50,8 +49,7 @@ def find_sentences(
                     with (folder / f"{split}-{name}.bin").open("ab") as file:
                         file.write(sentences[in_split & (polarity == index)].tobytes())
 
-    key = json_digest("sentences", store.corpus.digest, scale, room, held_out_share)
-    folder = made_once(store.folder / key, write)
+    folder = store.derived(("sentences", scale, room, held_out_share), write)
 
     def read(split: str) -> list[Array]:
         paths = (folder / f"{split}-{name}.bin" for name in POLARITY_NAMES)

@@ -11,8 +11,9 @@ import pyarrow.parquet as pq
 from tqdm import tqdm
 
 from sentilare.batching import chunks
+from sentilare.cache import Entry
 from sentilare.errors import SentilareError
-from sentilare.files import cache_folder, json_digest, made_once
+from sentilare.files import json_digest
 from sentilare.knowledge.annotator import Annotator
 from sentilare.knowledge.tables import knowledge_table
 from sentilare.models.spec import HeadSpec
@@ -108,4 +109,5 @@ def cached_knowledge(annotator: Annotator, texts: list[str]) -> pa.Table:
         pq.write_table(table, path, compression="zstd")
 
     name = f"{json_digest(asdict(annotator.identity), texts)}.parquet"
-    return pq.ParquetFile(made_once(cache_folder("annotations-1") / name, annotate)).read()
+    with Entry("annotations-1", name, annotate) as path:
+        return pq.ParquetFile(path).read()

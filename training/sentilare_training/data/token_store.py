@@ -1,27 +1,30 @@
 """A corpus's subwords, computed once for each tokenizer and shard, and memory-mapped.
 
-The files only grow. Shards are named by their content, so a rebuilt corpus adds just its new ones.
+A store only grows. Shards are named by their content, so a rebuilt corpus adds just its new ones.
+One that has little in common with any store gets its own, so that the cache can drop the old.
 """
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from filelock import FileLock
 from joblib import Parallel, delayed, parallel_config
 from tqdm import tqdm
 
 from sentilare.arrays import Array
 from sentilare.batching import chunks
+from sentilare.cache import Entry, cache_root
 from sentilare.corpus import Corpus, parse_shard, text_hashes
-from sentilare.files import cache_folder, write_json
+from sentilare.files import json_digest, write_json
 from sentilare.models.subwords import Subwords
 
 ROW = np.dtype([("start", "<i8"), ("length", "<i8"), ("rating", "<f8"), ("hash", "<u8")])
 
+_INDEX = "index.json"
 _ROWS_WORTH_PROCESSES = 20_000
 _SHARDS_A_TASK = 8
 _TASKS_A_ROUND = 64
@@ -30,13 +33,15 @@ _TASKS_A_ROUND = 64
 class TokenStore:
     def __init__(self, corpus: Corpus, subwords: Subwords) -> None:
         self.corpus = corpus
-        self.folder = cache_folder(f"tokens-1/{subwords.digest}")
-        self._index_path = self.folder / "index.json"
-        with FileLock(self.folder / "lock"):  # The ranks of a node share one store.
+        entry = Entry("tokens-1", _store_name(corpus, subwords), Path.mkdir)
+        self.folder, self._entries = entry.path, [entry]
+        self._index_path = self.folder / _INDEX
+        with entry.lock():  # The ranks of a node share one store.
             empty: dict[str, Any] = {"codes": 0, "rows": 0, "shards": {}}
             exists = self._index_path.exists()
             self._index = json.loads(self._index_path.read_text()) if exists else empty
             self._add_missing_shards(subwords)
+        entry.trim_cache()
         self.codes = mapped(self.folder / "codes.bin", np.dtype("<u4"), self._index["codes"])
 
     def rows(self) -> Iterator[Array]:
@@ -44,6 +49,14 @@ class TokenStore:
         for shard in self.corpus.shards:
             offset = self._index["shards"][shard.name] * ROW.itemsize
             yield np.fromfile(self.folder / "rows.bin", ROW, shard.rows, offset=offset)
+
+    def derived(self, settings: object, write: Callable[[Path], object]) -> Path:
+        """A folder of the cache that points into `codes`, and is in use as long as this store."""
+        # A store that was dropped and made again can have the same shards elsewhere.
+        starts = [int(rows["start"][0]) for rows in self.rows()]
+        name = json_digest(self.folder.name, self.corpus.digest, starts, settings)
+        self._entries.append(Entry("passages-1", name, write))
+        return self._entries[-1].path
 
     def _add_missing_shards(self, subwords: Subwords) -> None:
         missing = [shard for shard in self.corpus.shards if shard.name not in self._index["shards"]]
@@ -71,6 +84,18 @@ class TokenStore:
             file.truncate(self._index[name] * values.itemsize)  # An interrupted round's remains.
             file.write(values.tobytes())
         self._index[name] += len(values)
+
+
+def _store_name(corpus: Corpus, subwords: Subwords) -> str:
+    """The store with most of the corpus, of those in which at least half is the corpus's."""
+    shared = {f"{subwords.digest}-{corpus.digest}": 0}
+    for path in sorted(cache_root().glob(f"tokens-1/{subwords.digest}*/{_INDEX}")):
+        with suppress(FileNotFoundError):  # Another process may be dropping it.
+            index = json.loads(path.read_text())
+            rows = sum(shard.rows for shard in corpus.shards if shard.name in index["shards"])
+            if 2 * rows >= index["rows"]:
+                shared[path.parent.name] = rows
+    return max(shared, key=shared.__getitem__)
 
 
 def mapped(path: Path, dtype: np.dtype[np.generic], count: int) -> Array:
