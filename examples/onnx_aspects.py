@@ -4,7 +4,8 @@
     pip install onnxruntime tokenizers
     python onnx_aspects.py runs/export/model.onnx < sentences.txt
 
-It prints a JSON line for each sentence. The model must have no knowledge inputs.
+It prints a JSON line for each sentence. The model must have no knowledge inputs. The sentences
+are plain text: remove HTML tags and decode entities first, as the export's README.md shows.
 """
 
 import json

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sentilare.errors import SentilareError
-from sentilare.knowledge.identity import Attention, Version
+from sentilare.knowledge.identity import DEFAULT_VERSION, Attention, Version
 from sentilare.records import (
     Analysis,
     Annotation,
@@ -59,7 +59,7 @@ def annotate(
     attention: Attention = "paper",
     knowledge: _Place | None = None,
     fast: bool = False,
-    annotator: Version = 2,
+    annotator: Version = DEFAULT_VERSION,
 ) -> Annotation:
     """The words of a text, each with its offsets, part of speech and polarity."""
     pack = None if knowledge is None else Path(knowledge).absolute()

@@ -1,8 +1,10 @@
 """Raw reviews to answers, through a joint model or a chain of single-task ones."""
 
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from operator import itemgetter
 from os import PathLike
 from pathlib import Path
 from statistics import fmean
@@ -13,7 +15,7 @@ import pyarrow as pa
 from sentilare.batching import chunks
 from sentilare.errors import SentilareError
 from sentilare.knowledge.annotator import Annotator
-from sentilare.knowledge.identity import Identity
+from sentilare.knowledge.identity import Identity, Version
 from sentilare.knowledge.tables import knowledge_table, tagged_table
 from sentilare.knowledge.words import sentence_spans, split_words
 from sentilare.models.spec import ModelSpec
@@ -131,8 +133,8 @@ class _Round:
         self._models, self._texts = models, texts
         self._knowledge: dict[Identity, _Knowledge] = {}
         self._known: dict[Predictor, Known] = defaultdict(dict)
-        self._places = sentence_spans(split_words(texts)).tolist()
-        self._sentences = [Example(text=texts[row][start:end]) for row, start, end in self._places]
+        versions = {model.spec.annotator.version for model in models.values()}
+        self._sentences = {version: _Sentences(texts, version) for version in versions}
 
     def fill(self, blanks: Sequence[Analysis]) -> Iterator[Analysis]:
         sentences, overall = self._sentiments()
@@ -152,15 +154,17 @@ class _Round:
     def _sentiments(self) -> tuple[dict[int, list[Sentence]], dict[int, list[Prediction]]]:
         """By row, its sentences, and the verdicts that its own sentiment comes from."""
         sentences, overall = defaultdict(list), defaultdict(list)
-        verdicts: list[Prediction | None] = [None] * len(self._sentences)
-        if SENTIMENT in self._models and self._models[SENTIMENT].spec.is_joint:
-            verdicts = self._ask(SENTIMENT, self._sentences)
+        is_joint = SENTIMENT in self._models and self._models[SENTIMENT].spec.is_joint
+        split = self._split_for(SENTIMENT if is_joint else TERMS)
+        verdicts: list[Prediction | None] = [None] * len(split.places)
+        if is_joint:
+            verdicts = self._ask(SENTIMENT, split.examples)
         else:
             for row, verdict in enumerate(
                 self._ask(SENTIMENT, [Example(text=t) for t in self._texts])
             ):
                 overall[row] = [verdict] if verdict else []
-        for (row, start, end), verdict in zip(self._places, verdicts, strict=True):
+        for (row, start, end), verdict in zip(split.places, verdicts, strict=True):
             label, chance = (str(verdict.label), verdict.confidence) if verdict else (None, None)
             sentences[row].append(
                 Sentence(start=start, end=end, sentiment=label, confidence=chance)
@@ -169,38 +173,44 @@ class _Round:
         return sentences, overall
 
     def _aspects(self) -> dict[int, list[Aspect]]:
+        split = self._split_for(TERMS)
+        answers = zip(split.places, self._ask(TERMS, split.examples), strict=True)
         found = [
-            (index, aspect)
-            for index, answer in enumerate(self._ask(TERMS, self._sentences))
+            (row, replace(aspect, start=aspect.start + offset, end=aspect.end + offset))
+            for (row, offset, _), answer in answers
             for aspect in (answer.aspects if answer else ())
         ]
         verdicts: list[Prediction | None] = [None] * len(found)
         if self._models.get(TERM_POLARITY) is not self._models.get(TERMS):  # Else they are judged.
-            asked = [replace(self._sentences[i], span=Span(a.start, a.end)) for i, a in found]
+            asked, around = [], self._split_for(TERM_POLARITY).around
+            for row, aspect in found:
+                text, offset = around(row, aspect.start, aspect.end)
+                span = Span(aspect.start - offset, aspect.end - offset)
+                asked.append(Example(text=text, span=span))
             verdicts = self._ask(TERM_POLARITY, asked)
         aspects = defaultdict(list)
-        for (index, aspect), verdict in zip(found, verdicts, strict=True):
-            row, offset, _ = self._places[index]
+        for (row, aspect), verdict in zip(found, verdicts, strict=True):
             if verdict:
                 confidence = verdict.probabilities[str(verdict.label)]
                 aspect = replace(aspect, polarity=str(verdict.label), confidence=confidence)
-            aspects[row].append(
-                replace(aspect, start=aspect.start + offset, end=aspect.end + offset)
-            )
+            aspects[row].append(aspect)
         return aspects
 
     def _categories(self) -> dict[int, list[Category]]:
+        split = self._split_for(CATEGORIES if CATEGORIES in self._models else CATEGORY_POLARITY)
+        detected = zip(split.places, self._ask(CATEGORIES, split.examples), strict=True)
         found = [
-            (index, name, chance)
-            for index, answer in enumerate(self._ask(CATEGORIES, self._sentences))
+            (place, name, chance)
+            for place, answer in detected
             for name, chance in self._candidates(answer)
         ]
-        asked = [Example(text=self._sentences[i].text, category=name) for i, name, _ in found]
+        around = self._split_for(CATEGORY_POLARITY).around
+        asked = [Example(text=around(*place)[0], category=name) for place, name, _ in found]
         mentions = defaultdict(list)
         verdicts = self._ask(CATEGORY_POLARITY, asked)
-        for (index, name, chance), verdict in zip(found, verdicts, strict=True):
+        for ((row, _, _), name, chance), verdict in zip(found, verdicts, strict=True):
             if not verdict or verdict.label != NONE_CLASS:
-                mentions[self._places[index][0], name].append((chance, verdict))
+                mentions[row, name].append((chance, verdict))
         categories = defaultdict(list)
         for (row, name), answers in sorted(mentions.items()):
             polarity, confidence = _likeliest([one for _, one in answers if one], NONE_CLASS)
@@ -217,6 +227,11 @@ class _Round:
         judge = self._models.get(CATEGORY_POLARITY)
         return [(name, 1.0) for name in judge.spec.categories] if judge else []
 
+    def _split_for(self, task: str) -> "_Sentences":
+        """A model reads sentences as its own annotator splits them."""
+        model = self._models.get(task) or next(iter(self._models.values()))
+        return self._sentences[model.spec.annotator.version]
+
     def _ask(self, task: str, examples: list[Example]) -> list[Prediction | None]:
         """None where there is no such model, or it cannot take the example."""
         model = self._models.get(task)
@@ -228,6 +243,21 @@ class _Round:
                 self._knowledge[identity] = _Knowledge(model.annotator, self._texts)
         answers = model.answers(examples, task, self._knowledge[identity].table, self._known[model])
         return [answer if isinstance(answer, Prediction) else None for answer in answers]
+
+
+class _Sentences:
+    def __init__(self, texts: list[str], version: Version) -> None:
+        self._texts = texts
+        self.places: list[list[int]] = sentence_spans(split_words(texts, version)).tolist()
+        self.examples = [Example(text=texts[row][start:end]) for row, start, end in self.places]
+
+    def around(self, row: int, start: int, end: int) -> tuple[str, int]:
+        """The sentences that hold a span, which another annotator may have found, and where."""
+        first = bisect_right(self.places, (row, start), key=itemgetter(0, 2))
+        last = bisect_left(self.places, (row, end), key=itemgetter(0, 1)) - 1
+        if first <= last:
+            start, end = min(start, self.places[first][1]), max(end, self.places[last][2])
+        return self._texts[row][start:end], start
 
 
 class _Knowledge:

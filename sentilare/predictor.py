@@ -49,9 +49,7 @@ class Predictor:
                 f"{folder} is pretrained, but has no task yet. "
                 f"Give it one with `sentilare finetune --base {folder}`."
             )
-        subwords = backbone.subwords_of(
-            backbone.load_tokenizer(source.name), self.spec.spaced_words
-        )
+        subwords = backbone.subwords_of(backbone.load_tokenizer(source.name), self.spec)
         self._encoder = ExampleEncoder(self.spec, subwords, source.vectors())
         self._device = _device(device, int8)
         with torch.random.fork_rng([]):  # Heads start at random before their weights are read.

@@ -57,11 +57,11 @@ def evaluate_examples(
 
 
 def _polar_words(examples: Sequence[Example]) -> list[int]:
-    """By the default knowledge, so that all models share their subsets.
+    """By one fixed annotator, so that all models, of any release, share their subsets.
 
     No encoder is needed: an open word is positive or negative in any context.
     """
-    annotator, counts = Annotator(), []
+    annotator, counts = Annotator(version=1), []
     for some in chunks(examples, 1024):
         tagged = annotator.tag([example.text for example in some])
         counts += np.diff(

@@ -22,7 +22,8 @@ def explain_prefixes(text: str, folders: Sequence[Path], out: Path) -> None:
     if others := [name for name, model in models.items() if model.task != "sentiment"]:
         raise SentilareError(f"{others[0]} is not a sentiment model.")
     knowing = (model.annotator for model in models.values() if model.spec.polarity)
-    words = next(next(knowing, Annotator()).annotate([text]).annotations()).words
+    plain = Annotator(version=next(iter(models.values())).spec.annotator.version)
+    words = next(next(knowing, plain).annotate([text]).annotations()).words
     prefixes = [text[: word.end] for word in words]
     probabilities = {
         name: [prediction.probabilities for prediction in model.predict(prefixes)]

@@ -8,7 +8,7 @@ from pathlib import Path
 import tyro
 
 from sentilare import Review, read_reviews
-from sentilare.knowledge.identity import DEFAULT_ENCODER, Version
+from sentilare.knowledge.identity import DEFAULT_ENCODER, DEFAULT_VERSION, Version
 from sentilare_cli.results import Reporting, Switch
 from sentilare_prep.config import KnowledgeOptions
 
@@ -21,7 +21,7 @@ class Annotate(Reporting, KnowledgeOptions):
 
     text: tyro.conf.Positional[str]
     """The text, in quotes."""
-    annotator: Version = 2
+    annotator: Version = DEFAULT_VERSION
     """2 is made for reviews. 1 splits and tags as NLTK does."""
     explain: Switch = False
     """Also show each word's senses, and the attention on them."""

@@ -117,7 +117,7 @@ class Annotator:
         wanted, inverse = np.unique(sentence, return_inverse=True)
         spans = sentence_spans(tagged.words)[wanted].tolist()
         written = [tagged.texts[text][start:end] for text, start, end in spans]
-        shown = Cleaned(written).texts if self.identity.version == 2 else map(normalize, written)
+        shown = Cleaned(written).texts if self.identity.cleans else map(normalize, written)
         numbers: dict[str, int] = {}
         number = np.array([numbers.setdefault(text, len(numbers)) for text in shown])
         return OpenWords(

@@ -16,7 +16,7 @@ from sentilare.arrays import Array, bounds_of
 # Whole blocks, not Unicode properties, which change with the version of a library.
 EMOJI = "©®‼⁉™ℹ\u2190-\u2bff\u3030\u303d\u3297\u3299\ue000-\uf8ff\U0001f000-\U0001faff"
 _EMOJI_PARTS = "\u200d\u20e3\ufe0e\ufe0f\U000e0020-\U000e007f"
-_EMOJI_RUN = re.compile(f"[#*0-9]\ufe0f?\u20e3|[{EMOJI}][{EMOJI}{_EMOJI_PARTS}]*")
+EMOJI_RUN = re.compile(f"[#*0-9]\ufe0f?\u20e3|[{EMOJI}][{EMOJI}{_EMOJI_PARTS}]*")
 
 APOSTROPHES = re.compile("[’‘ʼ]")
 _SURROGATES = re.compile("[\ud800-\udfff]")
@@ -99,7 +99,7 @@ def _emoji_edits(text: str) -> _Edits:
     """WordPiece makes one unknown token of a word and the emoji that touches it."""
     if text.isascii():
         return []
-    edges = {edge for match in _EMOJI_RUN.finditer(text) for edge in match.span()}
+    edges = {edge for match in EMOJI_RUN.finditer(text) for edge in match.span()}
     return [
         (edge, edge, " ")
         for edge in sorted(edges - {0, len(text)})

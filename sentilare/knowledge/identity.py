@@ -7,7 +7,7 @@ Attention = Literal["paper", "released", "prior"]
 CONTEXTUAL: tuple[Attention, ...] = ("paper", "released")
 Version = Literal[1, 2]
 """Annotator 1 splits and tags as NLTK does. Annotator 2 is made for reviews."""
-DEFAULT_VERSION: Version = 1
+DEFAULT_VERSION: Version = 2
 
 # A change to any rule of a splitter, or of the cleaning, needs a new name and a new annotator.
 TOKENIZERS: dict[Version, str] = {1: "treebank-1", 2: "reviews-2"}
@@ -32,7 +32,14 @@ class Identity:
         """Told by the tokenizer, since the fields are hashed into the names of stored shards."""
         return 1 if self.tokenizer == TOKENIZERS[1] else 2
 
+    @property
+    def cleans(self) -> bool:
+        """Whether words are found in the cleaned text, which is then what a model reads."""
+        return self.version == 2
+
     def differences(self, other: "Identity") -> str:
+        if self.version != other.version:
+            return f"annotator {self.version} against {other.version}"
         theirs = asdict(other)
         return ", ".join(
             f"{name} {value} against {theirs[name]}"

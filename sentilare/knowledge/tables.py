@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from sentilare.arrays import Array
 from sentilare.knowledge.annotator import Annotator, Tagged
-from sentilare.knowledge.words import normalize
+from sentilare.knowledge.cleaning import normalize
 from sentilare.records import POS_NAMES, Annotation
 
 KNOWLEDGE_COLUMNS = {

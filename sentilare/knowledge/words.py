@@ -8,8 +8,7 @@ import numpy as np
 from sentilare.arrays import Array, bounds_of, group_of
 from sentilare.knowledge import review_sentences, review_words, treebank
 from sentilare.knowledge.chunk_table import ChunkTable, ChunkWords
-from sentilare.knowledge.cleaning import Cleaned
-from sentilare.knowledge.cleaning import normalize as normalize
+from sentilare.knowledge.cleaning import Cleaned, normalize
 from sentilare.knowledge.identity import DEFAULT_VERSION, Version
 
 _PAST_LAST_SPACE = 0x3001

@@ -17,6 +17,7 @@ from sentilare.hub import quiet_loading
 from sentilare.models.batch import Tokens
 from sentilare.models.heads.head import masked_mean
 from sentilare.models.packing import ATTENTION
+from sentilare.models.spec import ModelSpec
 from sentilare.models.subwords import Subwords
 
 # For each family, the modules that take a final state to the logits of the masked word.
@@ -48,8 +49,8 @@ def load_tokenizer(source: str) -> PreTrainedTokenizerBase:
     return tokenizer
 
 
-def subwords_of(tokenizer: PreTrainedTokenizerBase, spaced_words: bool) -> Subwords:
-    return Subwords(tokenizer.backend_tokenizer.to_str(), spaced_words)
+def subwords_of(tokenizer: PreTrainedTokenizerBase, spec: ModelSpec) -> Subwords:
+    return Subwords(tokenizer.backend_tokenizer.to_str(), spec.spaced_words, spec.annotator.cleans)
 
 
 def load_transformer(

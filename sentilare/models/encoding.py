@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from sentilare.arrays import Array
 from sentilare.errors import SentilareError
+from sentilare.knowledge.cleaning import Cleaned
 from sentilare.knowledge.tables import annotations_table
 from sentilare.models import codes
 from sentilare.models.aspect_vectors import AspectVectors, aspect_words
@@ -36,6 +37,8 @@ class Input:
     """The tokens whose states the head reads."""
     words: Array = field(default_factory=lambda: _NO_SPANS)
     """For tagging, the characters that each token of `focus` answers for."""
+    sentence_starts: Array = field(default_factory=lambda: np.empty(0, bool))
+    """For tagging, whether no term may run from the word before into each of `words`."""
     pieces: Array = field(default_factory=lambda: _NO_SPANS)
     """For tagging, the characters of each token that is not special."""
     first_piece: int = 0
@@ -138,13 +141,17 @@ class ExampleEncoder:
         if others:
             inputs = [self._category(example, others[0].codes, text.codes[cut]) for cut in cuts]
         elif self._kind == "words":
-            inputs = [self._tagging(example.text, text, cut) for cut in cuts]
+            cleaned = self.subwords.cleaned(example.text)
+            inputs = [self._tagging(example.text, cleaned, text, cut) for cut in cuts]
         else:
             inputs = [Input(self._template.join(text.codes[cut])) for cut in cuts]
         return Encoded(inputs, len(text.codes) > room)
 
     def _vector(self, aspect: str) -> Array | None:
-        return self._vectors.of(aspect) if self._vectors else None
+        if not self._vectors:
+            return None
+        cleaned = self.subwords.cleaned(aspect)
+        return self._vectors.of(cleaned.texts[0] if cleaned else aspect)
 
     def _room(self, pair: bool) -> int:
         return self._spec.max_length - self._template.overhead(pair)
@@ -180,14 +187,15 @@ class ExampleEncoder:
         focus = len(tokens) - len(self._template.closing) - 1 - np.arange(max(1, len(category)))
         return Input(tokens, focus, vector=self._vector(example.category or ""))
 
-    def _tagging(self, text: str, pieces: Pieces, window: slice) -> Input:
+    def _tagging(self, text: str, cleaned: Cleaned | None, pieces: Pieces, window: slice) -> Input:
         """A tag for each word, and for each part of one such as "food/service"."""
+        text = cleaned.texts[0] if cleaned else text
         focus: list[int] = []
         spans: list[list[int]] = []
         # A joint model's words follow from the characters alone, so it can be served without us.
         flagged = codes.has(pieces.codes[window], codes.BEGINS_WORD)
         begins = (flagged & (not self._spec.is_joint)).tolist()
-        for index, (start, end) in enumerate(pieces.spans[window].tolist()):
+        for index, (start, end) in enumerate(pieces.shown_spans[window].tolist()):
             start = end - len(text[start:end].lstrip())
             if start == end:
                 continue
@@ -197,10 +205,17 @@ class ExampleEncoder:
             else:
                 focus.append(len(self._template.opening) + index)
                 spans.append([start, end])
+        words, firsts = np.array(spans, np.int64).reshape(-1, 2), np.array(focus, np.int64)
+        if cleaned:
+            words = np.stack(cleaned.original_spans(np.zeros_like(firsts), *words.T), 1)
+        tokens = self._template.join(pieces.codes[window])
+        # The models of annotator 1 keep the answers that they always gave.
+        starts = codes.has(tokens[firsts], codes.BEGINS_SENTENCE) & self._spec.annotator.cleans
         return Input(
-            self._template.join(pieces.codes[window]),
-            np.array(focus, np.int64),
-            words=np.array(spans, np.int64).reshape(-1, 2),
+            tokens,
+            firsts,
+            words=words,
+            sentence_starts=starts,
             pieces=pieces.spans[window],
             first_piece=len(self._template.opening),
         )

@@ -9,9 +9,9 @@ from tokenizers import Tokenizer
 
 from sentilare.arrays import Array, bounds_of, group_of
 from sentilare.files import json_digest
+from sentilare.knowledge.cleaning import Cleaned, normalize
 from sentilare.knowledge.tables import flat, list_lengths
 from sentilare.knowledge.treebank import quote_form
-from sentilare.knowledge.words import normalize
 from sentilare.models import codes
 from sentilare.records import OTHER
 
@@ -23,6 +23,8 @@ class Pieces:
     codes: Array
     spans: Array
     """Each one's start and end in its text."""
+    shown_spans: Array
+    """The same in the cleaned text, for a model that reads that."""
 
 
 @dataclass(frozen=True)
@@ -46,10 +48,10 @@ class Template:
 
 
 class Subwords:
-    def __init__(self, tokenizer_json: str, spaced_words: bool = False) -> None:
-        self.digest = json_digest(tokenizer_json, spaced_words)
-        self.arguments = (tokenizer_json, spaced_words)
-        self._spaced_words = spaced_words
+    def __init__(self, tokenizer_json: str, spaced_words: bool, cleans: bool) -> None:
+        self.digest = json_digest(tokenizer_json, spaced_words, *["clean"] * cleans)
+        self.arguments = (tokenizer_json, spaced_words, cleans)
+        self._spaced_words, self._cleans = spaced_words, cleans
         self._tokenizer = Tokenizer.from_str(tokenizer_json)
         self._tokenizer.no_padding()
         self._tokenizer.no_truncation()
@@ -61,27 +63,32 @@ class Subwords:
         texts = [normalize(text) for text in table["text"].to_pylist()]
         word_counts = list_lengths(table, "pos")
         words = np.stack([flat(table, "word_start"), flat(table, "word_end")], 1).astype(np.int64)
-        shown, shown_words = (
-            _spaced(texts, words, word_counts) if self._spaced_words else (texts, words)
-        )
+        cleaned = Cleaned(texts) if self._cleans and not self._spaced_words else None
+        shown = cleaned.texts if cleaned else texts
+        if self._spaced_words:
+            shown, places = _spaced(texts, words, word_counts, self._cleans)
         encodings = self._tokenizer.encode_batch(shown, add_special_tokens=False)
         counts = np.array([len(encoding) for encoding in encodings], np.int64)
         ids = np.fromiter(chain.from_iterable(e.ids for e in encodings), np.int64)
         offsets = chain.from_iterable(chain.from_iterable(e.offsets for e in encodings))
-        spans = np.fromiter(offsets, np.int64).reshape(-1, 2)
-
-        # On one axis for all rows, a piece belongs to the first word that it overlaps.
-        origin = bounds_of([len(text) + 1 for text in shown])[:-1, None]
-        word = _first_overlap(
-            spans + origin[group_of(counts)], shown_words + origin[group_of(word_counts)]
-        )
+        spans = shown_spans = np.fromiter(offsets, np.int64).reshape(-1, 2)
+        row, word_row = group_of(counts), group_of(word_counts)
         if self._spaced_words:
-            spans = np.vstack([words, [0, 0]])[word]
-        return Pieces(_with_knowledge(ids, word, table), spans), bounds_of(counts)
+            word = _first_overlap(shown, spans, row, places, word_row)
+            spans = shown_spans = np.vstack([words, [0, 0]])[word]
+        else:
+            spans = np.stack(cleaned.original_spans(row, *spans.T), 1) if cleaned else spans
+            word = _first_overlap(texts, spans, row, words, word_row)
+        return Pieces(_with_knowledge(ids, word, table), spans, shown_spans), bounds_of(counts)
 
     def split_each(self, table: pa.Table) -> list[Pieces]:
         pieces, bounds = self.split(table)
-        return [Pieces(pieces.codes[a:b], pieces.spans[a:b]) for a, b in pairwise(bounds)]
+        parts = pieces.codes, pieces.spans, pieces.shown_spans
+        return [Pieces(*(part[a:b] for part in parts)) for a, b in pairwise(bounds)]
+
+    def cleaned(self, text: str) -> Cleaned | None:
+        """What `Pieces.shown_spans` point into, unless that is the text itself."""
+        return Cleaned([text]) if self._cleans and not self._spaced_words else None
 
     def plain(self, text: str) -> Array:
         """The codes of a text with no knowledge."""
@@ -101,8 +108,12 @@ class Subwords:
         )
 
 
-def _first_overlap(pieces: Array, words: Array) -> Array:
-    """-1 for a piece of white space."""
+def _first_overlap(
+    texts: list[str], pieces: Array, row: Array, words: Array, word_row: Array
+) -> Array:
+    """Each piece's word, found on one axis for all rows. -1 for a piece of white space."""
+    origin = bounds_of([len(text) + 1 for text in texts])[:-1, None]
+    pieces, words = pieces + origin[row], words + origin[word_row]
     word = np.searchsorted(words[:, 1], pieces[:, 0], "right")
     overlaps = np.append(words[:, 0], np.iinfo(np.int64).max)[word] < pieces[:, 1]
     return np.where(overlaps, word, -1)
@@ -122,12 +133,16 @@ def _with_knowledge(ids: Array, word: Array, table: pa.Table) -> Array:
     return packed
 
 
-def _spaced(texts: list[str], words: Array, counts: Array) -> tuple[list[str], Array]:
+def _spaced(texts: list[str], words: Array, counts: Array, cleans: bool) -> tuple[list[str], Array]:
     """Each text as its words with a space before each, and the words' places in that."""
     shown, places = [], []
     for text, (first, last) in zip(texts, pairwise(bounds_of(counts)), strict=True):
+        spans = words[first:last].tolist()
+        written = [text[start:end] for start, end in spans]
+        written = Cleaned(written).texts if cleans else written
         forms = [
-            quote_form(text[start:end], text[start - 1 : start]) for start, end in words[first:last]
+            quote_form(word, text[start - 1 : start])
+            for word, (start, _) in zip(written, spans, strict=True)
         ]
         shown.append("".join(f" {form}" for form in forms))
         lengths = np.array([len(form) for form in forms], np.int64)

@@ -7,18 +7,19 @@ from typing import Any
 
 import torch
 from safetensors.torch import save_file
-from tokenizers import Regex, Tokenizer, normalizers
+from tokenizers import Regex, Tokenizer, normalizers, pre_tokenizers
 from torch import Tensor, nn
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from sentilare.errors import SentilareError
 from sentilare.files import new_folder
 from sentilare.hub import quiet_transformers
-from sentilare.knowledge.cleaning import APOSTROPHES
+from sentilare.knowledge.cleaning import APOSTROPHES, EMOJI_RUN
 from sentilare.models import backbone
 from sentilare.models.folding import folded_table
 from sentilare.models.heads.head import Head
 from sentilare.models.knowledge_model import KnowledgeModel
+from sentilare.models.spec import ModelSpec
 from sentilare.models.task_model import TaskModel
 from sentilare.stored.card import model_card
 from sentilare.stored.folder import ModelSource
@@ -55,7 +56,7 @@ def export_model(folder: Path, out: Path, *, onnx: bool = False) -> None:
             typed = hasattr(stock.config, "type_vocab_size") and (model.tables or not spec.is_joint)
             _write_onnx(_Padded(stock, heads if spec.is_joint else {}), bool(typed), stage / _ONNX)
         if onnx and spec.is_joint:
-            _describe_onnx(stage / _ONNX, tokenizer, heads, spec.max_length)
+            _describe_onnx(stage / _ONNX, tokenizer, heads, spec)
         for path in stage.iterdir():  # safetensors writes its files for their owner alone.
             path.chmod(card.stat().st_mode)
 
@@ -127,7 +128,7 @@ def _write_onnx(model: _Padded, has_token_types: bool, path: Path) -> None:
 
 
 def _describe_onnx(
-    path: Path, tokenizer: PreTrainedTokenizerBase, heads: dict[str, Head], max_length: int
+    path: Path, tokenizer: PreTrainedTokenizerBase, heads: dict[str, Head], spec: ModelSpec
 ) -> None:
     """Put the tokenizer and the names of the logits into the file, so that it needs no other."""
     import onnx
@@ -137,11 +138,14 @@ def _describe_onnx(
     own.no_truncation()
     steps = [normalizers.Replace(Regex(APOSTROPHES.pattern), "'"), own.normalizer]
     own.normalizer = normalizers.Sequence([step for step in steps if step is not None])
+    if spec.annotator.cleans and own.pre_tokenizer:
+        apart = pre_tokenizers.Split(Regex(EMOJI_RUN.pattern), "isolated")
+        own.pre_tokenizer = pre_tokenizers.Sequence([apart, own.pre_tokenizer])
     graph = onnx.load(path, load_external_data=False)
     properties = {
         "tokenizer": own.to_str(),
         "outputs": json.dumps({task: head.outputs for task, head in heads.items()}),
-        "max_length": str(max_length),
+        "max_length": str(spec.max_length),
     }
     onnx.helper.set_model_props(graph, properties)
     onnx.save(graph, path)

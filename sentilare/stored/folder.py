@@ -21,6 +21,7 @@ from sentilare.files import (
 )
 from sentilare.knowledge.annotator import Annotator
 from sentilare.knowledge.encoder import SentenceEncoder, check_probe
+from sentilare.knowledge.identity import DEFAULT_VERSION, Version
 from sentilare.knowledge.pack import Pack
 from sentilare.models import backbone
 from sentilare.models.aspect_vectors import AspectVectors
@@ -55,10 +56,11 @@ class ModelSource:
         return cls(name=str(folder), spec=spec, annotator=annotator, digests=digests)
 
     @classmethod
-    def of_base(cls, name: str) -> Self:
+    def of_base(cls, name: str, version: Version = DEFAULT_VERSION) -> Self:
+        """`version` is the annotator that a plain backbone gets. One of ours has its own."""
         if Path(name, HEADER).exists() or Path(name, OWN_WEIGHTS).exists():
             return cls.open(Path(name))
-        annotator = Annotator(attention="prior")
+        annotator = Annotator(attention="prior", version=version)
         spec = ModelSpec(annotator=annotator.identity)
         return cls(name=name, spec=spec, annotator=annotator, digests={})
 
@@ -124,7 +126,8 @@ class ModelWriter:
             for name in digests:
                 (folder / name).parent.mkdir(parents=True, exist_ok=True)
                 (stage / name).replace(folder / name)
-        version = VERSION if model.spec.is_joint else 1  # The oldest that can hold it.
+        # The oldest that can hold it.
+        version = VERSION if model.spec.is_joint or model.spec.annotator.cleans else 1
         header = {"format": FORMAT, "version": version, "model": model.spec.to_json()}
         write_json(folder / HEADER, {**header, "files": digests})
         for name in digests:  # safetensors writes its files for their owner alone.

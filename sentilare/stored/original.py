@@ -45,7 +45,7 @@ def import_original(folder: Path, out: Path) -> None:
                 **{name: written[name] for name in _ARCHITECTURE if name in written}
             )
             tokenizer = RobertaTokenizer.from_pretrained(folder)
-        annotator = Annotator(attention="released")
+        annotator = Annotator(attention="released", version=1)
         spec = ModelSpec(
             annotator=annotator.identity,
             variant="full",

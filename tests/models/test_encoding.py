@@ -30,6 +30,10 @@ PARTS = [
     "É",
     "[SEP]",
     "<mask>",
+    "<br />",
+    "<b>",
+    "&amp;",
+    "&eacute;",
     '"',
 ]
 texts = st.lists(st.sampled_from(PARTS), max_size=25).map("".join)
@@ -42,7 +46,7 @@ def tokenizer(request, tiny):
 
 @pytest.fixture(scope="module")
 def subwords(tokenizer):
-    return backbone.subwords_of(tokenizer, False)
+    return backbone.subwords_of(tokenizer, ModelSpec(annotator=ANNOTATOR.identity))
 
 
 def encode(subwords, task, example, windows=True, **fields):
@@ -147,3 +151,40 @@ def test_tags_lead_back_to_the_same_spans(subwords, parts):
     spec, encoded = encode(subwords, "aspect-extraction", example, max_length=24)
     (head,) = heads_of(spec).values()
     assert head.decode(example, encoded, head.targets(example, encoded)).label == spans
+
+
+MESSY = "<p>Great caf&eacute;😍<br />The <b>fish &amp; chips</b> don&#39;t</p>"
+CLEAN = "\n\nGreat café 😍\nThe fish & chips don't\n\n"
+
+
+@pytest.mark.parametrize("task", ["sentiment", "aspect-extraction"])
+def test_a_model_reads_a_text_as_it_reads_the_clean_one(subwords, task):
+    messy, clean = (encode(subwords, task, Example(text=t))[1].inputs[0] for t in (MESSY, CLEAN))
+    assert messy.codes.tolist() == clean.codes.tolist()
+    assert messy.focus.tolist() == clean.focus.tolist()
+
+
+def test_a_term_is_found_in_the_original_text(tokenizer, subwords):
+    terms = ("caf&eacute;", "fish &amp; chips")
+    spans = frozenset(Span(MESSY.index(t), MESSY.index(t) + len(t)) for t in terms)
+    example = Example(text=MESSY, label=spans)
+    spec, encoded = encode(subwords, "aspect-extraction", example)
+    (head,) = heads_of(spec).values()
+    assert head.decode(example, encoded, head.targets(example, encoded)).label == spans
+    messy, clean = (
+        encode(subwords, "aspect-polarity", Example(text=text, span=span))[1].inputs[0].codes
+        for text, span in ((MESSY, max(spans)), (CLEAN, Span(19, 31)))
+    )
+    assert messy.tolist() == clean.tolist()
+
+
+@pytest.mark.parametrize(("version", "terms"), [(1, ["pizza\nStaff"]), (2, ["pizza", "Staff"])])
+def test_a_term_ends_with_its_sentence(tokenizer, version, terms):
+    annotator = Annotator(attention="prior", version=version)
+    spec = ModelSpec(annotator=annotator.identity, task="aspect-extraction")
+    example = Example(text="Good pizza\nStaff rude", label=frozenset([Span(5, 16)]))
+    encoder = ExampleEncoder(spec, backbone.subwords_of(tokenizer, spec))
+    (encoded,) = encoder.encode([example], lambda texts: knowledge_table(annotator, texts))
+    (head,) = heads_of(spec).values()
+    found = head.decode(example, encoded, head.targets(example, encoded))
+    assert [aspect.term for aspect in found.aspects] == terms

@@ -95,7 +95,7 @@ def test_the_original_checkpoint_computes_the_same_after_import(released, tiny, 
         hidden = torch.layer_norm(hidden, (32,), part["layer_norm.weight"], part["layer_norm.bias"])
         return hidden @ part["decoder.weight"].T + part["bias"]
 
-    subwords = backbone.subwords_of(backbone.load_tokenizer(source.name), source.spec.spaced_words)
+    subwords = backbone.subwords_of(backbone.load_tokenizer(source.name), source.spec)
     tokens = subwords.template.join(
         subwords.split(knowledge_table(source.annotator, [text]))[0].codes
     )

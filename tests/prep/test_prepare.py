@@ -39,7 +39,7 @@ def test_the_columns_hold_the_annotation(build, tmp_path):
     stored = corpus_rows(tmp_path / "corpus")
     assert [row["rating"] for row in stored] == [2.5] * 4 + [None]
     for text, row in zip(texts, stored, strict=False):
-        annotation = sentilare.annotate(text, attention="prior", annotator=1)
+        annotation = sentilare.annotate(text, attention="prior")
         columns = zip(row["word_start"], row["word_end"], row["pos"], row["polarity"], strict=True)
         assert row["text"] == text
         assert tuple(row["sentence_start"]) == annotation.sentence_start

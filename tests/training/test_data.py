@@ -6,7 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sentilare.corpus import Corpus
+from sentilare.knowledge.pack import Pack
 from sentilare.models import backbone, codes
+from sentilare.models.spec import ModelSpec
 from sentilare.models.subwords import Subwords, Template
 from sentilare.records import OTHER
 from sentilare_training.data import token_store
@@ -123,7 +125,9 @@ def test_windows_cover_every_token_once(lengths, room):
 @pytest.fixture
 def store_of(tiny_bert, tmp_path, monkeypatch):
     monkeypatch.setenv("SENTILARE_CACHE", str(tmp_path / "cache"))
-    subwords = backbone.subwords_of(backbone.load_tokenizer(str(tiny_bert)), False)
+    subwords = backbone.subwords_of(
+        backbone.load_tokenizer(str(tiny_bert)), ModelSpec(annotator=Pack().identity("prior"))
+    )
 
     def store_of(rows):
         prep(write_lines(tmp_path / "in.jsonl", rows), tmp_path / "corpus")

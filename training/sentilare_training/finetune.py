@@ -37,6 +37,7 @@ from sentilare_training.data.task_data import TaskData, cached_knowledge
 from sentilare_training.engine.checkpoints import Best
 from sentilare_training.engine.plan import DeepSpeedConfig
 from sentilare_training.engine.ranks import Ranks, training_ranks
+from sentilare_training.engine.run_folder import annotator_version
 from sentilare_training.loop import Objective, train
 from sentilare_training.objectives.supervised import Dev, Supervised
 from sentilare_training.presets import finetuning_preset, joint_preset
@@ -90,7 +91,8 @@ class Finetuning:
     def __init__(self, config: FinetuneConfig, data: TaskData | JointData, ranks: Ranks) -> None:
         self.config, self.data, self.ranks = config, data, ranks
         deepspeed = DeepSpeedConfig(config.ds_config, ranks.device.type == "cuda")
-        self.source = ModelSource.of_base(config.base)
+        version = ranks.on_first(partial(annotator_version, config))
+        self.source = ModelSource.of_base(config.base, version)
         if isinstance(data, JointData):
             preset = joint_preset(backbone.load_config(config.base).hidden_size, data.size)
             self.vectors, head, heads = None, HeadSpec(), data.heads
@@ -109,7 +111,7 @@ class Finetuning:
         )
         deepspeed.plan(config, preset, data.size, ranks.count)  # A conflict must show now.
         self.tokenizer = backbone.load_tokenizer(config.base)
-        subwords = backbone.subwords_of(self.tokenizer, self.spec.spaced_words)
+        subwords = backbone.subwords_of(self.tokenizer, self.spec)
         self._encoder = ExampleEncoder(self.spec, subwords, self.vectors)
         self.writer = ModelWriter(config.out, self.tokenizer, self.source.annotator, self.vectors)
         torch.manual_seed(config.seed)

@@ -30,9 +30,11 @@ class TagsHead(Head):
         return np.concatenate(logits)
 
     def decode(self, example: Example, encoded: Encoded, logits: Array) -> Prediction:
-        """A term is as certain as the least certain of its tags."""
-        aspects = []
-        if runs := tag_runs(logits.argmax(axis=1).tolist()):
+        """A term is as certain as the least certain of its tags, and ends with its sentence."""
+        aspects, tags = [], logits.argmax(axis=1)
+        starts = np.concatenate([one.sentence_starts for one in encoded.inputs])
+        tags[starts & (tags == INSIDE)] = BEGIN
+        if runs := tag_runs(tags.tolist()):
             certainty, words = self.chances(logits).max(axis=1), encoded.words
             for first, last in runs:
                 start, end = int(words[first, 0]), int(words[last - 1, 1])

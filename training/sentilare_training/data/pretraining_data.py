@@ -29,7 +29,7 @@ class PretrainingData:
             max_length=self.source.checked_length(config.max_length, PRETRAINING.max_length),
         )
         self.tokenizer = backbone.load_tokenizer(config.base)
-        self.subwords = backbone.subwords_of(self.tokenizer, spaced_words)
+        self.subwords = backbone.subwords_of(self.tokenizer, self.spec)
         self.writer = ModelWriter(config.out, self.tokenizer, annotator)
 
         self.store, rows = TokenStore(self.corpus, self.subwords), self.corpus.rows
@@ -52,11 +52,12 @@ class PretrainingData:
     def _annotator(self) -> Annotator:
         base, corpus = self.source.spec, self.corpus
         if not (self.variant.pos or self.variant.polarity):
-            return Annotator(attention="prior")  # It only has to find the words.
+            # It only has to find the words.
+            return Annotator(attention="prior", version=corpus.identity.version)
         if (base.pos or base.polarity) and base.annotator != corpus.identity:
             raise SentilareError(
                 f"{self.source.name} and {corpus.location} were annotated differently: "
                 f"{base.annotator.differences(corpus.identity)}. "
-                "Run prep with the model's settings."
+                f"Run prep with the model's settings, and `--annotator {base.annotator.version}`."
             )
         return corpus.annotator()

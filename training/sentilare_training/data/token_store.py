@@ -105,7 +105,7 @@ def mapped(path: Path, dtype: np.dtype[np.generic], count: int) -> Array:
 _subwords = lru_cache(maxsize=1)(Subwords)
 
 
-def _tokenize(arguments: tuple[str, bool], shards: list[bytes]) -> list[tuple[Array, Array]]:
+def _tokenize(arguments: tuple[str, bool, bool], shards: list[bytes]) -> list[tuple[Array, Array]]:
     results = []
     for table in map(parse_shard, shards):
         pieces, bounds = _subwords(*arguments).split(table)

@@ -11,6 +11,7 @@ from filelock import FileLock, Timeout
 
 from sentilare.errors import SentilareError
 from sentilare.files import parse_header, write_json
+from sentilare.knowledge.identity import DEFAULT_VERSION, Identity, Version
 from sentilare.models.spec import CHECKPOINTS, HEADER
 from sentilare_training.config import TrainingConfig
 from sentilare_training.engine.checkpoints import Best, Checkpoint, Checkpoints
@@ -18,6 +19,7 @@ from sentilare_training.engine.deepspeed_engine import EngineState
 from sentilare_training.engine.ranks import Ranks
 
 FORMAT, VERSION = "sentilare run", 1
+_RECORD = "run.json"
 
 
 @contextmanager
@@ -38,6 +40,15 @@ def claimed(
 
         resumes = ranks.on_first(claim)
         yield checkpoints, _shared(newest.pop() if newest else None, ranks) if resumes else None
+
+
+def annotator_version(config: TrainingConfig) -> Version:
+    """A run that is being continued keeps the annotator that it began with."""
+    record = config.out / CHECKPOINTS / _RECORD
+    if config.restart or not record.exists() or not Checkpoints(record.parent, 1).count():
+        return DEFAULT_VERSION
+    before = parse_header(record.read_bytes(), record, FORMAT, VERSION)["identity"]
+    return Identity(**before["annotator"]).version
 
 
 def _shared(checkpoint: Checkpoint | None, ranks: Ranks) -> Checkpoint:
@@ -78,7 +89,7 @@ def _locked(out: Path) -> Iterator[None]:
 def _check_same_run(
     config: TrainingConfig, identity: dict[str, Any], checkpoints: Checkpoints
 ) -> None:
-    out, record = config.out, checkpoints.folder / "run.json"
+    out, record = config.out, checkpoints.folder / _RECORD
     if out.resolve() == Path(config.base).resolve():
         raise SentilareError(f"--out would overwrite --base {config.base}. Choose another folder.")
     has_model = (out / HEADER).exists() or (out / "config.json").exists()
