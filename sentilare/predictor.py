@@ -90,7 +90,7 @@ class Predictor:
     ) -> tuple[list[Prediction], int]:
         predictions, too_long = [], 0
         for chunk in chunks(examples, EXAMPLES_AT_ONCE):
-            for example, reading in zip(chunk, self._read(chunk, None, known), strict=True):
+            for example, reading in zip(chunk, self.read(chunk, None, known), strict=True):
                 predictions.append(self._answer(task, example, reading))
                 too_long += reading.encoded.too_long
         return predictions, too_long
@@ -105,7 +105,7 @@ class Predictor:
         """Like `predict`, but an example that the model cannot take costs only its own answer."""
         known = {} if known is None else known
         try:
-            read = zip(examples, self._read(examples, annotate, known), strict=True)
+            read = zip(examples, self.read(examples, annotate, known), strict=True)
             return [self._answer(task, example, reading) for example, reading in read]
         except UnusableExample as fault:
             if len(examples) == 1:
@@ -126,8 +126,11 @@ class Predictor:
         examples = [Example(text="a b c " * n, choices=("d",), **parts) for n in (1, 2)]  # type: ignore[arg-type]
         return self._encode(examples, None)
 
-    def _read(
-        self, examples: Sequence[Example], annotate: Annotate | None, known: Known | None
+    def read(
+        self,
+        examples: Sequence[Example],
+        annotate: Annotate | None = None,
+        known: Known | None = None,
     ) -> list[Reading]:
         if not self.spec.is_joint:
             self._warn_of_unseen_categories(examples)

@@ -7,8 +7,10 @@ import pytest
 
 from sentilare.corpus import Corpus
 from sentilare.knowledge.pack import Pack
+from sentilare_training.config import FinetuneConfig
+from sentilare_training.data.reading import read_data
 from stored_formats import STOPPED_AT, finetune, pretrain, probabilities
-from support import ROOT, corpus_rows, prep
+from support import ROOT, corpus_rows, prep, write_lines
 
 
 @pytest.fixture(params=sorted(path.name for path in (ROOT / "tests" / "stored").iterdir()))
@@ -48,3 +50,14 @@ def test_finetuning_continues_to_the_same_end(folder, expected):
     out = folder / "finetuned-stopped"
     assert finetune(folder, out).resumed_from_step == STOPPED_AT
     assert probabilities(out) == pytest.approx(expected["probabilities"], abs=1e-4)
+
+
+def test_a_run_that_began_on_untrimmed_spans_goes_on_with_them(tmp_path):
+    term = {"term": "soup ", "start": 4, "end": 9, "polarity": "negative"}
+    train = write_lines(tmp_path / "a.jsonl", [{"text": "the soup was bad", "aspects": [term]}])
+    config = FinetuneConfig(task="aspect-extraction", train=train, dev=str(train), out=tmp_path)
+    stored = dict.fromkeys(("train", "dev"), "da1b62ee2a3c6498df9d6175")  # As version 1 has it.
+    assert read_data(config).identity != stored
+    (tmp_path / "checkpoints" / "step-000000001").mkdir(parents=True)
+    (tmp_path / "checkpoints" / "run.json").write_text(json.dumps({"identity": stored}))
+    assert read_data(config).identity == stored

@@ -13,6 +13,7 @@ from sentilare.errors import SentilareError
 from sentilare.readers.messages import printable
 from sentilare_cli import corpus_commands, knowledge_commands, model_commands, training_commands
 from sentilare_cli.demo import Demo
+from sentilare_cli.distill import Distill
 from sentilare_cli.doctor.command import Doctor
 from sentilare_cli.parsing import Command, parse_flags
 from sentilare_cli.results import is_first_rank
@@ -27,6 +28,7 @@ COMMANDS: dict[str, type[Command]] = {
     "inspect": corpus_commands.Inspect,
     "pretrain": training_commands.Pretrain,
     "finetune": training_commands.Finetune,
+    "distill": Distill,
     "evaluate": model_commands.Evaluate,
     "predict": model_commands.Predict,
     "analyze": corpus_commands.Analyze,

@@ -8,7 +8,7 @@ from sentilare.knowledge.identity import Identity
 
 HEADER = "sentilare.json"
 # The subfolders of its training run, which a model does not need.
-CHECKPOINTS, LOGS = "checkpoints", "logs"
+CHECKPOINTS, LOGS, WORK = "checkpoints", "logs", "work"
 
 InteractionMode = Literal["faithful", "compare", "no-glove", "baseline"]
 

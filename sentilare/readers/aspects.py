@@ -9,7 +9,7 @@ from sentilare.readers.fields import CATEGORY, START, TERM, Fields, Names, get, 
 from sentilare.readers.formats import semeval, sentihood
 from sentilare.readers.messages import BadRow, show
 from sentilare.readers.options import ReadOptions
-from sentilare.readers.spans import read_span
+from sentilare.readers.spans import read_span, untrimmed
 from sentilare.readers.values import Chances, Ignored, is_blank, to_label, to_list, to_name
 from sentilare.records import Example, Span, with_chances
 from sentilare.tasks import NONE_CLASS, POLARITY_TASKS, TERM_TASKS
@@ -104,7 +104,8 @@ def _opinions(text: str, item: Fields, task: str, options: ReadOptions, own: boo
         raise BadRow(f"the {what} is missing")
     opinion = Opinion(polarity=polarity, chances=chances, probability=item.get("probability"))
     if task in TERM_TASKS:
-        return [replace(opinion, span=read_span(text, item, utf16=options.offsets == "utf-16"))]
+        span = read_span(text, item, utf16=options.offsets == "utf-16")
+        return [replace(opinion, span=span if options.trims_spans else untrimmed(span, text, item))]
     to_label(name, ignored)  # A category may be ignored too.
     return [replace(opinion, category=to_name(name), target=to_name(get(item, TARGET)))]
 

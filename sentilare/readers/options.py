@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 import tyro
 
@@ -34,6 +34,8 @@ class ReadOptions:
     """What the start and end of an aspect term count. Tools in a browser may count UTF-16 units."""
     encoding: str = "utf-8"
     """The encoding of input files that have no byte order mark, such as cp1252."""
+
+    trims_spans: ClassVar[bool] = True
 
     @cached_property
     def text_fields(self) -> tuple[str, ...]:

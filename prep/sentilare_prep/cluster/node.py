@@ -14,7 +14,7 @@ from sentilare.arrays import Array
 from sentilare.cache import Entry
 from sentilare.devices import use_gpu
 from sentilare.files import digest, json_digest
-from sentilare.models.spec import CHECKPOINTS, LOGS
+from sentilare.models.spec import CHECKPOINTS, LOGS, WORK
 from sentilare_prep.cluster.pool import Started
 from sentilare_prep.job import Job, serialize_shard
 
@@ -41,7 +41,7 @@ def bundle(folder: Path) -> Bundle:
     files = {
         name.as_posix(): np.fromfile(path, np.uint8)
         for name, path in paths.items()
-        if name.parts[0] not in (CHECKPOINTS, LOGS)
+        if name.parts[0] not in (CHECKPOINTS, LOGS, WORK)
     }
     return Bundle(json_digest({name: digest(array.data) for name, array in files.items()}), files)
 

@@ -1,6 +1,11 @@
 """Reads and checks a run's files. It needs no torch, so a mistake in them shows at once."""
 
-from sentilare.tasks import JOINT
+import json
+from contextlib import suppress
+from dataclasses import fields
+
+from sentilare.models.spec import CHECKPOINTS
+from sentilare.tasks import JOINT, TERM_TASKS
 from sentilare_training.config import FinetuneConfig
 from sentilare_training.data.joint_data import JointData
 from sentilare_training.data.task_data import TaskData
@@ -8,5 +13,24 @@ from sentilare_training.data.task_data import TaskData
 Data = TaskData | JointData
 
 
+class _Untrimmed(FinetuneConfig):
+    trims_spans = False
+
+
 def read_data(config: FinetuneConfig) -> Data:
-    return JointData(config) if config.task == JOINT else TaskData(config)
+    if config.task == JOINT:
+        return JointData(config)
+    data = TaskData(config)
+    if config.task in TERM_TASKS and _begun_on_other_data(config, data):
+        # Runs once kept the spaces at a gold span's ends, and go on as they began.
+        return TaskData(_Untrimmed(**{f.name: getattr(config, f.name) for f in fields(_Untrimmed)}))
+    return data
+
+
+def _begun_on_other_data(config: FinetuneConfig, data: TaskData) -> bool:
+    record = config.out / CHECKPOINTS / "run.json"
+    with suppress(OSError, ValueError, KeyError):  # The run itself reports a damaged record.
+        stored = json.loads(record.read_bytes())["identity"]
+        is_stopped = not config.restart and any(record.parent.glob("step-*"))
+        return is_stopped and any(stored[name] != value for name, value in data.identity.items())
+    return False
