@@ -35,10 +35,10 @@ def pretrain(config: PretrainConfig) -> PretrainResult:
     return PretrainResult(
         steps=run.steps,
         resumed_from_step=run.resumed_from,
-        share_of_text_cut=masked and masked.passages.tokens_cut / masked.passages.tokens,
+        share_of_text_cut=masked.passages.tokens_cut / masked.passages.tokens if masked else None,
         held_out_before=held_out[0],
         held_out=held_out[-1],
-        majority_rating_accuracy=masked and masked.held_out.majority_accuracy(),
+        majority_rating_accuracy=masked.held_out.majority_accuracy() if masked else None,
         word_loss_given={
             split: figures["word_loss"]
             for split in SHOWN_RATINGS
