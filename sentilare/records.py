@@ -20,6 +20,10 @@ class Review:
     """As given, on any scale; None if there is none."""
     group: str | None = None
     """The value of the column that a report is broken down by."""
+    date: str | None = None
+    """As written. Only a whole column shows whether 03/04 is in March or April."""
+    kept: Mapping[str, str | None] = field(default_factory=dict, hash=False)
+    """The values of the columns that are to stay with its analysis."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -192,6 +196,12 @@ class Analysis:
     error: str | None = None
     """Why the row could not be read. Such a result holds nothing else."""
     sentences: tuple[Sentence, ...] = ()
+    row: int | None = None
+    """Its place among the command's input rows, from 1. Unreadable rows count too."""
+    date: str | None = None
+    """As written."""
+    kept: Mapping[str, str | None] = field(default_factory=dict, hash=False)
+    """The values of the columns that `--keep-column` names."""
 
     def to_dict(self) -> dict[str, Any]:
         """Plain dicts and lists, as in a line of `sentilare analyze`."""

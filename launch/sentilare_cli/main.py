@@ -32,6 +32,7 @@ COMMANDS: dict[str, type[Command]] = {
     "evaluate": model_commands.Evaluate,
     "predict": model_commands.Predict,
     "analyze": corpus_commands.Analyze,
+    "report": corpus_commands.Report,
     "explain": model_commands.Explain,
     "reproduce": training_commands.Reproduce,
     "export": model_commands.Export,

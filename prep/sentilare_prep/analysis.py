@@ -2,9 +2,10 @@
 
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryFile
 
 import pyarrow as pa
 
@@ -14,8 +15,10 @@ from sentilare.models.spec import HEADER
 from sentilare.readers.reviews import ReviewStream
 from sentilare.records import Analysis
 from sentilare.stored.header import read_header
-from sentilare_prep.analysis_report import report_into
-from sentilare_prep.analysis_results import FORMAT, RESULTS, SCHEMA, VERSION
+from sentilare.tasks import CATEGORY_POLARITY, SENTIMENT, TERM_POLARITY
+from sentilare_eval.report.write import nothing_to_report
+from sentilare_prep.analysis_report import SETTING, Setting, report_into
+from sentilare_prep.analysis_results import FORMAT, RESULTS, SCHEMA, VERSION, Origins, read_analyses
 from sentilare_prep.config import AnalyzeConfig
 from sentilare_prep.job import Job
 from sentilare_prep.shards.output import OutputFolder
@@ -65,17 +68,28 @@ def analyze_into(
     )
     top = OutputFolder(out)
     results = OutputFolder(f"{top.location}/{RESULTS}")
-    with results.locked():
+    with results.locked(), TemporaryFile("w+") as spool:
         results.survey(job.header)
-        run = run_shards(stream, lambda: stream.fraction_read, job, results, config)
-        results.publish(job.header, run.shards, [])
+        origins = Origins(spool, config.kept_columns)
+        run = run_shards(origins.noted(stream), lambda: stream.fraction_read, job, results, config)
+        if not origins.with_text:  # Before any earlier results are replaced.
+            raise nothing_to_report(origins.rows, origins.first_error)
         labels = {task: read_header(at)[0].task_heads[task].labels for task, at in models.items()}
-        unreadable = report_into(results.location, top, config, labels)
+        setting = Setting(
+            title=config.title,
+            group_by=config.group_column,
+            date_format=config.date_format,
+            sentiment_labels=labels.get(SENTIMENT, ()),
+            polarity_labels=[*labels.get(TERM_POLARITY, ()), *labels.get(CATEGORY_POLARITY, ())],
+        )
+        shards = list(origins.attach(run.shards, results, job.header))
+        results.publish(job.header | {SETTING: asdict(setting)}, shards, [])
+        report = report_into(top, read_analyses(results.location), setting, config)
     return AnalyzeResult(
-        rows=sum(shard.rows for shard in run.shards),
-        unreadable=unreadable,
+        rows=report.rows,
+        unreadable=report.unreadable,
         shards_built=run.built,
         shards_reused=run.reused,
         results=results.location,
-        report=f"{top.location}/report.html",
+        report=report.report,
     )

@@ -99,9 +99,7 @@ class ContextScorer:
 
     @cached_property
     def encoder(self) -> SentenceEncoder | OnnxEncoder:
-        encoder = SentenceEncoder(self._source) if use_gpu() else self._cpu_encoder()
-        check_probe(encoder, self._pack.probe, self._source)
-        return encoder
+        return load_encoder(self._pack, self._source)
 
     @cached_property
     def _stages(self) -> list[_Stage]:
@@ -128,16 +126,25 @@ class ContextScorer:
         if is_due and use_gpu() and gpu_is_quicker(self._pack.folder / GLOSS_INDEX):
             self._index.move_to_gpu()
 
-    def _cpu_encoder(self) -> SentenceEncoder | OnnxEncoder:
-        key = json_digest(self._pack.encoder_name, self._pack.probe)
-        folder = Entry("encoders", key, self._export).keep()
-        if (folder / GRAPH).exists():
-            return OnnxEncoder(folder)
-        return SentenceEncoder(self._source, device="cpu")
 
-    def _export(self, folder: Path) -> None:
-        encoder = SentenceEncoder(self._source, device="cpu")
-        check_probe(encoder, self._pack.probe, self._source)
-        folder.mkdir()
-        if not export_encoder(encoder, folder):
-            (folder / GRAPH).unlink(missing_ok=True)
+def load_encoder(pack: Pack, source: str) -> SentenceEncoder | OnnxEncoder:
+    """The pack's encoder from `source`, in the form that is fastest on this machine."""
+    encoder = SentenceEncoder(source) if use_gpu() else _cpu_encoder(pack, source)
+    check_probe(encoder, pack.probe, source)
+    return encoder
+
+
+def _cpu_encoder(pack: Pack, source: str) -> SentenceEncoder | OnnxEncoder:
+    key = json_digest(pack.encoder_name, pack.probe)
+    folder = Entry("encoders", key, partial(_export, pack, source)).keep()
+    if (folder / GRAPH).exists():
+        return OnnxEncoder(folder)
+    return SentenceEncoder(source, device="cpu")
+
+
+def _export(pack: Pack, source: str, folder: Path) -> None:
+    encoder = SentenceEncoder(source, device="cpu")
+    check_probe(encoder, pack.probe, source)
+    folder.mkdir()
+    if not export_encoder(encoder, folder):
+        (folder / GRAPH).unlink(missing_ok=True)

@@ -23,6 +23,13 @@ RATING: Names = (
     "score",
 )
 ID: Names = ("reviewid", "id", "sentenceid pairid inputstoryid")
+DATE: Names = (
+    "date reviewdate reviewsdate unixreviewtime timestamp reviewtime reviewtimestamp datetime",
+    "at reviewedat reviewedon createdat createdon created createddate datecreated creationdate",
+    "createdtime createtime timecreated timestampcreated createdutc publishedat published",
+    "publisheddate publishedatdate datepublished postedat postedon posted posteddate dateposted",
+    "submittedat submitted submissiondate submissiontime reviewsubmitdateandtime dateofreview time",
+)
 LABEL: Names = ("label", "labels", "sentiment", "polarity", "class")
 TERMS: Names = ("aspects", "aspectterms terms")
 TERM: Names = ("term", "aspectterm", "aspect")
@@ -64,10 +71,14 @@ def find_column(
 
 
 @lru_cache(maxsize=256)
-def find_id_column(columns: tuple[str, ...]) -> str | None:
-    """Return the best column of ids. A tie is no reason to stop: the first will do."""
+def first_column(columns: tuple[str, ...], names: Names) -> str | None:
+    """The column with the earliest of `names`, where a tie is no reason to stop."""
     by_name = {plain(column): column for column in reversed(columns)}
-    return next((by_name[name] for name in " ".join(ID).split() if name in by_name), None)
+    return next((by_name[name] for name in " ".join(names).split() if name in by_name), None)
+
+
+def find_id_column(columns: tuple[str, ...]) -> str | None:
+    return first_column(columns, ID)
 
 
 def has(columns: Iterable[str], *all_names: Names) -> bool:

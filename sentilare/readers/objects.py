@@ -3,6 +3,7 @@
 import math
 import reprlib
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from itertools import starmap
 from typing import Any
 
@@ -44,7 +45,8 @@ def _blank(index: int, row: Any) -> Analysis:
     if isinstance(row, Rejected):
         return Analysis(id=row.id, text="", error=str(row))
     if isinstance(row, Review):
-        return Analysis(id=row.id, text=row.text, rating=row.rating, group=row.group)
+        blank = Analysis(id=row.id, text=row.text, rating=row.rating, group=row.group)
+        return replace(blank, date=row.date, kept=row.kept)
     if not isinstance(row := _plain(row), Mapping):
         return Analysis(id=None, text=_text(row, index))
     fields = {str(name): _plain(value) for name, value in row.items()}

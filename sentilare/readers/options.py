@@ -39,18 +39,18 @@ class ReadOptions:
 
     @cached_property
     def text_fields(self) -> tuple[str, ...]:
-        return _several(self.text_field)
+        return several(self.text_field)
 
     @cached_property
     def category_fields(self) -> tuple[str, ...]:
-        return _several(self.category_field)
+        return several(self.category_field)
 
     @cached_property
     def ignored_labels(self) -> frozenset[str]:
-        return frozenset(label.strip().casefold() for label in _several(self.ignore_label))
+        return frozenset(label.strip().casefold() for label in several(self.ignore_label))
 
 
-def _several(given: OneOrMore) -> tuple[str, ...]:
+def several(given: OneOrMore) -> tuple[str, ...]:
     return (given,) if isinstance(given, str) else tuple(given or ())
 
 

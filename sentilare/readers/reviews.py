@@ -26,6 +26,8 @@ class _Keys(NamedTuple):
     rating: Any
     id: Any
     group: Any
+    date: Any
+    kept: tuple[Any, ...]
 
 
 class ReviewStream:
@@ -34,6 +36,7 @@ class ReviewStream:
     An input is a file, a folder or a glob, local or on S3, or `-` for standard input.
     `keep_empty` is for prediction: an empty text or an unreadable rating is then no fault.
     `group_by` names the column for `Review.group`. The folder `exclude` is never searched.
+    Only if `dated` is a date read, from `date_field` or else a column with a usual name.
     """
 
     def __init__(
@@ -44,19 +47,30 @@ class ReviewStream:
         keep_empty: bool = False,
         group_by: str | None = None,
         exclude: str | None = None,
+        dated: bool = False,
+        date_field: str | None = None,
+        keep_columns: Sequence[str] = (),
     ) -> None:
         self._options, self._keep_empty, self._group_by = options, keep_empty, group_by
-        others = names.vocabulary(RATING, names.ID, names.LABEL)
+        self._date_names = names.DATE if dated else ()
+        self._date_field, self._keep_columns = date_field, keep_columns
+        others = names.vocabulary(RATING, names.ID, names.LABEL, self._date_names)
+        columns = (group_by, date_field, *keep_columns)
         self._files = RowFiles(
-            inputs, options, TEXT, others, exclude=exclude, group_by=group_by, keep_blank=keep_empty
+            inputs, options, TEXT, others, exclude=exclude, columns=columns, keep_blank=keep_empty
         )
-        self._notes = Notes()
+        self._notes, self._rows = Notes(), 0
         self._begun: Iterator[Review | Rejected] | None = None
 
     @property
     def fraction_read(self) -> float:
         """The share of the inputs' bytes consumed so far."""
         return self._files.fraction_read
+
+    @property
+    def likely_rows(self) -> int | None:
+        """How many rows there are in all, to judge by the bytes that they took so far."""
+        return round(self._rows / self.fraction_read) if self.fraction_read else None
 
     @property
     def notes(self) -> list[str]:
@@ -82,6 +96,7 @@ class ReviewStream:
 
     def _read(self, notes: Notes, only: InputFile | None = None) -> Iterator[Review | Rejected]:
         scales: set[float] = set()
+        self._rows = 0
         for file in self._files.open(notes, only):
             yield from self._reviews(file, self._check_columns(file), scales)
         note_mixed_scales(notes, scales)
@@ -92,6 +107,7 @@ class ReviewStream:
         # JSON rows may differ in their keys, but rarely do.
         keys_of = lru_cache(maxsize=256)(partial(self._keys, file, usual))
         for row in file.rows:
+            self._rows += 1
             if isinstance(row, Rejected):
                 yield row
                 continue
@@ -108,11 +124,13 @@ class ReviewStream:
             keys = self._keys(file, None, file.columns)
         except BadRow as fault:
             raise SentilareError(f"{file.name}: {fault}") from fault
-        wanted = {
-            "--rating-field": (chosen, keys.rating),
-            "--group-by": (self._group_by, keys.group),
-        }
-        for flag, (name, key) in wanted.items():
+        wanted = [
+            ("--rating-field", chosen, keys.rating),
+            ("--group-by", self._group_by, keys.group),
+            ("--date-field", self._date_field, keys.date),
+            *(("--keep-column", *pair) for pair in zip(self._keep_columns, keys.kept, strict=True)),
+        ]
+        for flag, name, key in wanted:
             if file.columns and name and key is None:
                 raise SentilareError(f"{file.name}: has no column {name!r} {among}; check {flag}")
         if keys.rating is None and not self._keep_empty and {*file.columns} - {*keys.texts, *keys}:
@@ -141,12 +159,19 @@ class ReviewStream:
             file.note(f"rows with {own!r} but no {usual.rating!r} are read as unrated")
         found = tuple(text for text in texts if text is not None)
         group = find_column(columns, (), self._group_by)
-        return _Keys(found, rating, names.find_id_column(columns), group)
+        named_date = self._date_field or (usual and usual.date)
+        date = (
+            find_column(columns, (), named_date)
+            if named_date
+            else names.first_column(columns, self._date_names)
+        )
+        kept = tuple(find_column(columns, (), name) for name in self._keep_columns)
+        return _Keys(found, rating, names.find_id_column(columns), group, date, kept)
 
     def _review(
         self, file: RowFile, line: int, fields: Fields, keys: _Keys, scales: set[float]
     ) -> Review:
-        texts, rating_key, id_key, group_key = keys
+        texts, rating_key, id_key, group_key, date_key, kept_keys = keys
         if not texts:
             raise BadRow("the text is missing")
         given = fields[texts[0]] if len(texts) == 1 else join_texts(fields[key] for key in texts)
@@ -162,7 +187,12 @@ class ReviewStream:
             place = f"{file.name}, line {line}: {show(written)}"
             file.notes.count("could not read {} of the ratings, and left them out", place)
         group = None if group_key is None else to_name(fields[group_key])
-        return Review(to_name(fields.get(id_key)) or _content_id(text, rating), text, rating, group)
+        name = to_name(fields.get(id_key)) or _content_id(text, rating)
+        if date_key is None and not kept_keys:
+            return Review(name, text, rating, group)
+        values = (to_name(fields.get(key)) for key in kept_keys)
+        kept = dict(zip(self._keep_columns, values, strict=True))
+        return Review(name, text, rating, group, to_name(fields.get(date_key)), kept)
 
 
 def note_mixed_scales(notes: Notes, scales: set[float]) -> None:

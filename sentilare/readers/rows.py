@@ -26,8 +26,9 @@ _Item = TypeVar("_Item")
 class RowFiles:
     """The files of some inputs that have a text column of the names `text`.
 
-    `others` are the further columns that the caller has a use for. A tool's own columns are
-    converted to ours if the rows are `labelled`, or if the text cannot be found without that.
+    `others` are the further columns that the caller has a use for, and `columns` those that the
+    user has named beyond `options`. A tool's own columns are converted to ours if the rows are
+    `labelled`, or if the text cannot be found without that.
     """
 
     def __init__(
@@ -38,7 +39,7 @@ class RowFiles:
         others: Iterable[str],
         *,
         exclude: str | None = None,
-        group_by: str | None = None,
+        columns: Iterable[str | None] = (),
         keep_blank: bool = False,
         labelled: bool = False,
     ) -> None:
@@ -50,7 +51,7 @@ class RowFiles:
             raise SentilareError(f"--encoding {show(options.encoding)}: {cause}") from error
         self.files, self.unpacker = find_files(inputs, exclude), Unpacker()
         self._inputs, self._text, self._labelled = inputs, text, labelled
-        named = (options.rating_field, options.label_field, group_by, *options.category_fields)
+        named = (options.rating_field, options.label_field, *columns, *options.category_fields)
         chosen = (*options.text_fields, *filter(None, named))
         self._row_file = partial(
             RowFile,

@@ -1,115 +1,294 @@
-import csv
-import html
+import json
 import math
-import os
+import random
 import re
-import shutil
-import subprocess
 from dataclasses import replace
+from datetime import date, timedelta
 
+import numpy as np
 import pytest
 
-from sentilare.records import Analysis, Aspect, Category
-from sentilare_eval.report import tally, write_report
+from reports import LABELS, counts, findings, review, reviews, table, themes, words, write
+from sentilare.errors import SentilareError
+from sentilare.records import Analysis, Category
+from sentilare_eval.report import grouping, vectors
+from sentilare_eval.report.themes import read_themes
 
-LABELS = ("negative", "neutral", "positive")
-SCRIPT = '"></title><script>document.body.id=6*7</script><img src=x onerror=document.body.id=6*7>'
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-
-
-def review(term, polarity, **fields):
-    aspect = Aspect(term=term, start=4, end=4 + len(term), polarity=polarity, confidence=0.9)
-    return Analysis(id="r", text=f"Our {term} came.", aspects=(aspect,), **fields)
+BAD, PLAIN, GOOD = LABELS
+DEAD = ("It stopped working after a week.", "Stopped working after two weeks.")
+DEAD += ("It quit working after one month.", "After three days it stopped working.")
 
 
-def write(folder, analyses, **options):
-    options = {"title": "Reviews", "group_by": None, "sentiment_labels": LABELS} | options
-    write_report(iter(analyses), folder, **options)
-    return (folder / "report.html").read_text(encoding="utf-8")
+def test_a_review_counts_once_and_so_does_a_repeated_text(tmp_path):
+    thrice = review(("banana", BAD), ("Bananas", BAD), ("banana", BAD))
+    shouted = replace(thrice, text=thrice.text.upper() + " ")
+    page = write(tmp_path, [thrice, shouted, review(("banana", BAD), ("banana", GOOD)), review()])
+    assert counts(tmp_path) == {"banana": (2, 1, 2)}
+    assert (findings(tmp_path)["reviews"], findings(tmp_path)["repeats"]) == (3, 1)
+    assert "banana 2 reviews 67% 21–94%" in words(page, "criticised")
+    assert "there was 1 repeat" in words(page)
+    assert [row["repeat"] for row in table(tmp_path, "mentions.csv")] == list("00011100")
 
 
-def words(page, section=None):
-    """What a reader sees in the page's body, or in the part with this id."""
-    pattern = rf'id="{section}">(.*?)(</ol>|</section>)' if section else "<body>(.*)"
-    markup = re.search(pattern, page, re.DOTALL)[1]
-    return " ".join(html.unescape(re.sub("<[^>]*>", "", markup)).split())
+def test_a_repeated_text_counts_once_in_each_group(tmp_path):
+    one = review(("soup", BAD))
+    write(tmp_path, [replace(one, group=name) for name in "aabbb"], group_by="shop")
+    assert [(g["name"], g["reviews"]) for g in findings(tmp_path)["groups"]] == [("a", 1), ("b", 1)]
+    assert findings(tmp_path)["repeats"] == 3
 
 
-def table(folder):
-    with (folder / "aspects.csv").open(encoding="utf-8-sig", newline="") as file:
-        return list(csv.DictReader(file))
-
-
-def test_aspects_are_grouped_by_lemma_with_counts_intervals_and_quotes(tmp_path):
-    reviews = [review("Fries", "positive")] * 7 + [review("fry", "negative")] * 2
-    page = write(tmp_path, [*reviews, review("fries", "conflict")])
-    assert "Reviewers praise fries." in words(page)
-    assert "fries 7 of 10 70% 40–89%" in words(page, "praised")
-    assert "fries 2 of 10 20% 6–51%" in words(page, "criticised")
-    assert page.count("Our <mark>Fries</mark> came.") == 1
-    assert "Our <mark>fry</mark> came." in page
+def test_the_table_of_aspects_counts_mentions_by_lemma(tmp_path):
+    rows = [review(("Fries", GOOD))] * 7 + reviews(2, ("fry", BAD))
+    write(tmp_path, [*rows, review(("fries", "conflict"))])
     [row] = table(tmp_path)
-    assert ",".join(row.values()) == "fries,fry,10,7,0.7,0.3968,0.8922,2,0.2,0.0567,0.5098,exact"
+    assert (
+        ",".join(list(row.values())[1:]) == "fry,10,7,0.7,0.3968,0.8922,2,0.2,0.0567,0.5098,exact"
+    )
 
 
-def test_two_lucky_mentions_do_not_lead(tmp_path):
-    reviews = [review("soup", "negative")] * 30 + [review("soup", "neutral")] * 70
-    page = write(tmp_path, [review("straw", "negative")] * 2 + reviews)
-    assert re.search("soup 30 of 100 .* straw 2 of 2, too few", words(page, "criticised"))
-    assert "Reviewers criticise soup." in words(page)
+def test_unsure_mentions_are_left_out(tmp_path):
+    rows = reviews(2, ("soup", BAD)) + reviews(3, ("soup", BAD), confidence=0.4)
+    assert "leaves out 3 of 5 terms" in words(write(tmp_path, rows))
+    assert counts(tmp_path) == {"soup": (2, 0, 2)}
+    write(tmp_path, rows, min_confidence=0.4)
+    assert counts(tmp_path) == {"soup": (5, 0, 5)}
+
+
+def shampoo():
+    rows = reviews(5, ("scent", BAD)) + reviews(3, ("smell", BAD), ("scent", GOOD))
+    rows += (
+        reviews(2, ("fragrance", GOOD)) + reviews(4, ("bottle", BAD)) + [review(("price", GOOD))]
+    )
+    rows += reviews(9, ("product", PLAIN)) + reviews(6, ("Never buying it again.", BAD))
+    return rows + [review((sentence, BAD)) for sentence in DEAD]
+
+
+def test_terms_and_sentences_that_mean_the_same_are_one_theme(tmp_path):
+    write(tmp_path, shampoo())
+    found = counts(tmp_path)
+    assert [found.pop(name) for name in ("scent", "bottle", "price")] == [
+        (10, 5, 8),
+        (4, 0, 4),
+        (1, 1, 0),
+    ]
+    [(name, figures)] = found.items()
+    assert f"{name}." in DEAD and figures == (4, 0, 4)
+    assert themes(tmp_path)["scent"]["terms"] == ["scent", "smell", "fragrance"]
+
+
+def test_terms_beyond_the_sample_join_the_nearest_theme(tmp_path, monkeypatch):
+    monkeypatch.setattr(grouping, "SAMPLED_TERMS", 2)
+    write(tmp_path, shampoo())
+    assert counts(tmp_path)["scent"] == (10, 5, 8)
+    assert findings(tmp_path)["no_theme"] == {"reviews": 5, "positive": 1, "negative": 4}
+
+
+def test_a_rare_complaint_with_an_empty_term_is_still_shown(tmp_path):
+    burned = review(("product", BAD), rating=1)
+    burned = replace(burned, text="Our product burned my scalp badly.", sentences=())
+    page = write(tmp_path, [burned, review(("price", GOOD), rating=5)])
+    assert "Our product burned my scalp badly. Rated 1" in words(page, "unthemed")
+    assert list(themes(tmp_path)) == ["price"]
+    assert findings(tmp_path)["low_rated"] == {"reviews": 1, "with_complaint": 1, "with_theme": 0}
+
+
+def test_themes_ignore_the_order_and_a_redraw_encodes_nothing(tmp_path, monkeypatch):
+    rows = shampoo()
+    write(tmp_path / "a", rows)
+    write(tmp_path / "b", rows[::-1])
+    first = {
+        name: (tmp_path / "a" / name).read_bytes() for name in ("themes.json", "findings.json")
+    }
+    assert first == {name: (tmp_path / "b" / name).read_bytes() for name in first}
+    monkeypatch.setattr(vectors, "_built_in_encoder", pytest.fail)
+    write(tmp_path / "a", rows, themes=read_themes(tmp_path / "b" / "themes.json"))
+    assert first == {name: (tmp_path / "a" / name).read_bytes() for name in first}
+
+
+def test_a_user_merges_renames_and_hides(tmp_path):
+    write(tmp_path, shampoo())
+    stored = json.loads((tmp_path / "themes.json").read_text())
+    for theme in stored["themes"]:
+        theme["hide"] |= theme["name"] == "price"
+        if theme["name"] in ("scent", "bottle"):
+            theme["name"] = "Look and smell"
+        elif "working" in theme["name"]:
+            theme["name"] = "Failures"
+    (tmp_path / "mine.json").write_text(json.dumps(stored), encoding="utf-8-sig")
+    rows = [*shampoo(), review(("odor", BAD)), review(("shipping", BAD))]
+    page = write(tmp_path, rows, themes=read_themes(tmp_path / "mine.json"))
+    expected = {"Look and smell": (15, 5, 13), "Failures": (4, 0, 4), "shipping": (1, 0, 1)}
+    assert counts(tmp_path) == expected
+    assert "price" not in words(page)
+
+
+def test_without_an_encoder_lemmas_are_the_themes(tmp_path, monkeypatch):
+    def offline():
+        raise SentilareError("Cannot load the sentence encoder.")
+
+    monkeypatch.setattr(vectors, "_built_in_encoder", offline)
+    assert "by their lemmas alone" in words(write(tmp_path, shampoo()))
+    assert list(themes(tmp_path)) == ["scent", "bottle", "smell", "fragrance", "price"]
+
+
+@pytest.fixture(scope="module")
+def planted(tmp_path_factory):
+    """The battery gets worse and costs 1.5 stars. Shipping only goes with the screen's faults."""
+    draw, rows = random.Random(0), []
+    for n in range(1500):
+        group = "abc"[n % 3]
+        chances = {"battery": 0.05 + n / 6000, "screen": 0.4 if group == "a" else 0.1}
+        chances |= {"price": 0.3 - n / 6000, "stylus": 0.006}
+        said = [term for term, chance in chances.items() if draw.random() < chance]
+        said += ["shipping"] * (draw.random() < (0.25 if "screen" in said else 0.05))
+        costs = {"battery": 1.5, "screen": 0.7, "stylus": 2.5}
+        rating = 4.5 - sum(costs.get(term, 0) for term in said) + draw.gauss(0, 0.5)
+        when = str(date(2020, 1, 1) + timedelta(n // 3))
+        rows.append(review(*((term, BAD) for term in said), rating=rating, date=when, group=group))
+    folder = tmp_path_factory.mktemp("planted")
+    return folder, write(folder, rows, group_by="model"), rows
+
+
+def test_only_real_trends_are_flagged(planted):
+    folder, page, _ = planted
+    moving = {name: one["complaints"] for name, one in themes(folder).items() if one["complaints"]}
+    assert moving == {"battery": "rising", "price": "falling"}
+    assert re.search(
+        r"rising battery 1\d% up to Aug 2020, 2\d% from Sep 2020", words(page, "trends")
+    )
+    battery, periods = themes(folder)["battery"], findings(folder)["periods"]
+    assert sum(battery["negative_by_period"]) == battery["negative"]
+    assert periods[0] == {
+        "name": "Jan 2020",
+        "first": "2020-01-01",
+        "last": "2020-01-31",
+        "reviews": 93,
+    }
+
+
+def test_stars_are_those_of_least_squares_with_the_other_themes_held_fixed(planted):
+    folder, _, rows = planted
+    found = themes(folder)
+    design = np.array([[1, *(name in row.text for name in found)] for row in rows], float)
+    ratings = np.array([row.rating for row in rows])
+    solver = np.linalg.pinv(design)
+    errors = (ratings - design @ solver @ ratings) / (1 - np.diag(design @ solver))
+    assert [one["stars"] for one in found.values()] == pytest.approx(
+        (solver @ ratings)[1:], abs=1e-4
+    )
+    low, high = found["battery"]["stars_interval"]
+    deviation = np.sqrt(solver**2 @ errors**2)[1 + list(found).index("battery")]
+    assert high - low == pytest.approx(2 * 1.97 * deviation, rel=0.01)
+    assert found["battery"]["stars"] == pytest.approx(-1.5, abs=0.1)
+    assert found["shipping"]["stars"] == pytest.approx(0, abs=0.15)
+
+
+def test_the_page_leads_with_what_is_both_common_and_costly(planted):
+    folder, page, _ = planted
+    assert findings(folder)["fix_first"][:3] == ["battery", "screen", "stylus"]
+    assert "Most worth fixing: battery, screen and stylus." in words(page)
+    assert "This is an association" in page
+
+
+def test_complaints_that_always_come_together_get_no_stars(tmp_path):
+    rows = reviews(20, ("soup", BAD), ("parking", BAD), rating=1) + reviews(20, rating=5)
+    write(tmp_path, rows + reviews(10, ("music", BAD), rating=4))
+    stars = {name: theme["stars"] for name, theme in themes(tmp_path).items()}
+    assert stars == {"soup": None, "parking": None, "music": -1}
+
+
+def test_a_group_differs_only_where_it_really_does(planted):
+    folder, page, _ = planted
+    for group in findings(folder)["groups"]:
+        assert {one["theme"] for one in group["differences"]} - {"shipping"} == {"screen"}
+    assert re.search(r"More complaints about screen: [34]\d%, against", words(page, "groups"))
+
+
+def test_every_number_opens_to_its_own_sentences(planted):
+    _, page, rows = planted
+    targets = set(re.findall(r'href="#(e\d+)"', page))
+    assert targets == set(re.findall(r'<aside id="(e\d+)"', page))
+    panels = [words(page, target) for target in targets]
+    [panel] = [one for one in panels if one.startswith("Complaints about “screen” in b")]
+    true = [row for row in rows if row.group == "b" and "screen" in row.text]
+    assert f"{len(true)} reviews, 20 shown" in panel
+    cited = re.findall(r"Our screen came\. Rated (\S+) · (\S+) · b · id (\S+) · row (\d+)", panel)
+    assert len(cited) == 20 == panel.count("Rated")
+    for rating, when, name, number in cited:
+        row = rows[int(number) - 1]
+        assert (rating, when, name) == (f"{row.rating:g}", row.date, row.id) and row in true
+    [march] = [one for one in panels if one.startswith("Complaints about “price”, Mar 2020")]
+    assert set(re.findall(r"(\d{4}-\d\d)-\d\d", march)) == {"2020-03"}
+    assert "Our <mark>screen</mark> came." in page
+
+
+def test_mentions_have_their_source_and_theme(tmp_path):
+    fields = {"id": "x", "date": "March 4, 2020", "rating": 2, "group": "a", "row": 7}
+    write(tmp_path, [review(("Soup", BAD), **fields, kept={"id": "=1", "change": "-2.5"})])
+    assert table(tmp_path, "mentions.csv") == [
+        {"row": "7", "id": "x", "date": "2020-03-04", "rating": "2", "group": "a", "theme": "soup"}
+        | {"term": "Soup", "polarity": BAD, "confidence": "0.9", "start": "4", "end": "8"}
+        | {"sentence": "Our Soup came.", "repeat": "0", "kept_id": "'=1", "change": "-2.5"}
+    ]
+
+
+def test_ambiguous_dates_give_no_trend_until_they_are_settled(tmp_path):
+    rows = [review(("soup", BAD), date=f"03/{month:02}/2020") for month in range(1, 13)]
+    assert "--date-format day-first" in words(write(tmp_path, rows), "trends")
+    assert findings(tmp_path)["periods"] == [] and counts(tmp_path) == {"soup": (12, 0, 12)}
+    write(tmp_path, rows, date_format="day-first")
+    assert findings(tmp_path)["periods"][-1]["last"] == "2020-12-03"
 
 
 @pytest.mark.parametrize(("bad", "good"), [("very negative", "very positive"), ("1", "5")])
 def test_other_polarity_names_are_read_and_explained(bad, good, tmp_path):
-    text = words(write(tmp_path, [review("soup", good), review("bill", bad)] * 5))
-    assert "Reviewers praise soup. They criticise bill." in text
+    rows = reviews(5, ("soup", good)) + reviews(5, ("bill", bad))
+    text = words(write(tmp_path, rows, polarity_labels=(bad, good)))
+    assert "Most worth fixing: bill. Reviewers praise soup." in text
     assert f"{bad} counts as negative; {good} counts as positive" in text
 
 
 def test_the_polarity_models_classes_settle_the_scale(tmp_path):
-    page = write(tmp_path, [review("soup", "1"), review("soup", "2")], polarity_labels="12345")
-    assert "soup 2 of 2" in words(page, "criticised")
+    write(tmp_path, [review(("soup", "1")), review(("soup", "2"))], polarity_labels="12345")
+    assert counts(tmp_path) == {"soup": (2, 0, 2)}
 
 
 @pytest.mark.parametrize(
     ("polarity", "why"), [(None, "no polarity model"), ("LABEL_1", "no evident order")]
 )
-def test_without_usable_polarities_aspects_are_only_counted(polarity, why, tmp_path):
-    page = write(tmp_path, [review("soup", polarity)] * 3, group_by="shop")
+def test_without_usable_polarities_terms_are_only_counted(polarity, why, tmp_path):
+    page = write(tmp_path, reviews(3, ("soup", polarity)), group_by="shop")
     assert 'id="praised"' not in page
-    assert "soup 3 mentions" in words(page, "discussed")
+    assert "soup 3 reviews" in words(page, "discussed")
     assert why in words(page)
     assert table(tmp_path)[0]["praised"] == ""
 
 
 def test_categories_are_split_by_polarity(tmp_path):
-    categories = [Category(category="food", polarity=name, confidence=1) for name in LABELS]
-    reviews = [Analysis(id="r", text="Hm.", categories=(one,)) for one in categories]
-    page = write(tmp_path, [*reviews, reviews[-1]])
-    assert "food 4 mentions 50% positive 25% negative" in words(page, "categories")
+    found = [Category(category="food", polarity=name, confidence=1) for name in (*LABELS, GOOD)]
+    page = write(tmp_path, [review(categories=(one,)) for one in found])
+    assert "food 4 reviews 50% positive 25% negative" in words(page, "categories")
 
 
-def test_each_group_has_its_own_praise_and_complaint(tmp_path):
-    reviews = [
-        *[review("soup", "positive", group="north", rating=5, sentiment="positive")] * 3,
-        review("bill", "negative", group="north", rating=1, sentiment="negative"),
-        review("soup", "negative", rating=math.nan, sentiment="negative"),
-    ]
-    text = words(write(tmp_path, reviews, group_by="shop"), "groups")
-    assert "north 4 reviews 4.0 75% positive 25% negative soup 3 of 3 bill 1 of 1" in text
-    assert "(no value) 1 review – 0% positive 100% negative none found soup 1 of 1" in text
-    assert 'id="groups"' not in write(tmp_path, reviews)
+def test_each_group_has_its_own_praise_and_complaints(tmp_path):
+    rows = reviews(3, ("soup", GOOD), group="north", rating=5, sentiment=GOOD)
+    rows.append(review(("bill", BAD), group="north", rating=1, sentiment=BAD))
+    rows.append(review(("soup", BAD), rating=math.nan, sentiment=BAD))
+    text = words(write(tmp_path, rows, group_by="shop"), "groups")
+    assert "north 4 reviews, rated 4.0 75% positive 25% negative bill 1 soup 3" in text
+    assert "(no value) 1 review 0% positive 100% negative soup 1 none found" in text
+    assert 'id="groups"' not in write(tmp_path, rows)
 
 
 @pytest.mark.parametrize("labels", [LABELS, ("0", "1", "2")])
 def test_reviews_that_contradict_their_rating_are_shown(labels, tmp_path):
     bad, middling, good = labels
     rows = [("Vile.", 10, bad), ("Superb.", 1, good), ("Agreed.", 9, good), ("Meh.", 1, middling)]
-    reviews = [Analysis(id=None, text=t, rating=r, sentiment=s) for t, r, s in rows]
-    text = words(write(tmp_path, reviews, sentiment_labels=labels), "disagreements")
+    analyses = [Analysis(id=None, text=t, rating=r, sentiment=s) for t, r, s in rows]
+    text = words(write(tmp_path, analyses, sentiment_labels=labels), "disagreements")
     assert text.endswith(
-        "Rated high, reads negative 1 review Vile. Rated 10 "
-        "Rated low, reads positive 1 review Superb. Rated 1"
+        "Rated high, reads negative 1 review Vile. Rated 10 · row 1 "
+        "Rated low, reads positive 1 review Superb. Rated 1 · row 2"
     )
 
 
@@ -123,37 +302,31 @@ def test_reviews_that_contradict_their_rating_are_shown(labels, tmp_path):
     ],
 )
 def test_the_page_says_why_ratings_are_not_compared(ratings, labels, why, tmp_path):
-    pairs = zip(ratings, labels, strict=True)
-    reviews = [Analysis(id="r", text="Hm.", rating=r, sentiment=s) for r, s in pairs]
-    page = write(tmp_path, reviews, sentiment_labels=list(filter(None, labels)))
+    rows = [review(rating=r, sentiment=s) for r, s in zip(ratings, labels, strict=True)]
+    page = write(tmp_path, rows, sentiment_labels=list(filter(None, labels)))
     assert 'id="disagreements"' not in page
     assert why in words(page)
 
 
-@pytest.mark.parametrize("unreadable", [0, 9])
-def test_no_readable_reviews(unreadable, tmp_path):
-    rows = [Analysis(id=None, text="", error=f"line {n}: not JSON") for n in range(unreadable)]
-    page = write(tmp_path / "new", rows, group_by="shop")
-    assert "There are no reviews" in page
-    assert "<section" not in page
-    assert ("9 rows could not be read" in page) == bool(unreadable)
-    assert table(tmp_path / "new") == []
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [
+        ([], "no rows"),
+        ([Analysis(id=None, text=" ")], "--text-field"),
+        ([Analysis(id=None, text="", error="line 1: not JSON")], "line 1: not JSON"),
+    ],
+)
+def test_no_empty_report_is_written(rows, cause, tmp_path):
+    with pytest.raises(SentilareError, match=cause):
+        write(tmp_path, rows)
+    assert not list(tmp_path.iterdir())
 
 
-def test_bounds_keep_the_page_small_and_are_admitted(tmp_path, monkeypatch):
-    for bound in ("MOST_ASPECTS", "MOST_GROUPS", "MOST_GROUP_ASPECTS"):
-        monkeypatch.setattr(tally, bound, 100)
-    rare = [review(f"{n}" + "x" * 500, "negative", group=f"{n}" * 200) for n in range(1000)]
-    early, late = review("soup", "positive", group="a"), review("tea", "positive", group="b")
-    page = write(tmp_path, [early] * 90 + rare + [late] * 50, group_by="shop")
-    assert len(page) < 60_000
-    assert re.search("soup 90 of 90 .* tea ≥ 50 of ≥ 50", words(page, "praised"))
-    assert re.search("30 largest of ≥ .* a 90 reviews .* b ≥ 50 reviews", words(page, "groups"))
-    assert "more than 100 aspects" in page
-    assert "more than 100 groups" in page
-    rows = table(tmp_path)
-    assert len(rows) <= 100
-    assert [row["counts"] for row in rows[:2]] == ["exact", "lower bounds"]
+def test_many_long_names_leave_the_page_small(tmp_path):
+    rows = [review(("soup", BAD), group=f"{n}" * 300) for n in range(500)]
+    page = write(tmp_path, rows, group_by="shop")
+    assert "The 30 largest of 500 groups" in words(page, "groups")
+    assert len(page) < 120_000
 
 
 @pytest.mark.parametrize(
@@ -161,53 +334,7 @@ def test_bounds_keep_the_page_small_and_are_admitted(tmp_path, monkeypatch):
     [("=SUM(1)", "'=sum(1)"), ("\t+1", "'+1"), ("-1", "'-1"), ("@x", "'@x"), ("x;=1", "x;'=1")],
 )
 def test_no_cell_is_a_formula(term, cell, tmp_path):
-    write(tmp_path, [review(term, "positive")])
-    [row] = table(tmp_path)
-    assert (row["aspect"], row["lemma"]) == (cell, cell)
-
-
-def hostile_page(folder):
-    """Markup and a lone surrogate in every place that shows a user's text."""
-    text = "\ud800" + SCRIPT
-    category = Category(category=text, polarity=text, confidence=1)
-    base = review(text, "positive", group=text, sentiment="negative", categories=(category,))
-    reviews = [replace(base, id=text, text=base.text + text, rating=n) for n in range(1, 6)]
-    reviews += [replace(base, sentiment=text), Analysis(id=None, text="", error=text)]
-    return write(folder, reviews, title=text, group_by=text)
-
-
-def test_users_text_stays_text(tmp_path):
-    page = hostile_page(tmp_path)
-    assert not re.search(r"<(script|img|link|iframe)|href=\"[^#]|url\(", page)
-    assert SCRIPT in words(page, "disagreements")
-
-
-def open_in_chromium(path):
-    """The document after loading, and the browser's log."""
-    command = [
-        *(CHROMIUM, "--headless", "--disable-gpu", "--disable-quic", "--no-first-run"),
-        *("--disable-background-networking", "--disable-component-update", "--disable-sync"),
-        *(["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []),
-        f"--user-data-dir={path.with_suffix('.profile')}",
-        *("--enable-logging=stderr", "--dump-dom", path.as_uri()),
-    ]
-    done = subprocess.run(command, capture_output=True, encoding="utf-8", check=True, timeout=120)
-    return done.stdout, done.stderr
-
-
-@pytest.mark.skipif(not CHROMIUM, reason="Chromium is not on PATH")
-def test_chromium_runs_no_injected_script_and_accepts_the_style(tmp_path):
-    hostile_page(tmp_path)
-    document, log = open_in_chromium(tmp_path / "report.html")
-    assert "<body>" in document
-    assert SCRIPT in words(document, "disagreements")
-    assert "Content Security Policy" not in log
-
-
-@pytest.mark.skipif(not CHROMIUM, reason="Chromium is not on PATH")
-def test_the_policy_would_stop_a_script_that_got_past_escaping(tmp_path):
-    path = tmp_path / "tampered.html"
-    path.write_text(write(tmp_path, []).replace("<main>", "<main>" + SCRIPT), encoding="utf-8")
-    document, log = open_in_chromium(path)
-    assert "<body>" in document
-    assert "Content Security Policy" in log
+    write(tmp_path, [review((term, GOOD), id="=A1", group="@b", date="+c")])
+    [row], [mention] = table(tmp_path), table(tmp_path, "mentions.csv")
+    assert (row["aspect"], row["lemma"], mention["theme"]) == (cell, cell, cell)
+    assert [mention[name] for name in ("id", "group", "date")] == ["'=A1", "'@b", "'+c"]

@@ -1,15 +1,10 @@
-from collections import Counter
-
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from sentilare.records import Analysis
-from sentilare_eval.report.bounded import Best, Frequent
-from sentilare_eval.report.disagreements import Ratings
-from sentilare_eval.report.scales import sides
-from sentilare_eval.report.shares import Share
-from sentilare_eval.report.text import Quote, lemma, quote, short_name, spelling
+from sentilare.errors import SentilareError
+from sentilare_eval.report.scales import Scale, sides
+from sentilare_eval.report.shares import Share, holm
+from sentilare_eval.report.text import Quote, lemma, quote, sentence_around, short_name, spelling
+from sentilare_eval.report.themes import read_themes
 
 
 @pytest.mark.parametrize(
@@ -42,25 +37,8 @@ def test_no_order_is_guessed(labels):
     assert sides(labels) == {}
 
 
-@given(st.lists(st.integers(0, 2) | st.integers(0, 99), min_size=30, max_size=300))
-def test_frequent_keys_survive_with_true_bounds(keys):
-    table = Frequent(8, list)
-    for key in keys:
-        table.count(key)
-        assert len(table.entries) <= 8
-    assert table.complete == (len(set(keys)) <= 8)
-    for key, count in Counter(keys).items():
-        if entry := table.entries.get(key):
-            assert entry.count <= count <= entry.count + entry.missed
-        else:
-            assert count <= 2 * len(keys) / 8
-
-
-def test_best_keeps_distinct_items():
-    best = Best(2)
-    for item, score in [("a", 1), ("b", 3), ("b", 3), ("c", 2), ("d", 2)]:
-        best.offer(item, score)
-    assert best.items() == ["b", "c"]
+def test_holm_stops_at_the_first_test_that_fails():
+    assert holm([0.04, 0.001, 0.016, 0.03]) == [1, 2]
 
 
 @pytest.mark.parametrize(
@@ -79,19 +57,16 @@ def test_long_names_stay_apart():
 def test_a_quote_is_the_sentence_around_its_span():
     text = "The soup was hot. But the next soup was cold! We left."
     start = text.rindex("soup")
-    assert quote(text, start, start + 4) == Quote("But the next ", "soup", " was cold!")
+    assert text[slice(*sentence_around(text, start, start + 4))] == "But the next soup was cold!"
+
+
+def test_a_quote_has_its_writers_punctuation():
+    assert quote("I don&#39;t like\nsoup &lt;", 17, 21) == Quote("I don't like ", "soup", " &lt;")
 
 
 def test_a_long_sentence_is_cut_between_words():
     found = quote("lovely " * 500 + "soup" + " lovely" * 500, 3500, 3504)
-    assert found == Quote("…" + "lovely " * 15, "soup", " lovely" * 15 + "…")
-
-
-def negative_reviews_rated(values):
-    ratings = Ratings({"negative": -1, "positive": 1})
-    for value in values:
-        ratings.add(Analysis(id=None, text="Awful.", sentiment="negative"), value)
-    return ratings.disagreements()[0]
+    assert found == Quote("…" + "lovely " * 18, "soup", " lovely" * 18 + "…")
 
 
 @pytest.mark.parametrize(
@@ -99,12 +74,23 @@ def negative_reviews_rated(values):
     [(range(1, 6), 2), (range(1, 11), 3), ([0, 1], 1), (range(-2, 3), 2), ([4, 5], 2)],
 )
 def test_a_high_rating_is_in_the_top_third_of_any_scale(values, high):
-    found = negative_reviews_rated(values)
-    assert (found.count, found.exact) == (high, True)
+    _, edge = Scale.spanning(min(values), max(values)).outer_thirds
+    assert sum(value > edge for value in values) == high
 
 
-def test_endless_different_ratings_give_a_close_lower_bound():
-    found = negative_reviews_rated(number * 7 % 3001 / 3000 for number in range(3001))
-    assert not found.exact
-    assert 970 <= found.count <= 1000
-    assert all(review.rating > 2 / 3 for review in found.examples.items())
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ('{"themes": [\n{"name": "a"},]}', "line 2, column 15: not valid JSON"),
+        ('{"scent": ["smell"]}', 'no list of "themes"'),
+        ('[{"terms": ["smell"]}]', "theme 1: write it as"),
+        ('[{"name": "a", "hidden": true}]', "'hidden' is none of"),
+        ('[{"name": "a", "hide": "false"}]', "true or false"),
+        ('[{"name": "a", "terms": "smell"}]', "is a list of texts"),
+        ('[{"name": "a", "terms": ["dish"]}, {"name": "b", "terms": ["Dishes"]}]', "in both 'a'"),
+    ],
+)
+def test_a_mistake_in_a_themes_file_is_named(content, message, tmp_path):
+    (tmp_path / "themes.json").write_text(content)
+    with pytest.raises(SentilareError, match=message):
+        read_themes(tmp_path / "themes.json")

@@ -56,7 +56,7 @@ def test_a_sentence_gets_the_same_vectors_and_signs_in_any_batch(fast):
 def test_torch_screens_as_the_export_does(fast, monkeypatch):
     """This is the path of a GPU."""
     encoder = SentenceEncoder(Pack().encoder_source, device="cpu")
-    monkeypatch.setattr(context.ContextScorer, "_cpu_encoder", lambda _: encoder)
+    monkeypatch.setattr(context, "_cpu_encoder", lambda *_: encoder)
     on_torch, texts = Annotator(fast=True, version=2), [*sample_texts()[:20], "so " * 900]
     screen, _ = on_torch.scorer._stages
     assert np.allclose(screen.encode(texts), fast.scorer._stages[0].encode(texts), atol=1e-5)

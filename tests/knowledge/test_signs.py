@@ -140,7 +140,7 @@ def test_only_sentences_with_an_open_word_are_encoded_and_each_once(tiny_pack, m
 
 def test_onnx_runs_the_default_encoder_and_gives_its_vectors(minilm):
     encoder, texts = (
-        ContextScorer(Pack(), "paper")._cpu_encoder(),
+        ContextScorer(Pack(), "paper").encoder,
         [*sample_texts()[:40], "so " * 900],
     )
     assert isinstance(encoder, OnnxEncoder)

@@ -1,5 +1,5 @@
-"""The HTML report on many analysed reviews."""
+"""The report on many analysed reviews. `write.write_report` joins its parts.
 
-from sentilare_eval.report.write import write_report
-
-__all__ = ["write_report"]
+The analyses go once into a `ledger` on disk, `grouping` gives each mention a theme, `findings`
+asks the ledger for figures, and `write` and `tables` put those into files.
+"""

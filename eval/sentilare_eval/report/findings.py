@@ -1,93 +1,220 @@
-"""What the page shows, chosen from the tally."""
+"""The report's figures, from the ledger. All are counts of distinct reviews."""
 
+import math
+from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
-from sentilare_eval.report import topics
-from sentilare_eval.report.scales import NEGATIVE, POSITIVE, sides
-from sentilare_eval.report.shares import LabelCounts, Share, Split
-from sentilare_eval.report.tally import Tally
-from sentilare_eval.report.text import Quote
-from sentilare_eval.report.topics import Topic
+from sentilare_eval.report import trends
+from sentilare_eval.report.groups import largest_groups
+from sentilare_eval.report.ledger import NO_THEME, TERM, Ledger
+from sentilare_eval.report.scales import NEGATIVE, POSITIVE, Scale
+from sentilare_eval.report.shares import Share, Split
+from sentilare_eval.report.stars import Effect, star_effects
+from sentilare_eval.report.themes import Theme
+from sentilare_eval.report.trends import Timeline, Trend
 
-SHOWN_ASPECTS = 8
-SHOWN_CATEGORIES = 20
-SHOWN_GROUPS = 30
-SHOWN_CLASSES = 12
-_HEADLINE_ASPECTS = 3
+SHOWN_THEMES, SHOWN_CATEGORIES, SHOWN_CLASSES, OPEN_GROUPS = 10, 20, 12, 8
+_PRIORITIES, _HEADLINE_THEMES, _CHARTS = 5, 3, 6
+_FEWEST_REVIEWS = 3
+"""For a theme to lead the page."""
+_MOST_TERMS = 100
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    """A theme with its figures."""
+
+    number: int
+    name: str
+    terms: list[str]
+    """Those that occur, the commonest first."""
+    is_sentence: bool
+    """Whether its name is a reviewer's sentence."""
+    split: Split
+    effect: Effect | None
+    trend: Trend | None
+
+    @property
+    def direction(self) -> str | None:
+        return self.trend.direction if self.trend else None
+
+    @property
+    def stars_lost(self) -> float:
+        """Over all its complaints, by the cautious end of the interval."""
+        return self.split.negative * max(-self.effect.high, 0) if self.effect else 0.0
+
+
+@dataclass(frozen=True)
+class Disagreement:
+    """The reviews whose text is on one side, and whose rating lies strictly between two."""
+
+    side: int
+    ratings: tuple[float, float]
+    count: int
 
 
 class Findings:
-    def __init__(self, tally: Tally, polarity_labels: Sequence[str]) -> None:
-        self.tally = tally
-        self.sentiment = Split.of(tally.sentiments, tally.sentiment_sides)
-        self.sentiment_is_ordered = {NEGATIVE, POSITIVE} <= set(tally.sentiment_sides.values())
-        self.aspect_sides = sides([*polarity_labels, *_names(tally.aspect_polarities)])
-        self.category_sides = sides([*polarity_labels, *_names(tally.category_polarities)])
-        self.opinions = Split.of(tally.aspect_polarities, self.aspect_sides)
-        self.category_opinions = Split.of(tally.category_polarities, self.category_sides)
-        self.aspects = topics.aspect_topics(tally, self.aspect_sides)
-        self.enough_mentions = topics.enough_mentions(self.aspects)
-        self.praised = topics.ranked(self.aspects, POSITIVE)[:SHOWN_ASPECTS]
-        self.criticised = topics.ranked(self.aspects, NEGATIVE)[:SHOWN_ASPECTS]
-        self.discussed = self.aspects[:SHOWN_ASPECTS]
-        self.categories = topics.category_topics(tally, self.category_sides)[:SHOWN_CATEGORIES]
-        self.groups = topics.largest_groups(tally, self.aspect_sides, SHOWN_GROUPS)
+    def __init__(self, ledger: Ledger, themes: Sequence[Theme], *, grouped: bool) -> None:
+        self.ledger = ledger
+        self.reviews, self.rated, self.mean_rating, self._lowest, self._highest = ledger.ask(
+            "SELECT count(*), count(rating), avg(rating), min(rating), max(rating) FROM counted"
+        ).fetchone()
+        self.repeats = ledger.one("SELECT count(*) FROM reviews WHERE repeat")
+        query = "SELECT count(sentiment), sum(side > 0), sum(side < 0) FROM counted"
+        self.sentiment = Split(*ledger.ask(query).fetchone())
+        query = """SELECT theme, count(DISTINCT review), sum(side > 0), sum(side < 0)
+                   FROM votes GROUP BY theme"""
+        splits = {theme: Split(*counts) for theme, *counts in ledger.ask(query)}
+        self.unthemed = splits.pop(NO_THEME, Split())
+        self.timeline = Timeline(ledger)
+        self.by_number = self._themes(themes, splits)
+        self.themes = sorted(self.by_number.values(), key=lambda one: (-one.split.total, one.name))
+        self.groups = largest_groups(ledger, splits, self.reviews) if grouped else []
+        self.group_count = ledger.one("SELECT count(DISTINCT grp) FROM reviews") if grouped else 0
+        query = """SELECT name, count(*) AS n, sum(c.side > 0), sum(c.side < 0) FROM categories c
+                   JOIN counted USING (review) GROUP BY name ORDER BY n DESC, name"""
+        self.categories = [(name, Split(*counts)) for name, *counts in ledger.ask(query)]
+
+    def _themes(self, themes: Sequence[Theme], splits: dict[int, Split]) -> dict[int, Finding]:
+        terms = defaultdict(list)
+        query = "SELECT theme, spelled FROM phrases WHERE kind = ? ORDER BY reviews DESC, key"
+        for number, term in self.ledger.ask(query, TERM):
+            if len(terms[number]) < _MOST_TERMS:
+                terms[number].append(term)
+        effects = star_effects(self.ledger)
+        criticised = sorted(splits, key=lambda number: -splits[number].negative)
+        moves = self.timeline.trends(criticised[: trends.MOST_THEMES])
+        return {
+            number: Finding(
+                number=number,
+                name=themes[number].name,
+                terms=terms[number],
+                is_sentence=_is_named_by_example(themes[number]),
+                split=split,
+                effect=effects.get(number),
+                trend=moves.get(number),
+            )
+            for number, split in splits.items()
+        }
 
     @property
-    def aspects_are_judged(self) -> bool:
-        return bool(self.opinions.total and self.aspect_sides)
-
-    @property
-    def categories_are_judged(self) -> bool:
-        return bool(self.category_opinions.total and self.category_sides)
+    def sentiment_is_ordered(self) -> bool:
+        return {NEGATIVE, POSITIVE} <= set(self.ledger.rules.sentiment_sides.values())
 
     @property
     def reviews_are_judged(self) -> bool:
         return bool(self.sentiment.total and self.sentiment_is_ordered)
 
     @cached_property
-    def quoted(self) -> dict[str, Topic]:
-        """Every aspect in a list, once, by its key."""
-        return {aspect.key: aspect for aspect in self.praised + self.criticised + self.discussed}
+    def themes_are_judged(self) -> bool:
+        return any(theme.split.positive or theme.split.negative for theme in self.themes)
 
-    def quotes(self, aspect: Topic) -> list[tuple[int, Quote]]:
-        return topics.chosen_quotes(aspect, self.aspect_sides)
+    @property
+    def terms_are_judged(self) -> bool:
+        return any(label in self.ledger.rules.polarity_sides for label in self.ledger.polarities)
 
-    def headline(self, side: int) -> list[str]:
-        """Only aspects that it is safe to repeat without their numbers."""
+    @property
+    def categories_are_judged(self) -> bool:
+        return any(split.positive or split.negative for _, split in self.categories)
+
+    def share(self, theme: Finding, side: int) -> Share:
+        """Of all reviews."""
+        return Share(theme.split.count(side), self.reviews)
+
+    def ranked(self, side: int) -> list[Finding]:
+        voiced = (theme for theme in self.themes if theme.split.count(side))
+        return sorted(voiced, key=lambda theme: -theme.split.count(side))
+
+    @cached_property
+    def priorities(self) -> list[Finding]:
+        """By the stars that go with their complaints. Where that is not clear, by their number."""
+        common = [one for one in self.ranked(NEGATIVE) if one.split.negative >= _FEWEST_REVIEWS]
+        return sorted(common, key=lambda theme: -theme.stars_lost)[:_PRIORITIES]
+
+    def headline(self, side: int) -> list[Finding]:
+        """Only themes that it is safe to repeat without their numbers."""
+        if side == NEGATIVE:
+            return self.priorities[:_HEADLINE_THEMES]
+        to_fix = {theme.number for theme in self.headline(NEGATIVE)}
         return [
-            aspect.name
-            for aspect in (self.praised if side == POSITIVE else self.criticised)
-            if aspect.mentions >= self.enough_mentions and aspect.split.leans(side)
-        ][:_HEADLINE_ASPECTS]
+            theme
+            for theme in self.ranked(POSITIVE)
+            if theme.split.positive >= max(_FEWEST_REVIEWS, theme.split.negative + 1)
+            and theme.number not in to_fix
+        ][:_HEADLINE_THEMES]
+
+    @cached_property
+    def moving(self) -> list[Finding]:
+        """Rising before falling, and the commonest first."""
+        moving = (theme for theme in self.ranked(NEGATIVE) if theme.direction)
+        return sorted(moving, key=lambda theme: theme.direction != trends.RISING)
+
+    @property
+    def charted(self) -> list[Finding]:
+        themes = (
+            *self.moving[: _CHARTS // 2],
+            *self.priorities,
+            *self.moving,
+            *self.ranked(NEGATIVE),
+        )
+        return list({theme.number: theme for theme in themes if theme.trend}.values())[:_CHARTS]
 
     @cached_property
     def sentiment_classes(self) -> list[tuple[str, Share]]:
         """Best first where there is an order, else commonest first."""
-        counts = self.tally.sentiments
-        ordered = reversed(self.tally.sentiment_sides) if self.sentiment_is_ordered else ()
-        labels = dict.fromkeys([*ordered, *_names(counts)])
-        return [(label, Share(counts[label], self.sentiment.total)) for label in labels]
+        query = """SELECT sentiment, count(*) AS n FROM counted WHERE sentiment IS NOT NULL
+                   GROUP BY sentiment ORDER BY n DESC, sentiment"""
+        counts = dict(self.ledger.ask(query))
+        ordered = list(self.ledger.rules.sentiment_sides)[::-1] if self.sentiment_is_ordered else []
+        labels = dict.fromkeys([*ordered, *counts])
+        return [(label, Share(counts.get(label, 0), self.sentiment.total)) for label in labels]
 
     @property
-    def shown_classes(self) -> list[tuple[str, Share]]:
-        return self.sentiment_classes[:SHOWN_CLASSES]
+    def scale(self) -> Scale | None:
+        """None unless there are two different ratings."""
+        is_flat = self._lowest == self._highest
+        return None if is_flat else Scale.spanning(self._lowest, self._highest)
 
-    @property
+    @cached_property
     def why_not_compared(self) -> str | None:
         """Why texts cannot be compared with their ratings."""
-        seen = self.tally.ratings.seen
-        if not seen.count:
+        if not self.rated:
             return "the reviews have no ratings"
-        if not self.tally.ratings.compared:
+        if not self.ledger.one("SELECT count(rating) FROM counted WHERE sentiment IS NOT NULL"):
             return "no rated review has a predicted sentiment"
         if not self.sentiment_is_ordered:
             return "the sentiment model’s classes have no evident order from bad to good"
-        if seen.low == seen.high:
-            return "every review has the same rating"
-        return None
+        return None if self.scale else "every review has the same rating"
+
+    @cached_property
+    def disagreements(self) -> list[Disagreement]:
+        if self.why_not_compared or not self.scale:
+            return []
+        low, high = self.scale.outer_thirds
+        query = "SELECT count(*) FROM counted WHERE side = ? AND rating > ? AND rating < ?"
+        return [
+            Disagreement(side, ratings, self.ledger.one(query, side, *ratings))
+            for side, ratings in ((NEGATIVE, (high, math.inf)), (POSITIVE, (-math.inf, low)))
+        ]
+
+    @cached_property
+    def low_rated(self) -> tuple[Share, Share] | None:
+        """Of the low-rated reviews, those with any complaint, and those with one in a theme."""
+        if not self.scale:
+            return None
+        low = self.scale.outer_thirds[0]
+        total = self.ledger.one("SELECT count(*) FROM counted WHERE rating < ?", low)
+        query = (
+            "SELECT count(DISTINCT review) FROM votes WHERE side = ? AND rating < ? AND theme >= ?"
+        )
+        found, themed = (
+            Share(self.ledger.one(query, NEGATIVE, low, n), total) for n in (NO_THEME, 0)
+        )
+        return (found, themed) if total else None
 
 
-def _names(counts: LabelCounts) -> list[str]:
-    return [label for label, _ in counts.most_common() if label is not None]
+def _is_named_by_example(theme: Theme) -> bool:
+    examples = theme.complaints + theme.praise
+    return not theme.terms and any(text.startswith(theme.name.rstrip("…")) for text in examples)

@@ -35,6 +35,12 @@ class Scale:
         """-1 at the bottom, 1 at the top."""
         return 2 * (value - self.low) / (self.high - self.low) - 1
 
+    @property
+    def outer_thirds(self) -> tuple[float, float]:
+        """Low ratings lie below the first, and high ones above the second."""
+        third = (self.high - self.low) * (1 / 3 - 1e-9)  # So that rounding moves no edge.
+        return self.low + third, self.high - third
+
 
 def leanings(labels: Iterable[str]) -> dict[str, float]:
     """Where each label lies from -1 to 1, lowest first. Those with no evident place are absent."""

@@ -1,16 +1,13 @@
-"""Counts by polarity, and how sure their shares are."""
+"""Counts by polarity, how sure their shares are, and which of many tests to believe."""
 
 import math
-from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
 
-from sentilare_eval.report.scales import NEGATIVE, NEITHER, POSITIVE
+from sentilare_eval.report.scales import NEGATIVE, POSITIVE
 
-LabelCounts = Counter[str | None]
-"""None counts what no model has judged."""
-
+FALSE_ALARMS = 0.05
+"""The chance that a family of tests flags anything, where there is nothing to find."""
 _Z_95 = 1.959964
 
 
@@ -25,7 +22,7 @@ class Share:
 
     @property
     def interval(self) -> tuple[float, float]:
-        """Wilson's 95% interval, which stays honest for few mentions and near 0 or 1."""
+        """Wilson's 95% interval, which stays honest for small counts and near 0 or 1."""
         squared = _Z_95**2
         centre = self.count + squared / 2
         radius = _Z_95 * math.sqrt(self.count * (1 - self.value) + squared / 4)
@@ -35,26 +32,24 @@ class Share:
 
 @dataclass(frozen=True, slots=True)
 class Split:
-    positive: int
-    other: int
-    """Neutral, mixed, or under a name with no evident direction."""
-    negative: int
+    """Counts of reviews. One that both praises and criticises a thing is on both sides."""
 
-    @classmethod
-    def of(cls, labels: LabelCounts, sides: Mapping[str, int]) -> Self:
-        counts: Counter[int] = Counter()
-        for label, count in labels.items():
-            if label is not None:
-                counts[sides.get(label, NEITHER)] += count
-        return cls(counts[POSITIVE], counts[NEITHER], counts[NEGATIVE])
+    total: int = 0
+    positive: int = 0
+    negative: int = 0
 
-    @property
-    def total(self) -> int:
-        return self.positive + self.other + self.negative
+    def count(self, side: int) -> int:
+        return {POSITIVE: self.positive, NEGATIVE: self.negative}[side]
 
     def share(self, side: int) -> Share:
-        counts = {POSITIVE: self.positive, NEITHER: self.other, NEGATIVE: self.negative}
-        return Share(counts[side], self.total)
+        return Share(self.count(side), self.total)
 
-    def leans(self, side: int) -> bool:
-        return (self.positive - self.negative) * side > 0
+
+def holm(p_values: Sequence[float]) -> list[int]:
+    """The indices of the tests that pass Holm's correction, the clearest first."""
+    passed: list[int] = []
+    for index in sorted(range(len(p_values)), key=p_values.__getitem__):
+        if p_values[index] * (len(p_values) - len(passed)) > FALSE_ALARMS:
+            break
+        passed.append(index)
+    return passed

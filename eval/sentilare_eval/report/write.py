@@ -1,32 +1,38 @@
-"""The report's two files: the page and the table of aspects."""
+"""From analyses to the report's files."""
 
 import base64
-import csv
 import hashlib
+import logging
+import sqlite3
+import tempfile
 from collections.abc import Iterable, Sequence
+from contextlib import ExitStack, closing
 from importlib.resources import files
 from pathlib import Path
+from typing import Any
 
 import jinja2
 
-from sentilare.files import staged
+from sentilare.errors import SentilareError
+from sentilare.files import write_json
 from sentilare.records import Analysis
+from sentilare_eval.report import findings as limits
+from sentilare_eval.report import tables
+from sentilare_eval.report.evidence import Evidence
 from sentilare_eval.report.findings import Findings
-from sentilare_eval.report.scales import NEGATIVE, NEITHER, POSITIVE
-from sentilare_eval.report.tally import Tally
+from sentilare_eval.report.grouping import group
+from sentilare_eval.report.groups import LARGE_GROUP
+from sentilare_eval.report.ledger import NO_THEME, Ledger, Rules
+from sentilare_eval.report.scales import NEGATIVE, NEITHER, POSITIVE, sides
 from sentilare_eval.report.text import short_name, shorten
-from sentilare_eval.report.topics import Topic
+from sentilare_eval.report.themes import Theme, empty_terms, themes_file
+from sentilare_eval.report.vectors import Vectors
 
-PAGE, TABLE = "report.html", "aspects.csv"
+logger = logging.getLogger(__name__)
 
+PAGE, FINDINGS, THEMES = "report.html", "findings.json", "themes.json"
+ASPECTS, MENTIONS, VECTORS = "aspects.csv", "mentions.csv", "vectors.sqlite"
 _TITLE_LENGTH = 200
-_COLUMNS = [
-    *("aspect", "lemma", "mentions"),
-    *("praised", "praised_share", "praised_low", "praised_high"),
-    *("criticised", "criticised_share", "criticised_low", "criticised_high"),
-    "counts",
-]
-_FORMULA_STARTS = tuple("=+-@＝＋－＠")
 
 
 def write_report(
@@ -36,23 +42,71 @@ def write_report(
     title: str,
     group_by: str | None,
     sentiment_labels: Sequence[str],
-    polarity_labels: Sequence[str] = (),
-) -> None:
-    """Read `analyses` once, and write report.html and aspects.csv into `folder`.
+    polarity_labels: Sequence[str],
+    min_confidence: float,
+    themes: Sequence[Theme] = (),
+    date_format: str | None = None,
+    vectors: Path | None = None,
+) -> dict[str, Any]:
+    """Read `analyses` once, write the report into `folder`, and return what findings.json holds.
 
-    The labels are the models' class names. `polarity_labels` matters only where they are
-    numbers: without it, the scale is taken from the polarities that occur.
+    The labels are the models' class names. `themes` are the user's, and the rest are fitted
+    around them. `vectors` is the file that keeps those, if it lies outside the folder.
     """
-    tally = Tally(sentiment_labels, grouped=group_by is not None)
-    for analysis in analyses:
-        tally.add(analysis)
-    findings = Findings(tally, polarity_labels)
-    _write_table(findings, folder / TABLE)
-    with staged(folder / PAGE) as temporary:
-        temporary.write_text(_page(findings, title, group_by), encoding="utf-8")
+    rules = Rules(
+        min_confidence=min_confidence,
+        sentiment_sides=sides(sentiment_labels),
+        polarity_sides=sides(polarity_labels),
+        empty_terms=empty_terms(themes),
+    )
+    try:
+        with ExitStack() as stack:
+            scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+            ledger = stack.enter_context(closing(Ledger(scratch / "ledger", rules, date_format)))
+            ledger.fill(analyses)
+            if ledger.rows == ledger.unreadable + ledger.blank:
+                raise nothing_to_report(ledger.rows, next(iter(ledger.errors), None))
+            folder.mkdir(parents=True, exist_ok=True)
+            store = stack.enter_context(closing(Vectors(vectors or folder / VECTORS)))
+            fitted = group(ledger, store, themes)
+            ledger.count_votes()
+            findings = Findings(ledger, fitted, grouped=group_by is not None)
+            notes = _notes(findings, store)
+            (folder / THEMES).write_text(themes_file(fitted), encoding="utf-8")
+            (folder / PAGE).write_text(_page(findings, title, group_by, notes), encoding="utf-8")
+            tables.write_aspects(findings, folder / ASPECTS)
+            tables.write_mentions(findings, folder / MENTIONS)
+            write_json(folder / FINDINGS, figures := tables.figures(findings, notes))
+    except sqlite3.OperationalError as error:
+        if error.sqlite_errorcode & 0xFF not in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
+            raise
+        raise SentilareError(
+            f"Cannot write the report's working files in {tempfile.gettempdir()}: {error}. "
+            "Make room or set TMPDIR, and run `sentilare report`: the results are kept."
+        ) from error
+    return figures
 
 
-def _page(findings: Findings, title: str, group_by: str | None) -> str:
+def nothing_to_report(rows: int, first_error: str | None) -> SentilareError:
+    if not rows:
+        return SentilareError("The input has no rows, so there is nothing to report.")
+    cause = f"The first fault: {first_error}" if first_error else "Check --text-field."
+    return SentilareError(f"None of the {rows:,} rows has a text that could be read. {cause}")
+
+
+def _notes(findings: Findings, vectors: Vectors) -> list[str]:
+    """What the user could put right. It goes to stderr as well as into the report."""
+    notes = [findings.ledger.date_note]
+    if findings.timeline.periods and not findings.timeline.has_trends:
+        notes.append("Nearly all the dates are the same, so there is no trend. Check --date-field.")
+    if vectors.fault:
+        notes.append(f"Terms are grouped by their lemmas alone, and sentences not. {vectors.fault}")
+    for note in filter(None, notes):
+        logger.warning("%s", note)
+    return list(filter(None, notes))
+
+
+def _page(findings: Findings, title: str, group_by: str | None, notes: Sequence[str]) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
         autoescape=True,
@@ -60,52 +114,40 @@ def _page(findings: Findings, title: str, group_by: str | None) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(number=_number, percent=_percent, name=short_name)
-    environment.globals.update(NEGATIVE=NEGATIVE, NEITHER=NEITHER, POSITIVE=POSITIVE)
+    environment.filters.update(
+        number="{:,}".format, percent=_percent, signed=_signed, name=short_name
+    )
+    environment.globals.update(
+        NEGATIVE=NEGATIVE,
+        NEITHER=NEITHER,
+        POSITIVE=POSITIVE,
+        NO_THEME=NO_THEME,
+        LARGE_GROUP=LARGE_GROUP,
+        SHOWN_THEMES=limits.SHOWN_THEMES,
+        SHOWN_CATEGORIES=limits.SHOWN_CATEGORIES,
+        SHOWN_CLASSES=limits.SHOWN_CLASSES,
+        OPEN_GROUPS=limits.OPEN_GROUPS,
+        findings=findings,
+        ledger=findings.ledger,
+        evidence=Evidence(findings.ledger),
+    )
     style = (files(__package__) / "templates" / "report.css").read_text(encoding="utf-8")
     return environment.get_template("report.html").render(
-        findings=findings,
-        tally=findings.tally,
         title=shorten(title, _TITLE_LENGTH) or "Review report",
         group_by=short_name(group_by or ""),
+        notes=notes,
         style=style,
         # The policy admits this style sheet by its hash and nothing else, so bars are SVG.
         style_hash=base64.b64encode(hashlib.sha256(style.encode()).digest()).decode(),
     )
 
 
-def _number(count: int, exact: bool = True) -> str:
-    return f"{count:,}" if exact else f"≥\N{NO-BREAK SPACE}{count:,}"
-
-
 def _percent(share: float) -> str:
-    """Only none and all are shown as 0% and 100%."""
-    if 0 < share <= 0.005:
-        return "<1%"
+    """Only none and all are shown as 0% and 100%. Small shares get a decimal."""
+    if 0 < share < 0.0995:
+        return "<0.1%" if share < 0.0005 else f"{share:.1%}"
     return ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
 
 
-def _write_table(findings: Findings, path: Path) -> None:
-    # Without the byte order mark, Excel reads "café" as "cafÃ©".
-    with staged(path) as temporary, temporary.open("w", encoding="utf-8-sig", newline="") as file:
-        csv.writer(file).writerow(_COLUMNS)
-        rows = (_row(aspect, findings.aspects_are_judged) for aspect in findings.aspects)
-        csv.writer(file, quoting=csv.QUOTE_NONNUMERIC).writerows(rows)
-
-
-def _row(aspect: Topic, judged: bool) -> list[object]:
-    row: list[object] = [_inert(aspect.name), _inert(aspect.key), aspect.mentions]
-    for side in (POSITIVE, NEGATIVE):
-        share = aspect.split.share(side)
-        figures = [round(figure, 4) for figure in (share.count, share.value, *share.interval)]
-        row += figures if judged and share.total else [""] * len(figures)
-    return [*row, "exact" if aspect.exact else "lower bounds"]
-
-
-def _inert(text: str) -> str:
-    """A spreadsheet takes a cell that starts with an apostrophe for text."""
-    # Where the list separator is a semicolon, each part would become a cell of its own.
-    return ";".join(
-        f"'{part}" if part.lstrip(' "').startswith(_FORMULA_STARTS) else part
-        for part in text.split(";")
-    )
+def _signed(number: float) -> str:
+    return f"{number:+.1f}".replace("-", "\N{MINUS SIGN}") if round(number, 1) else "0.0"

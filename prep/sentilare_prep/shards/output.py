@@ -126,6 +126,12 @@ class OutputFolder:
                     file.flush()
                     os.fsync(file.fileno())
 
+    def withdraw_manifest(self) -> None:
+        """Before a listed shard is changed. If the run then stops, the next reuses whole shards."""
+        if MANIFEST in self._present:
+            self._confirm_lease()
+            self._delete(MANIFEST)
+
     def publish(self, manifest: dict[str, Any], shards: list[ShardEntry], files: list[str]) -> None:
         """Write the manifest, and only then remove what it no longer lists."""
         manifest = {**manifest, "files": files, "shards": [asdict(shard) for shard in shards]}

@@ -1,0 +1,66 @@
+"""The report's peak memory on 100,000 results and on a million.
+
+    python benchmarks/report_memory.py ANALYSIS --work DIR
+
+ANALYSIS is the --out of `analyze` on some thousands of real reviews. Its results are copied, each
+with a text, an id and a group of its own making, so that none is a repeat. One in twenty gains a
+term that no other has. The sentences stay the same, so their vectors are encoded only once.
+"""
+
+import shutil
+from itertools import cycle, islice
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import tyro
+
+from measure import SENTILARE, measure, show
+from sentilare.batching import chunks
+from sentilare.corpus import ShardEntry
+from sentilare_eval.report.write import VECTORS
+from sentilare_prep.analysis_results import RESULTS, SCHEMA, open_results, read_analyses
+from sentilare_prep.job import serialize_shard
+from sentilare_prep.shards.output import OutputFolder
+
+
+def main(analysis: Path, /, work: Path, sizes: tuple[int, ...] = (100_000, 1_000_000)) -> None:
+    peaks = []
+    for size in sizes:
+        folder = work / str(size)
+        _enlarge(analysis, folder, size)
+        run = measure([*SENTILARE, "report", folder])
+        peaks.append(run.peak_bytes)
+        show(f"{size:,} results, peak memory", run.peak_bytes / 1e6, unit="MB")
+        show(f"{size:,} results, time", run.seconds, unit="s")
+    show("the last peak against the first", peaks[-1] / peaks[0])
+
+
+def _enlarge(analysis: Path, folder: Path, size: int) -> None:
+    source = str(analysis / RESULTS)
+    real = [one.to_dict() for one in read_analyses(source) if one.error is None]
+    schema = SCHEMA.append(pa.field("date", pa.string()))
+    results, shards = OutputFolder(str(folder / RESULTS)), []
+    for first, some in enumerate(chunks(enumerate(islice(cycle(real), size)), 128)):
+        table = pa.Table.from_pylist([_copy(row, number) for number, row in some], schema)
+        name = f"{first:024x}.parquet"
+        digest = results.write_shard(name, serialize_shard(table, name, {}))
+        shards.append(ShardEntry(name=name, rows=len(table), digest=digest))
+    results.publish(open_results(source).manifest, shards, [])
+    shutil.copyfile(analysis / VECTORS, folder / VECTORS)
+
+
+def _copy(row: dict[str, Any], number: int) -> dict[str, Any]:
+    text, term = f"{row['text']} part {number}", f"part {number}"
+    rare = {"term": term, "start": len(text) - len(term), "end": len(text)}
+    rare |= {"polarity": "negative", "confidence": 1.0}
+    return row | {
+        "id": str(number),
+        "text": text,
+        "group": f"{row['group']} {number // 20_000}",
+        "aspects": row["aspects"] + [rare] * (number % 20 == 0),
+    }
+
+
+if __name__ == "__main__":
+    tyro.cli(main)

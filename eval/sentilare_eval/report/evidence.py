@@ -1,0 +1,153 @@
+"""The sentences behind each number. The page asks as it draws, and lists the answers at its end."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from typing import Any
+
+from sentilare_eval.report.ledger import NO_THEME, TERM, Ledger
+from sentilare_eval.report.text import Quote, excerpt, quote
+from sentilare_eval.report.trends import Period
+
+MOST_QUOTES = 20
+_READABLE_LENGTHS = range(40, 140)
+_SOURCE = "row, id, r.day, date, r.rating, r.grp, text"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cited:
+    quote: Quote
+    side: int
+    row: int
+    id: str | None
+    date: str | None
+    rating: float | None
+    group: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Panel:
+    anchor: str
+    title: str
+    reviews: int
+    quotes: list[Cited]
+
+
+class Evidence:
+    """Each question gives one quote a review, those that the model is surest of first."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._panels: dict[tuple[str, int, tuple[Any, ...]], Panel] = {}
+
+    @property
+    def panels(self) -> list[Panel]:
+        return list(self._panels.values())
+
+    def open(self, title: str, reviews: int, quotes: list[Cited]) -> str:
+        """The link to a panel of these quotes."""
+        key = title, reviews, tuple((one.row, one.quote) for one in quotes)
+        panel = Panel(anchor=f"e{len(self._panels)}", title=title, reviews=reviews, quotes=quotes)
+        return f"#{self._panels.setdefault(key, panel).anchor}"
+
+    def on_theme(
+        self,
+        theme: int,
+        side: int | None,
+        group: str | None = None,
+        period: Period | None = None,
+        outside: str | None = None,
+    ) -> list[Cited]:
+        """With no `side`, any mention. `outside` is a group to leave out."""
+        where, values = _conditions(
+            {
+                "theme = ?": theme,
+                "side = ?": side,
+                "grp = ?": group,
+                "grp != ?": outside,
+                "day >= ?": period and period.first,
+                "day <= ?": period and period.last,
+            }
+        )
+        # What fits no theme is read for what the themes missed, and that lies in the low ratings.
+        order = "rating IS NULL, rating, " * (theme == NO_THEME) + "confidence DESC, rowid"
+        query = f"SELECT review, mention FROM votes WHERE {where} ORDER BY {order} LIMIT ?"
+        found: dict[int, int] = {}
+        for review, mention in self._ledger.ask(query, *values, 3 * MOST_QUOTES):  # Three sides.
+            found.setdefault(review, mention)
+        return [self._mention(mention) for mention in list(found.values())[:MOST_QUOTES]]
+
+    def typical(self, theme: int, side: int) -> list[Cited]:
+        """Two of the surest to print: different, and long enough to say something."""
+        quotes = {one.quote: one for one in self.on_theme(theme, side)}
+
+        def awkwardness(one: Cited) -> tuple[bool, bool]:
+            length = len(one.quote.before + one.quote.term + one.quote.after)
+            return length not in _READABLE_LENGTHS, not one.quote.term
+
+        return sorted(quotes.values(), key=awkwardness)[:2]
+
+    def on_category(self, name: str, side: int | None) -> list[Cited]:
+        where, values = _conditions({"name = ?": name, "c.side = ?": side})
+        return self._reviews(
+            f"""SELECT review, c.side FROM categories c CROSS JOIN counted USING (review)
+                WHERE {where} ORDER BY c.confidence DESC""",
+            values,
+        )
+
+    def reviews(
+        self,
+        side: int | None = None,
+        group: str | None = None,
+        sentiment: str | None = None,
+        ratings: tuple[float, float] | None = None,
+    ) -> list[Cited]:
+        """Whole reviews. Without a side or a sentiment, a sample that their hashes choose."""
+        low, high = ratings or (None, None)
+        where, values = _conditions(
+            {
+                "side = ?": side,
+                "grp = ?": group,
+                "sentiment = ?": sentiment,
+                "rating > ?": low,
+                "rating < ?": high,
+            }
+        )
+        order = "digest" if side is None and sentiment is None else "confidence DESC"
+        query = f"SELECT review, side FROM counted WHERE {where} ORDER BY {order}"
+        return self._reviews(query, values)
+
+    def repeats(self) -> list[Cited]:
+        query = """SELECT min(review), side FROM reviews WHERE repeat
+                   GROUP BY digest ORDER BY count(*) DESC, 1"""
+        return self._reviews(query, [])
+
+    def _reviews(self, query: str, values: Sequence[object]) -> list[Cited]:
+        found = self._ledger.ask(f"{query} LIMIT ?", *values, MOST_QUOTES).fetchall()
+        return [self._cited(review, side, None) for review, side in found]
+
+    def _mention(self, mention: int) -> Cited:
+        query = """SELECT review, side, kind, start, end, sentence_start, sentence_end
+                   FROM mentions WHERE rowid = ?"""
+        review, side, *place = self._ledger.ask(query, mention).fetchone()
+        return self._cited(review, side, place)
+
+    def _cited(self, review: int, side: int, place: Sequence[int] | None) -> Cited:
+        query = f"SELECT {_SOURCE} FROM reviews r JOIN sources USING (review) WHERE review = ?"
+        row, name, day, written, rating, group, text = self._ledger.ask(query, review).fetchone()
+        kind, start, end, first, last = place or (None, 0, 0, 0, len(text))
+        text = text[first:last]
+        return Cited(
+            quote=quote(text, start - first, end - first) if kind == TERM else excerpt(text),
+            side=side,
+            row=row,
+            id=name,
+            date=date.fromordinal(day).isoformat() if day else written,
+            rating=rating,
+            group=group,
+        )
+
+
+def _conditions(wanted: dict[str, Any]) -> tuple[str, list[object]]:
+    given = {condition: value for condition, value in wanted.items() if value is not None}
+    return " AND ".join(given) or "1", list(given.values())

@@ -1,0 +1,157 @@
+"""Each period's share of reviews that complain about a theme, and which shares really move."""
+
+from bisect import bisect_right
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+
+from sentilare.arrays import Array
+from sentilare_eval.report.ledger import Ledger
+from sentilare_eval.report.scales import NEGATIVE
+from sentilare_eval.report.shares import Share, holm
+
+RISING, FALLING = "rising", "falling"
+MOST_THEMES, FEWEST_COMPLAINTS = 100, 5
+_MOST_PERIODS, _REVIEWS_A_PERIOD = 26, 40
+_STRAGGLERS = 0.01
+"""The share of reviews at either end that may join the nearest period, and not stretch the axis."""
+_SHUFFLES = 20_000
+_SMALLEST_CHANGE = 1.1
+"""Among a million reviews any change is significant, but not any is worth a line."""
+
+_UNITS: dict[str, Callable[[date], str]] = {
+    "day": lambda day: f"{day.day} {day:%b %Y}",
+    "week": lambda day: f"week {day.isocalendar().week} of {day.isocalendar().year}",
+    "month": lambda day: f"{day:%b %Y}",
+    "quarter": lambda day: f"Q{(day.month + 2) // 3} {day.year}",
+    "year": lambda day: str(day.year),
+}
+
+
+class Period(NamedTuple):
+    name: str
+    first: int
+    last: int
+    """As ordinals of days."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trend:
+    shares: list[Share]
+    """One for each period."""
+    earlier: Share
+    later: Share
+    direction: str | None
+
+    @property
+    def top(self) -> float:
+        """Where its chart's axis ends. A thin period's chance share must not flatten the rest."""
+        typical = sum(share.total for share in self.shares) / len(self.shares)
+        solid = max(share.interval[1] for share in self.shares if share.total >= typical / 2)
+        return min(max(solid, *(share.interval[0] for share in self.shares)), 1.0)
+
+
+class Timeline:
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        query = "SELECT day, count(*) FROM counted WHERE day IS NOT NULL GROUP BY day ORDER BY day"
+        by_day = dict(ledger.ask(query))
+        self.unit, self.periods = choose_periods(by_day) if by_day else ("day", [])
+        self._firsts = [period.first for period in self.periods]
+        self.reviews = self._by_period(by_day)
+        self.middle = 0
+        """The first period of the later half of the reviews."""
+        if self.has_trends:
+            before = self.reviews.cumsum()[:-1]
+            self.middle = 1 + int(np.abs(2 * before - self.reviews.sum()).argmin())
+
+    @property
+    def has_trends(self) -> bool:
+        return bool(np.count_nonzero(self.reviews) > 1)
+
+    @property
+    def halves(self) -> tuple[Period, Period]:
+        first, end, start, last = (self.periods[i] for i in (0, self.middle - 1, self.middle, -1))
+        return (
+            Period(f"up to {end.name}", first.first, end.last),
+            Period(f"from {start.name}", start.first, last.last),
+        )
+
+    def trends(self, themes: Sequence[int]) -> dict[int, Trend]:
+        """For those of the `themes` that have enough dated complaints to test."""
+        if not self.has_trends:
+            return {}
+        query = """SELECT day, count(*) FROM votes
+                   WHERE theme = ? AND side = ? AND day IS NOT NULL GROUP BY day"""
+        counts = {n: self._by_period(dict(self._ledger.ask(query, n, NEGATIVE))) for n in themes}
+        counts = {n: some for n, some in counts.items() if some.sum() >= FEWEST_COMPLAINTS}
+        signs = directions(self.reviews, list(counts.values()))
+        return {n: self._trend(counts[n], sign) for n, sign in zip(counts, signs, strict=True)}
+
+    def _trend(self, counts: Array, sign: int) -> Trend:
+        earlier, later = (
+            Share(int(counts[part].sum()), int(self.reviews[part].sum()))
+            for part in (slice(self.middle), slice(self.middle, None))
+        )
+        low, high = (earlier, later) if sign > 0 else (later, earlier)
+        matters = sign and high.value > _SMALLEST_CHANGE * low.value
+        return Trend(
+            shares=list(map(Share, counts.tolist(), self.reviews.tolist())),
+            earlier=earlier,
+            later=later,
+            direction=(RISING if sign > 0 else FALLING) if matters else None,
+        )
+
+    def _by_period(self, by_day: Mapping[int, int]) -> Array:
+        counts = np.zeros(len(self.periods), np.int64)
+        for day, count in by_day.items():
+            counts[bisect_right(self._firsts, day) - 1] += count
+        return counts
+
+
+def choose_periods(by_day: Mapping[int, int]) -> tuple[str, list[Period]]:
+    """The finest unit that gives a chart of few enough periods, with enough reviews in each."""
+    days, totals = list(by_day), np.cumsum(list(by_day.values()))
+    ends = totals.searchsorted([_STRAGGLERS * totals[-1], (1 - _STRAGGLERS) * totals[-1]])
+    span = range(days[ends[0]], days[ends[1]] + 1)
+    most = min(_MOST_PERIODS, max(totals[-1] // _REVIEWS_A_PERIOD, _MOST_PERIODS // 2))
+    choices = {unit: _periods(span, name_of) for unit, name_of in _UNITS.items()}
+    unit = next((unit for unit, periods in choices.items() if len(periods) <= most), "year")
+    periods, name_of = choices[unit], _UNITS[unit]
+    for index, day, more in ((0, days[0], " or earlier"), (-1, days[-1], " or later")):
+        name, first, last = periods[index]
+        name += more if name_of(date.fromordinal(day)) != name else ""
+        periods[index] = Period(name, min(first, day), max(last, day))
+    return unit, periods
+
+
+def _periods(days: range, name_of: Callable[[date], str]) -> list[Period]:
+    runs = groupby(days, lambda day: name_of(date.fromordinal(day)))
+    return [Period(name, (some := list(run))[0], some[-1]) for name, run in runs]
+
+
+def directions(reviews: Array, complaints: Sequence[Array]) -> list[int]:
+    """1, -1 or 0 for each theme's counts by period, corrected for the number of themes.
+
+    The statistic is the sum of the complaining reviews' ranks in time. It is compared with the
+    sums that shuffled dates give, which stays right for few complaints and uneven periods.
+    """
+    ranks = (reviews.cumsum() - reviews / 2) / reviews.sum() - 0.5
+    sums = [float(counts @ ranks) for counts in complaints]
+    p_values = [_p_value(reviews, ranks, counts) for counts in complaints]
+    passed = set(holm(p_values))
+    return [int(np.sign(total)) if n in passed else 0 for n, total in enumerate(sums)]
+
+
+def _p_value(reviews: Array, ranks: Array, counts: Array) -> float:
+    total, drawn, observed = reviews.sum(), counts.sum(), counts @ ranks
+    variance = drawn * (1 - drawn / total) * (reviews @ ranks**2) / (total - 1)
+    if observed**2 <= 3 * variance or drawn == total:  # Too plain to be worth the shuffles.
+        return 1.0
+    shuffled = np.random.default_rng(0).multivariate_hypergeometric(reviews, drawn, _SHUFFLES)
+    as_far = np.count_nonzero((shuffled @ ranks - observed) * np.sign(observed) >= -1e-9)
+    return float(2 * (as_far + 1) / (_SHUFFLES + 1))
