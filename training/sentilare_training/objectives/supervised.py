@@ -23,6 +23,8 @@ from sentilare_training.engine.ranks import Ranks
 from sentilare_training.loop import LoopState
 
 _EVALUATION_TOKENS = 4096
+# A small dev set's scores move by this much by chance, and a later step is more settled.
+_JOINT_NOISE = 0.02
 
 
 def lesson_batches(
@@ -95,10 +97,12 @@ class Dev:
             logged = {name: scores[name] for name in names if scores.get(name) is not None}
         run.log.add(step, "dev", logged)
         best = run.best.facts
-        if not best or scores[criterion] >= best["scores"][criterion]:
+        highest = best.get("highest", best["scores"][criterion]) if best else -np.inf
+        if scores[criterion] >= highest - _JOINT_NOISE * self._model.spec.is_joint:
             temperatures = dict.fromkeys(self._model.tasks, 1.0)
             temperatures |= {task: self._temperature(task, some) for task, some in cases.items()}
             run.best.facts = {"step": step, "scores": scores, "temperatures": temperatures}
+            run.best.facts["highest"] = max(highest, scores[criterion])
             run.best.weights = run.engine.weights()
 
     def _scores(self, task: str, cases: list[tuple[Example, Reading]]) -> dict[str, Any]:
