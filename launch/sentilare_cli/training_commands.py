@@ -49,7 +49,8 @@ class Reproduce(ReproduceConfig):
     """Run a table of either paper over several seeds."""
 
     table: tyro.conf.Positional[str]
-    """sentilare-3, -5, -6, -7, -8, -9, -11 or -17, bert-il-2, -3 or -4, controls, or joint."""
+    """sentilare-3, -5, -6, -7, -8, -9, -11 or -17, bert-il-2, -3 or -4, or one of ours:
+    controls, joint, pretraining."""
 
     def run(self) -> None:
         from sentilare_training.reproduce.run import reproduce

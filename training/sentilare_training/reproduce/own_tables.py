@@ -25,3 +25,12 @@ JOINT_MODEL = Table(
     lines=((rows.MINILM, ""), (rows.ROBERTA, "")),
     baselines={},
 )
+
+_PRETRAINED = (rows.PLAIN_MLM, rows.LABEL_AWARE, rows.SPLICED, rows.SPLICED_WITH_KNOWLEDGE)
+PRETRAINING = Table(
+    title="What each kind of pretraining gives a joint model",
+    columns=_JOINT_COLUMNS,
+    lines=tuple((row, "") for row in (rows.NOT_PRETRAINED, *_PRETRAINED)),
+    baselines={row.name: rows.NOT_PRETRAINED.name for row in _PRETRAINED},
+    notes=("That the rows share one backbone, corpus and number of tokens is not checked.",),
+)
