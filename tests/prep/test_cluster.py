@@ -154,7 +154,8 @@ def test_a_function_runs_once_on_every_node_even_busy_ones(cluster):
     try:
         ray.get(busy.__ray_ready__.remote())
         seen, failures = (on_every_node(cluster.address, work) for work in (look, fail))
-        late = on_every_node(cluster.address, lambda: time.sleep(600), seconds=0.5)
+        for seconds in (0, 0.1, 0.5):  # Before the process starts, and as it does.
+            late = on_every_node(cluster.address, lambda: time.sleep(600), seconds=seconds)
     finally:
         ray.kill(busy)
         cluster.remove_node(node)

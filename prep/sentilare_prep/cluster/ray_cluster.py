@@ -88,20 +88,18 @@ def on_every_node(
     also runs on a node that is busy or offers no cores.
     """
     results: dict[str, Result | NodeFailure] = {}
-    with _joined(address):
+    with _joined(address), ExitStack() as running:
         calls = {}
         for node in _live_nodes():
             name = node["NodeManagerAddress"]
-            calls[f"{name} ({node['NodeID'][:8]})" if name in calls else name] = _run_on(
-                node, function
-            )
+            name = f"{name} ({node['NodeID'][:8]})" if name in calls else name
+            calls[name] = running.enter_context(_running_on(node, function))
         deadline = time.monotonic() + seconds
         for name, call in calls.items():
             try:
                 results[name] = _get(call, max(0, deadline - time.monotonic()))
             except (CallFailed, SentilareError) as failure:
                 results[name] = NodeFailure(failure)
-                ray.cancel(call, force=True)
     return results
 
 
@@ -123,7 +121,8 @@ def _expected_workers() -> ExpectedWorkers:
     """Only the head has the config, and the driver may be on another node."""
     for head in (node for node in _live_nodes() if _HEAD in node["Resources"]):
         try:
-            expected: ExpectedWorkers = _get(_run_on(head, ExpectedWorkers.read), 60)
+            with _running_on(head, ExpectedWorkers.read) as call:
+                expected: ExpectedWorkers = _get(call, 60)
             return expected
         except CallFailed as failure:
             logger.warning("Cannot read the cluster's config on its head: %s", failure)
@@ -135,15 +134,22 @@ def _missing(expected: ExpectedWorkers) -> list[str]:
     return expected.missing([(n["NodeManagerAddress"], n["NodeManagerHostname"]) for n in workers])
 
 
-def _run_on(node: dict[str, Any], function: Callable[[], object]) -> Any:
-    def call() -> object:  # Ray takes no partial or bound method as a task.
+class _Caller:
+    def call(self, function: Callable[[], object]) -> object:
         return function()
 
-    # Ray leaves the GPUs visible to a task that asks for none, unless a cluster is told otherwise.
-    task: Any = ray.remote(num_cpus=0, max_calls=1, max_retries=0)(call)
-    return task.options(
-        scheduling_strategy=NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)
-    ).remote()
+
+@contextmanager
+def _running_on(node: dict[str, Any], function: Callable[[], object]) -> Iterator[Any]:
+    """In an actor, since cancelling a task that is about to start can abort the driver."""
+    place = NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)
+    # Ray leaves the GPUs visible to one that asks for none, unless a cluster is told otherwise.
+    actor_class: Any = ray.remote(_Caller)
+    actor = actor_class.options(num_cpus=0, scheduling_strategy=place).remote()
+    try:
+        yield actor.call.remote(function)
+    finally:
+        ray.kill(actor)
 
 
 def _get(call: Any, seconds: float | None = None) -> Any:
