@@ -13,6 +13,7 @@ import psutil
 import pytest
 import torch
 
+from sentilare import process
 from sentilare.knowledge.gloss_index import GlossIndex
 from sentilare.knowledge.onnx_encoder import OnnxEncoder
 from sentilare_cli.doctor import command, examination, knowledge, machine, models
@@ -261,7 +262,7 @@ def test_an_attention_kernel_that_ignores_its_mask_fails_prediction(scratch, mon
 
 def test_every_node_of_a_cluster_is_checked(doctor, tmp_path):
     variables = {**quiet_ray.SWITCHES, "RAY_AUTH_MODE": "disabled"}
-    with quiet_ray.private_home() as home, quiet_ray.environment({**variables, **home}):
+    with quiet_ray.private_home() as home, process.environment({**variables, **home}):
         import ray
         from ray.cluster_utils import Cluster
 
@@ -270,7 +271,7 @@ def test_every_node_of_a_cluster_is_checked(doctor, tmp_path):
         cluster = Cluster(initialize_head=True, head_node_args=head)
         try:
             (tmp_path / "file").touch()
-            with quiet_ray.environment({"SENTILARE_CACHE": str(tmp_path / "file")}):
+            with process.environment({"SENTILARE_CACHE": str(tmp_path / "file")}):
                 cluster.add_node(num_cpus=0)
             result, status = doctor(["gpus", "disk"], "--address", cluster.address, "--json")
         finally:
