@@ -41,6 +41,28 @@ def finetune(folder, out):
     return support.finetune("sentiment", train, base, out, max_steps=4, eval_every=1)
 
 
+def finetune_joint(folder, out):
+    train, base = folder / "aspects.jsonl", folder / "pretrained"
+    return support.finetune("joint", train, base, out, max_steps=4, eval_every=1)
+
+
+def confidences(joint):
+    """Of every head."""
+    asked = ({}, {"span": sentilare.Span(4, 8)}, {"category": "soup"})
+    examples = [sentilare.Example(text=REVIEWS[0]["text"], **aspect) for aspect in asked]
+    model = sentilare.load(joint)
+    (detected,) = model.answers(examples[:1], "category-detection")
+    answers = model.predict(examples)
+    parts = (*answers, *answers[0].aspects)
+    return [*(part.confidence for part in parts), *detected.probabilities.values()]
+
+
+def with_aspects(review):
+    noun, polarity = review["id"].split("-")[1], "positive" if review["stars"] > 3 else "negative"
+    aspect = {"term": noun, "category": noun, "polarity": polarity}
+    return {**review, "aspects": [aspect], "categories": [aspect]}
+
+
 def probabilities(model):
     predictions = sentilare.load(model).predict([review["text"] for review in REVIEWS])
     return [prediction.probabilities["5"] for prediction in predictions]
@@ -83,8 +105,9 @@ def store(folder):
     save_backbone(folder / "backbone")
     reviews = support.write_lines(folder / "reviews.jsonl", REVIEWS)
     support.prep(reviews, folder / "corpus", shard_rows=12)
-    results = {}
-    for train, model in ((pretrain, "pretrained"), (finetune, "finetuned")):
+    support.write_lines(folder / "aspects.jsonl", list(map(with_aspects, REVIEWS)))
+    results, runs = {}, {"pretrained": pretrain, "finetuned": finetune, "joint": finetune_joint}
+    for model, train in runs.items():
         stopped_early(train, folder, folder / f"{model}-stopped")
         results[model] = train(folder, folder / model)
         for part in ("checkpoints", "logs"):
@@ -93,6 +116,7 @@ def store(folder):
         "rows": support.corpus_rows(folder / "corpus"),
         "held_out": results["pretrained"].held_out,
         "probabilities": probabilities(folder / "finetuned"),
+        "joint": confidences(folder / "joint"),
     }
     (folder / "expected.json").write_text(json.dumps(expected) + "\n")
 

@@ -9,7 +9,14 @@ from sentilare.corpus import Corpus
 from sentilare.knowledge.pack import Pack
 from sentilare_training.config import FinetuneConfig
 from sentilare_training.data.reading import read_data
-from stored_formats import STOPPED_AT, finetune, pretrain, probabilities
+from stored_formats import (
+    STOPPED_AT,
+    confidences,
+    finetune,
+    finetune_joint,
+    pretrain,
+    probabilities,
+)
 from support import ROOT, corpus_rows, prep, write_lines
 
 
@@ -50,6 +57,13 @@ def test_finetuning_continues_to_the_same_end(folder, expected):
     out = folder / "finetuned-stopped"
     assert finetune(folder, out).resumed_from_step == STOPPED_AT
     assert probabilities(out) == pytest.approx(expected["probabilities"], abs=1e-4)
+
+
+@pytest.mark.parametrize("folder", ["version-2"], indirect=True)
+def test_a_joint_model_gives_the_same_answers_and_its_run_continues(folder, expected):
+    assert confidences(folder / "joint") == pytest.approx(expected["joint"], abs=1e-5)
+    assert finetune_joint(folder, folder / "joint-stopped").resumed_from_step == STOPPED_AT
+    assert confidences(folder / "joint-stopped") == pytest.approx(expected["joint"], abs=1e-4)
 
 
 def test_a_run_that_began_on_untrimmed_spans_goes_on_with_them(tmp_path):

@@ -114,7 +114,8 @@ def test_tables_that_repeat_a_figure_agree_on_it():
 
 @pytest.mark.parametrize("name", TABLES)
 def test_every_table_prints_all_its_figures_and_plans_valid_runs(name, config, monkeypatch):
-    monkeypatch.setattr("sentilare_training.reproduce.plan.column_splits", lambda *_: [])
+    monkeypatch.setattr("sentilare_training.reproduce.plan.column_digest", lambda *_: "digest")
+    monkeypatch.setattr("sentilare_training.reproduce.plan.column_files", lambda *_: {"train": "a"})
     table = TABLES[name]
     whole = replace(config, table=name, rows=(), columns=(), glove="a/name", finished_only=True)
     markdown = reproduce(whole)
@@ -327,3 +328,16 @@ def test_a_real_run(config, tiny_bert):
     less = f"{100 * record['test']['accuracy']:.2f}"
     assert cells(markdown, "RoBERTa †") == ["1", less, "55.61", "-", "53.52", "6", "0"]
     assert not any((config.out / "models").iterdir())
+
+
+@pytest.mark.real_data
+def test_a_record_of_version_1_still_counts_as_finished(real_data):
+    from sentilare_training.reproduce.config import ReproduceConfig
+    from support import ROOT
+
+    settings = {"rows": ("roberta",), "columns": ("atsc-res14",), "seeds": 1, "epochs": 4}
+    out = ROOT / "results" / "baselines"
+    (run,) = make_plan(
+        ReproduceConfig(table="sentilare-5", data=real_data, out=out, **settings)
+    ).runs
+    assert run.record.exists()
