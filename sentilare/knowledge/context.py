@@ -24,7 +24,7 @@ from sentilare.knowledge.onnx_encoder import (
     exported_embeddings,
 )
 from sentilare.knowledge.pack import GLOSS_INDEX, Pack
-from sentilare.knowledge.screen import INT8_MARGIN, MARGIN, Screen
+from sentilare.knowledge.screen import INT8_MARGIN, MARGIN, Screen, widening
 
 _WORDS_A_STEP = 1024
 # About 30,000 reviews. A shorter run could never win back the seconds that FAISS takes to start.
@@ -71,7 +71,8 @@ class ContextScorer:
         for encode, margin in self._stages:
             some = words.select(todo)
             scores[todo] = self.scores(some, encode(some.sentences))
-            unsure = np.abs(scores[todo]) < margin[some.entry]
+            needed = margin[some.entry] * widening(some.sentences)[some.sentence]
+            unsure = np.abs(scores[todo]) < needed
             todo = todo[np.isin(some.sentence, some.sentence[unsure])]
             if not len(todo):
                 break

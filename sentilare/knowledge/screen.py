@@ -15,10 +15,18 @@ from tokenizers import Tokenizer
 from sentilare.arrays import Array, bounds_of
 
 # How near zero a score may be and still stand, in deviations of the estimate's error: from the
-# estimate itself, and from the 8-bit encoder, whose error is about a sixth of that.
+# estimate itself, and from the 8-bit encoder, whose error is about a seventh of that.
 MARGIN, INT8_MARGIN = 2.25, 0.35
 
 _SENTENCES_A_STEP = 256
+_USUAL_CHARACTERS = 130
+
+
+def widening(sentences: Sequence[str]) -> Array:
+    """Of each one's margins. A short sentence is estimated worse, and is cheap to encode."""
+    lengths = np.array(list(map(len, sentences)))
+    factors: Array = np.maximum(1, _USUAL_CHARACTERS / lengths) ** 0.25
+    return factors
 
 
 class InputEmbeddings(NamedTuple):
