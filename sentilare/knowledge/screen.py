@@ -6,19 +6,17 @@ regression. Only a sentence in which that puts some word's score near zero is th
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 from tokenizers import Tokenizer
 
-from sentilare.arrays import Array, bounds_of
+from sentilare.arrays import Array
 
 # How near zero a score may be and still stand, in deviations of the estimate's error: from the
 # estimate itself, and from the 8-bit encoder, whose error is about a seventh of that.
 MARGIN, INT8_MARGIN = 2.25, 0.35
 
-_SENTENCES_A_STEP = 256
 _USUAL_CHARACTERS = 130
 
 
@@ -36,12 +34,8 @@ class InputEmbeddings(NamedTuple):
     def means(self, sentences: Sequence[str]) -> Array:
         """Per sentence, the mean over its tokens, and then a one for the regression's intercept."""
         means = np.ones((len(sentences), self.table.shape[1] + 1), np.float32)
-        ids = [encoding.ids for encoding in self.tokenizer.encode_batch_fast(sentences)]
-        for first in range(0, len(ids), _SENTENCES_A_STEP):
-            some = ids[first : first + _SENTENCES_A_STEP]
-            bounds = bounds_of(list(map(len, some)))
-            sums = np.add.reduceat(self.table[np.fromiter(chain(*some), np.int64)], bounds[:-1])
-            means[first : first + len(some), :-1] = sums / np.diff(bounds)[:, None]
+        for mean, encoding in zip(means, self.tokenizer.encode_batch_fast(sentences), strict=True):
+            mean[:-1] = self.table.take(encoding.ids, axis=0).sum(axis=0) / len(encoding)
         return means
 
 

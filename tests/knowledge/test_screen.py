@@ -14,7 +14,7 @@ from sentilare.knowledge.bounds import OPEN
 from sentilare.knowledge.build import build_pack
 from sentilare.knowledge.encoder import SentenceEncoder
 from sentilare.knowledge.pack import Pack
-from sentilare_cli.main import main
+from sentilare_cli.main import parse
 from support import sample_texts, write_lexicon, write_lines
 
 
@@ -78,7 +78,7 @@ def test_a_screen_is_fitted_to_ones_own_reviews(tiny_pack, tmp_path, capsys):
     write_lines(tmp_path / "reviews.jsonl", [{"text": text} for text in texts[:800]])
     flags = ["--out", pack, "--encoder", tiny_pack.encoder_source, "--sentiwordnet", lexicon]
     flags += ["--reviews", tmp_path / "reviews.jsonl", "--json"]
-    main(["knowledge", "build", *map(str, flags)])
+    parse(["knowledge", "build", *map(str, flags)]).run()
     assert json.loads(capsys.readouterr().out)["open_entries"] == 1
 
     fast = Annotator(Pack(pack), fast=True, version=2)

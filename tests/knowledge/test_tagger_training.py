@@ -8,7 +8,7 @@ from sentilare.knowledge.annotator import Annotator
 from sentilare.knowledge.build import build_pack
 from sentilare.knowledge.pack import Pack
 from sentilare.knowledge.tagger_training import coarse_accuracy, read_treebank, with_text
-from sentilare_cli.main import main
+from sentilare_cli.main import parse
 from support import write_lexicon
 
 
@@ -31,7 +31,7 @@ def test_a_trained_tagger_goes_into_a_pack(tmp_path, tiny_pack, capsys):
     treebank, out = tmp_path / "train.conllu", tmp_path / "tagger"
     treebank.write_text((PLAIN + HYPHEN) * 10)
     flags = ["--out", out, "--dev", treebank, "--dev-prefix", "a", "--json"]
-    main(["knowledge", "train-tagger", *map(str, [treebank, *flags])])
+    parse(["knowledge", "train-tagger", *map(str, [treebank, *flags])]).run()
     scores = json.loads(capsys.readouterr().out)
     assert scores["dev_sentences"] == 10
     assert scores["accuracy"] == scores["accuracy_in_capitals"] == 1
