@@ -76,9 +76,10 @@ def _score(name: str, gold: Gold, theme_of: Callable[[str], str]) -> float:
 
 
 def confidence(model: Path, dev: Sequence[Path], /, int8: bool = False) -> None:
-    """Praise and complaints with the right span and polarity. The default has the best F0.5.
+    """Praise and complaints with the right span and polarity.
 
-    That weighs precision above recall, since a reader sees the wrong quotes and not the missed.
+    The default is near the best of both F1 and F0.5.
+    F0.5 weighs precision above recall, since a reader sees the wrong quotes and not the missed.
     """
     rows = [json.loads(line) for path in dev for line in path.read_text("utf-8").splitlines()]
     sides = ("negative", "positive")
@@ -100,6 +101,7 @@ def confidence(model: Path, dev: Sequence[Path], /, int8: bool = False) -> None:
         print(
             f"{least:.1f}  precision {sum(kept) / max(len(kept), 1):.3f}  "
             f"recall {sum(kept) / len(gold):.3f}  "
+            f"F1 {2 * sum(kept) / (len(gold) + len(kept)):.3f}  "
             f"F0.5 {1.25 * sum(kept) / (0.25 * len(gold) + len(kept)):.3f}"
         )
 

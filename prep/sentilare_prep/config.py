@@ -60,7 +60,7 @@ class PrepConfig(PoolOptions, KnowledgeOptions, ReadOptions):
 class ReportOptions:
     title: str | None = None
     """The report's heading."""
-    min_confidence: float = 0.5
+    min_confidence: float = 0.6
     """Leave out of the report what the model is less sure of. The stored results keep it."""
     themes: Path | None = None
     """An edited copy of a report's themes.json, to merge, rename or hide themes."""

@@ -92,6 +92,26 @@ def test_a_rare_complaint_with_an_empty_term_is_still_shown(tmp_path):
     assert findings(tmp_path)["low_rated"] == {"reviews": 1, "with_complaint": 1, "with_theme": 0}
 
 
+def test_what_the_reviews_are_of_is_set_aside(tmp_path):
+    rows = reviews(12, ("This kettle leaks.", BAD)) + reviews(3, ("It leaks.", BAD))
+    rows += reviews(2, ("kettle", PLAIN)) + reviews(20, ("lid", BAD), ("Why this lid.", PLAIN))
+    page = write(tmp_path, rows)
+    assert counts(tmp_path) == {"lid": (20, 0, 20), "It leaks": (15, 0, 15)}
+    assert "what the reviews are of: kettle" in words(page)
+
+
+def test_shorter_reviews_are_not_taken_for_fewer_complaints(tmp_path):
+    rows = []
+    for n in range(1200):
+        is_early = n < 600
+        said = [("screen", BAD)] * (n % (4 if is_early else 8) == 0)
+        said += [("battery", BAD)] * (n % (4 if is_early else 40) == 1)
+        one = review(*said, date=f"2020-{1 + n // 100}-01")
+        rows.append(replace(one, text=one.text.ljust(200 if is_early else 100, "-")))
+    assert "are 50% shorter" in words(write(tmp_path, rows))
+    assert [one["complaints"] for one in themes(tmp_path).values()] == [None, "falling"]
+
+
 def test_themes_ignore_the_order_and_a_redraw_encodes_nothing(tmp_path, monkeypatch):
     rows = shampoo()
     write(tmp_path / "a", rows)

@@ -140,7 +140,7 @@ class Findings:
         to_fix = {theme.number for theme in self.headline(NEGATIVE)}
         return [
             theme
-            for theme in self.ranked(POSITIVE)
+            for theme in sorted(self.ranked(POSITIVE), key=lambda theme: theme.is_sentence)
             if theme.split.positive >= max(_FEWEST_REVIEWS, theme.split.negative + 1)
             and theme.number not in to_fix
         ][:_HEADLINE_THEMES]

@@ -30,6 +30,8 @@ _PART_BONUS, _CANDIDATES = 0.15, 8
 """Added to the cosine of two terms if one holds the other's words, as "battery life" does."""
 _SAME_THEME_COSINE = 0.8
 """Between the means of two groups of sentences."""
+_HIDDEN_COSINE = 0.65
+"""Between such a mean and an example of a hidden theme."""
 _MOST_SENTENCE_THEMES = 40
 _FEWEST_SENTENCES = 3
 _NAME_LENGTH = 70
@@ -69,6 +71,7 @@ class Grouping:
         vectors: Vectors,
         given: Sequence[Theme] = (),
         empty_terms: Collection[str] = (),
+        subjects: Sequence[str] = (),
         term_cosine: float = TERM_COSINE,
     ) -> None:
         self._vectors, self._empty_terms, self._term_cosine = vectors, empty_terms, term_cosine
@@ -78,7 +81,7 @@ class Grouping:
         aside = nothing_in_particular()
         aside = replace(
             aside,
-            terms=[term for term in aside.terms if term_key(term) not in listed],
+            terms=[term for term in (*subjects, *aside.terms) if term_key(term) not in listed],
             complaints=[text for text in aside.complaints if text not in examples],
             praise=[text for text in aside.praise if text not in examples],
         )
@@ -115,6 +118,10 @@ class Grouping:
         weights = np.array([reviews[sentence] for sentence in sentences], int)
         counts = np.array([weights[row].sum() for row in near], int)
         means = _Anchors(self._vectors.width, _SAME_THEME_COSINE)
+        hidden = _Anchors(self._vectors.width, _HIDDEN_COSINE)
+        for number, theme in enumerate(self.themes):
+            examples = theme.examples(side) if theme.hide else []
+            hidden.add(self._vectors.of(examples), [number] * len(examples))
         room = _MOST_SENTENCE_THEMES - sum(bool(theme.examples(side)) for theme in self.themes)
         while room > 0 and counts.max(initial=0) >= fewest:
             centre = int(counts.argmax())
@@ -123,7 +130,10 @@ class Grouping:
             near[:, members] = False
             mean = unit(vectors[members].mean(axis=0, keepdims=True))
             examples = [sentences[centre]]
-            (number,) = means.nearest(mean)
+            # A group's mean shows what it is about more surely than any one of its sentences.
+            (number,) = hidden.nearest(mean)
+            if number == NO_THEME:
+                (number,) = means.nearest(mean)
             if number == NO_THEME:
                 examples.insert(
                     0, _plainest([sentences[i] for i in members], vectors[members], mean)
@@ -146,10 +156,9 @@ class Grouping:
         ) as bar:
             for kind in (TERM, NEGATIVE, POSITIVE):
                 anchors, last = self._anchors(kind), 0
-                query = (
-                    "SELECT rowid, key, spelled FROM phrases WHERE +kind = ? AND rowid > ? LIMIT ?"
-                )
-                while some := ledger.ask(query, kind, last, _PHRASES_AT_ONCE).fetchall():
+                query = "SELECT rowid, key, spelled FROM phrases WHERE +kind = ? AND rowid > ?"
+                query += f" ORDER BY rowid LIMIT {_PHRASES_AT_ONCE}"
+                while some := ledger.ask(query, kind, last).fetchall():
                     rows, keys, texts = zip(*some, strict=True)
                     vectors = self._vectors_of(kind, texts)
                     nearest = anchors.nearest(vectors, texts if kind == TERM else ())
@@ -189,7 +198,7 @@ class Grouping:
 
 def group(ledger: Ledger, vectors: Vectors, given: Sequence[Theme]) -> list[Theme]:
     """Fit themes around those `given`, and enter them in the ledger by their place in the list."""
-    grouping = Grouping(vectors, given, ledger.rules.empty_terms)
+    grouping = Grouping(vectors, given, ledger.rules.empty_terms, ledger.rules.subjects)
 
     def sample(kind: int, order: str, size: int) -> dict[str, int]:
         query = f"SELECT spelled, reviews FROM phrases WHERE kind = ? ORDER BY {order} LIMIT ?"

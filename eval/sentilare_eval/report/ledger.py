@@ -20,6 +20,7 @@ from sentilare.batching import chunks
 from sentilare.records import Analysis, Sentence
 from sentilare_eval.report.dates import DateColumn
 from sentilare_eval.report.scales import NEITHER
+from sentilare_eval.report.subjects import without_subject
 from sentilare_eval.report.text import (
     lemma,
     readable,
@@ -40,7 +41,7 @@ _SCHEMA = """
 PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA temp_store = FILE;
 PRAGMA cache_size = -16000;
 CREATE TABLE reviews (review INTEGER PRIMARY KEY, digest, grp, rating, sentiment, side, confidence,
-                      day, month_first_day, repeat);
+                      day, month_first_day, length, repeat);
 CREATE TABLE sources (review INTEGER PRIMARY KEY, row, id, date, grp, kept, text);
 CREATE TABLE mentions (review, kind, key, spelled, polarity, side, confidence,
                        start, end, sentence_start, sentence_end);
@@ -90,6 +91,8 @@ class Rules:
     polarity_sides: Mapping[str, int]
     empty_terms: Collection[str]
     """Lemmas that name nothing in particular, so that their sentences have to speak for them."""
+    subjects: tuple[str, ...]
+    """Those of them that name what is reviewed."""
 
 
 class Ledger:
@@ -145,7 +148,8 @@ class Ledger:
         side = rules.sentiment_sides.get(review.sentiment or "", NEITHER)
         verdict = review.sentiment, side, review.confidence
         digest = _digest(review.text, group)
-        yield "reviews", (number, digest, group, rating, *verdict, *self._dates.add(review.date), 0)
+        days, length = self._dates.add(review.date), len(review.text)
+        yield "reviews", (number, digest, group, rating, *verdict, *days, length, 0)
         self.kept_columns |= dict.fromkeys(review.kept)
         kept = json.dumps(dict(review.kept)) if review.kept else None
         source = review.row or number, review.id, review.date, review.group, kept, review.text
@@ -172,7 +176,9 @@ class Ledger:
                 unnamed[sentence.start] = _Mention(
                     side, "", "", sentence.sentiment, side, confidence, *place
                 )
-        sentences = [_whole(review.text, one) for at, one in unnamed.items() if at not in named]
+        rest = (one for start, one in unnamed.items() if start not in named)
+        whole = (_whole(review.text, one, self.rules.subjects) for one in rest)
+        sentences = [one for one in whole if any(map(str.isalpha, one.spelled))]
         return sorted(terms + sentences, key=lambda mention: mention.start)
 
     def _terms(self, review: Analysis) -> Iterator[_Mention]:
@@ -203,10 +209,10 @@ def _judged_sentences(review: Analysis, *, has_opinions: bool) -> Iterable[Sente
     return [Sentence(start=0, end=end, sentiment=review.sentiment, confidence=review.confidence)]
 
 
-def _whole(text: str, mention: _Mention) -> _Mention:
+def _whole(text: str, mention: _Mention, subjects: tuple[str, ...]) -> _Mention:
     """The mention's sentence, as a mention of its own."""
     start, end = mention.sentence_start, mention.sentence_end
-    spelled = shorten(readable(text[start:end]), _SENTENCE_LENGTH)
+    spelled = without_subject(shorten(readable(text[start:end]), _SENTENCE_LENGTH), subjects)
     key = _digest(spelled).hex()
     return mention._replace(kind=mention.side, key=key, spelled=spelled, start=start, end=end)
 

@@ -49,7 +49,7 @@ def nothing_in_particular() -> Theme:
         "I will never come here again.|Avoid this place.|Stay away.|Go somewhere else.|"
         "Worst experience ever.|Worst purchase I ever made.|One star.|I would give zero stars.|"
         "Nothing special.|Buyer beware.|Big mistake.|Ugh.|Too bad.|Very frustrating.|Nope.|"
-        "You get what you pay for."
+        "You get what you pay for.|I should not have bought it.|I am not happy at all."
     )
     praise = (
         "Great!|Excellent.|Amazing!|Perfect.|Very good.|Great product.|I love it.|She loves it.|"
@@ -57,7 +57,8 @@ def nothing_in_particular() -> Theme:
         "I would recommend it to anyone.|I would buy it again.|I will definitely be back.|"
         "Can't wait to go back.|I love this place.|This place is great.|My favorite place.|"
         "Great experience.|Best purchase I ever made.|Five stars.|Thank you!|No complaints.|"
-        "Give it a try.|You won't regret it.|So far so good.|Everything was great.|Wow."
+        "Give it a try.|You won't regret it.|So far so good.|Everything was great.|Wow.|"
+        "Love it.|Very pleased.|A great buy.|It exceeded my expectations.|Hope this helps."
     )
     return Theme(
         name="nothing in particular",
@@ -72,10 +73,10 @@ def term_key(term: str) -> str:
     return lemma(spelling(term))
 
 
-def empty_terms(given: Sequence[Theme]) -> frozenset[str]:
+def empty_terms(given: Sequence[Theme], subjects: Sequence[str]) -> frozenset[str]:
     """The lemmas that are set aside, unless the user shows them in a theme."""
     shown = {term_key(term) for theme in given if not theme.hide for term in theme.terms}
-    return frozenset(map(term_key, nothing_in_particular().terms)) - shown
+    return frozenset(map(term_key, [*nothing_in_particular().terms, *subjects])) - shown
 
 
 def merged(themes: Iterable[Theme]) -> list[Theme]:

@@ -22,6 +22,7 @@ _STRAGGLERS = 0.01
 _SHUFFLES = 20_000
 _SMALLEST_CHANGE = 1.1
 """Among a million reviews any change is significant, but not any is worth a line."""
+_LENGTH_CHANGE = 1.25
 
 _UNITS: dict[str, Callable[[date], str]] = {
     "day": lambda day: f"{day.day} {day:%b %Y}",
@@ -65,9 +66,18 @@ class Timeline:
         self.reviews = self._by_period(by_day)
         self.middle = 0
         """The first period of the later half of the reviews."""
+        self.length_change = 1.0
+        """The mean length of the later half's reviews, over that of the earlier half's."""
         if self.has_trends:
             before = self.reviews.cumsum()[:-1]
             self.middle = 1 + int(np.abs(2 * before - self.reviews.sum()).argmin())
+            query = "SELECT avg(length) FROM counted WHERE day BETWEEN ? AND ?"
+            earlier, later = (ledger.one(query, half.first, half.last) for half in self.halves)
+            self.length_change = later / earlier
+
+    @property
+    def length_matters(self) -> bool:
+        return max(self.length_change, 1 / self.length_change) > _LENGTH_CHANGE
 
     @property
     def has_trends(self) -> bool:
@@ -99,6 +109,12 @@ class Timeline:
         )
         low, high = (earlier, later) if sign > 0 else (later, earlier)
         matters = sign and high.value > _SMALLEST_CHANGE * low.value
+        if matters and self.length_matters and sign * (self.length_change - 1) > 0:
+            # Shorter reviews say less about everything. The change must hold per character too.
+            later_text = later.total * self.length_change
+            expected = later_text / (later_text + earlier.total)
+            bounds = Share(later.count, later.count + earlier.count).interval
+            matters = bounds[0] > expected if sign > 0 else bounds[1] < expected
         return Trend(
             shares=list(map(Share, counts.tolist(), self.reviews.tolist())),
             earlier=earlier,

@@ -8,6 +8,7 @@ import tempfile
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, closing
 from importlib.resources import files
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -24,8 +25,9 @@ from sentilare_eval.report.grouping import group
 from sentilare_eval.report.groups import LARGE_GROUP
 from sentilare_eval.report.ledger import NO_THEME, Ledger, Rules
 from sentilare_eval.report.scales import NEGATIVE, NEITHER, POSITIVE, sides
+from sentilare_eval.report.subjects import SAMPLED_REVIEWS, find_subjects
 from sentilare_eval.report.text import short_name, shorten
-from sentilare_eval.report.themes import Theme, empty_terms, themes_file
+from sentilare_eval.report.themes import Theme, empty_terms, term_key, themes_file
 from sentilare_eval.report.vectors import Vectors
 
 logger = logging.getLogger(__name__)
@@ -53,17 +55,22 @@ def write_report(
     The labels are the models' class names. `themes` are the user's, and the rest are fitted
     around them. `vectors` is the file that keeps those, if it lies outside the folder.
     """
+    rest = iter(analyses)
+    sample = list(islice(rest, SAMPLED_REVIEWS))
+    subjects = find_subjects(sample)
+    empty = empty_terms(themes, subjects)
     rules = Rules(
         min_confidence=min_confidence,
         sentiment_sides=sides(sentiment_labels),
         polarity_sides=sides(polarity_labels),
-        empty_terms=empty_terms(themes),
+        empty_terms=empty,
+        subjects=tuple(word for word in subjects if term_key(word) in empty),
     )
     try:
         with ExitStack() as stack:
             scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
             ledger = stack.enter_context(closing(Ledger(scratch / "ledger", rules, date_format)))
-            ledger.fill(analyses)
+            ledger.fill(chain(sample, rest))
             if ledger.rows == ledger.unreadable + ledger.blank:
                 raise nothing_to_report(ledger.rows, next(iter(ledger.errors), None))
             folder.mkdir(parents=True, exist_ok=True)
