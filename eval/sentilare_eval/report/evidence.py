@@ -77,15 +77,15 @@ class Evidence:
             found.setdefault(review, mention)
         return [self._mention(mention) for mention in list(found.values())[:MOST_QUOTES]]
 
-    def typical(self, theme: int, side: int) -> list[Cited]:
-        """Two of the surest to print: different, and long enough to say something."""
+    def typical(self, theme: int, side: int, most: int = 2) -> list[Cited]:
+        """A few of the surest to print: different, and long enough to say something."""
         quotes = {one.quote: one for one in self.on_theme(theme, side)}
 
         def awkwardness(one: Cited) -> tuple[bool, bool]:
             length = len(one.quote.before + one.quote.term + one.quote.after)
             return length not in _READABLE_LENGTHS, not one.quote.term
 
-        return sorted(quotes.values(), key=awkwardness)[:2]
+        return sorted(quotes.values(), key=awkwardness)[:most]
 
     def on_category(self, name: str, side: int | None) -> list[Cited]:
         where, values = _conditions({"name = ?": name, "c.side = ?": side})

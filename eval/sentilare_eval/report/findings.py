@@ -42,8 +42,10 @@ class Finding:
 
     @property
     def stars_lost(self) -> float:
-        """Over all its complaints, by the cautious end of the interval."""
-        return self.split.negative * max(-self.effect.high, 0) if self.effect else 0.0
+        """Over all its complaints, by a cautious estimate: halfway to the interval's mild end."""
+        if not self.effect:
+            return 0.0
+        return self.split.negative * max(-(self.effect.stars + self.effect.high) / 2, 0)
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,7 @@ class Findings:
         self.categories = [(name, Split(*counts)) for name, *counts in ledger.ask(query)]
 
     def _themes(self, themes: Sequence[Theme], splits: dict[int, Split]) -> dict[int, Finding]:
-        terms = defaultdict(list)
+        terms: dict[int, list[str]] = defaultdict(list)
         query = "SELECT theme, spelled FROM phrases WHERE kind = ? ORDER BY reviews DESC, key"
         for number, term in self.ledger.ask(query, TERM):
             if len(terms[number]) < _MOST_TERMS:

@@ -229,4 +229,5 @@ def _neighbours(vectors: Array) -> Array:
 
 def _plainest(sentences: Sequence[str], vectors: Array, mean: Array) -> str:
     """The one to name a theme by: typical of its group, and short."""
-    return sentences[(vectors @ mean[0] - 0.003 * np.array(list(map(len, sentences)))).argmax()]
+    lengths = np.array(list(map(len, sentences)))
+    return sentences[int((vectors @ mean[0] - 0.003 * lengths).argmax())]

@@ -53,7 +53,9 @@ class Trend:
         """Where its chart's axis ends. A thin period's chance share must not flatten the rest."""
         typical = sum(share.total for share in self.shares) / len(self.shares)
         solid = max(share.interval[1] for share in self.shares if share.total >= typical / 2)
-        return min(max(solid, *(share.interval[0] for share in self.shares)), 1.0)
+        return max(
+            solid, *(one.value if one.total >= 10 else one.interval[0] for one in self.shares)
+        )
 
 
 class Timeline:
