@@ -1,0 +1,31 @@
+import pytest
+
+import sentilare
+import toy_tasks
+from sentilare.readers.examples import read_examples
+from support import finetune, write_lines
+
+BERT_IL = {"model": "bert-il", "il_layers": "top-five", "il_mode": "no-glove"}
+
+
+@pytest.mark.parametrize(
+    ("family", "task", "settings"),
+    [
+        ("roberta", "multiple-choice", {}),
+        ("albert", "category-polarity", {}),
+        ("modernbert", "sentiment", {}),
+        ("bert", "aspect-polarity", BERT_IL),
+    ],
+)
+def test_every_family_gives_nearly_its_exact_answers(family, task, settings, tiny, tmp_path):
+    train = write_lines(tmp_path / "train.jsonl", toy_tasks.rows(task, 30))
+    base = tiny(family, layers=6 if settings else 2)
+    finetune(task, train, base, tmp_path / "m", max_steps=10, **settings)
+    examples = read_examples(str(train), task)
+    exact, small = (
+        [one.probabilities["0" if task == "multiple-choice" else "positive"] for one in answers]
+        for answers in (
+            sentilare.load(tmp_path / "m", int8=on).predict(examples) for on in (False, True)
+        )
+    )
+    assert small != exact and small == pytest.approx(exact, abs=0.05)
