@@ -44,7 +44,7 @@ class AnalyzingWorker:
         return rows
 
     def finish(self, draft: pa.Table) -> pa.Table:
-        self._analyzer = self._analyzer or self._load()  # Beside GPUs, CPU actors never need it.
+        self._analyzer = self._analyzer or self._load()
         analyses = self._analyzer.complete([Analysis(**row) for row in draft.to_pylist()])
         return pa.Table.from_pylist([analysis.to_dict() for analysis in analyses], SCHEMA)
 

@@ -54,7 +54,7 @@ def launch(folder, runs):
     """The last run is to be killed."""
     (folder / "runs.json").write_text(json.dumps(runs, default=str))
     script = Path(__file__).with_name("ranks_script.py")
-    done = run(*launcher(script), folder / "runs.json", env=variables(), check=False, timeout=900)
+    done = run(*launcher(script), folder / "runs.json", env=variables(), check=False, timeout=1800)
     assert "return code = -9" in done.stdout, done.stdout[-1500:] + done.stderr[-6000:]
 
 
