@@ -6,6 +6,7 @@
 
 It prints a JSON line for each sentence. The model must have no knowledge inputs. The sentences
 are plain text: remove HTML tags and decode entities first, as the export's README.md shows.
+For a RoBERTa, also put a space between an emoji and a word that it touches.
 """
 
 import json

@@ -96,7 +96,7 @@ def test_every_wrong_rating_is_wrong_and_the_majority_is_counted(scale, tiny_ber
 @pytest.mark.parametrize("family", FAMILIES)
 def test_every_backbone_trains_and_can_be_trained_further(family, tiny, corpus, tmp_path):
     first = pretrain(
-        corpus, tiny(family), tmp_path / "first", max_steps=6, long="windows", max_length=16
+        corpus, tiny(family), tmp_path / "first", max_steps=30, long="windows", max_length=16
     )
     second = pretrain(
         corpus, tmp_path / "first", tmp_path / "second", max_steps=1, long="windows", max_length=16
@@ -173,8 +173,8 @@ def test_each_variant_changes_what_it_should(
     )
     job = MaskedPretraining(config, join_ranks())
     (batch,) = job.batches(0)
-    assert (len(batch["rating"].unique()) > 1) == sees_rating
-    assert (len(batch["rating_target"]) > 0) == predicts_rating
+    assert (len(batch.tokens.rating.unique()) > 1) == sees_rating
+    assert (len(batch.heads["rating"].target) > 0) == predicts_rating
     assert job.masker.mask_polar == mask_polar
     result = pretrain(corpus, tiny_bert, tmp_path, variant=variant, max_steps=2)
     assert [n for n in result.held_out if n in LOSSES] == [
@@ -193,7 +193,7 @@ def test_masks_are_drawn_afresh_on_each_read(corpus, tiny_bert, tmp_path):
     config = PretrainConfig(data=corpus, base=str(tiny_bert), out=tmp_path, micro_batch_size=400)
     job = MaskedPretraining(config, join_ranks())
     first, again, second = (
-        job.batches(step)[0]["word_target"].sort()[0].tolist() for step in (0, 0, 1)
+        job.batches(step)[0].heads["word"].target.sort()[0].tolist() for step in (0, 0, 1)
     )
     assert first == again != second
 

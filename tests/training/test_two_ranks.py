@@ -138,7 +138,7 @@ def runs(tmp_path_factory, corpus, tiny):
         fine("bert-il", task="aspect-polarity", train=aspects, dev=aspects, model="bert-il",
              base=tiny("bert", layers=6), il_mode="no-glove", il_layers="top-five",
              ds_config="zero3-fp16"),
-        fine("joint", task="joint", train=[aspects, train], dev=aspects, batch_size=3, epochs=1),
+        fine("mixed", task="joint", train=[aspects, train], dev=aspects, batch_size=3, epochs=1),
         *map(half, HALF),
         fine("stale", second_rank={"train": dev}),
         pre("late", term_at=3),
@@ -229,7 +229,7 @@ def test_a_joint_model_matches_one_rank_though_a_rank_often_has_no_label_for_a_h
     files = [folder / "aspects.jsonl", folder / "train.jsonl"]
     settings = {"dev": str(files[0]), "ds_config": str(folder / "2.json"), "batch_size": 3}
     finetune("joint", files, folder / "stage2", folder / "joint-alone", epochs=1, **settings)
-    assert largest_difference(folder / "joint", folder / "joint-alone") < 1e-3
+    assert largest_difference(folder / "mixed", folder / "joint-alone") < 1e-3
 
 
 @pytest.mark.parametrize("task", HALF)
