@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 from safetensors.torch import save_file
-from tokenizers import Regex, Tokenizer, normalizers, pre_tokenizers
+from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers
 from torch import Tensor, nn
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
@@ -138,7 +138,8 @@ def _describe_onnx(
     own.no_truncation()
     steps = [normalizers.Replace(Regex(APOSTROPHES.pattern), "'"), own.normalizer]
     own.normalizer = normalizers.Sequence([step for step in steps if step is not None])
-    if spec.annotator.cleans and own.pre_tokenizer:
+    # Byte pairs lose no word to an emoji, and would lose the space before one to this split.
+    if spec.annotator.cleans and isinstance(own.model, models.WordPiece):
         apart = pre_tokenizers.Split(Regex(EMOJI_RUN.pattern), "isolated")
         own.pre_tokenizer = pre_tokenizers.Sequence([apart, own.pre_tokenizer])
     graph = onnx.load(path, load_external_data=False)

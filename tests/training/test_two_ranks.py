@@ -55,7 +55,8 @@ def launch(folder, runs):
     (folder / "runs.json").write_text(json.dumps(runs, default=str))
     script = Path(__file__).with_name("ranks_script.py")
     done = run(*launcher(script), folder / "runs.json", env=variables(), check=False, timeout=1800)
-    assert "return code = -9" in done.stdout, done.stdout[-1500:] + done.stderr[-6000:]
+    reached_the_last = steps_saved(Path(runs[-1]["out"]))
+    assert done.returncode and reached_the_last, done.stdout[-1500:] + done.stderr[-6000:]
 
 
 def result(folder):
@@ -224,7 +225,10 @@ def test_finetuning_matches_one_rank_resumes_and_counts_each_example_once(runs):
     assert scores["confusion"] == result(folder / "bert-il")["dev"]["confusion"]
 
 
-def test_a_joint_model_matches_one_rank_though_a_rank_often_has_no_label_for_a_head(runs):
+def test_a_joint_model_matches_one_rank_though_a_rank_often_has_no_label_for_a_head(
+    runs, monkeypatch
+):
+    monkeypatch.setattr("sentilare.models.heads.head.DROPOUT", 0.0)
     folder, _ = runs
     files = [folder / "aspects.jsonl", folder / "train.jsonl"]
     settings = {"dev": str(files[0]), "ds_config": str(folder / "2.json"), "batch_size": 3}

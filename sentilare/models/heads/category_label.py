@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from sentilare.arrays import Array
 from sentilare.models.encoding import Encoded, UnusableExample
-from sentilare.models.heads.head import Supervision, head_norm
+from sentilare.models.heads.head import Supervision, input_layers
 from sentilare.models.heads.label import LabelHead
 from sentilare.records import Example
 
@@ -18,7 +18,7 @@ class CategoryClassifier(nn.Module):
 
     def __init__(self, width: int, categories: int, size: int) -> None:
         super().__init__()
-        self.norm, self.dropout = head_norm(width), nn.Dropout(0.1)
+        self.norm, self.dropout = input_layers(width)
         self.attention = nn.Linear(width, categories, bias=False)
         # What the categories share lets a rare one learn from the others.
         self.shared, self.own = nn.Linear(width, size), nn.Linear(width, categories * size)

@@ -14,6 +14,8 @@ from sentilare.models.encoding import Encoded, Input
 from sentilare.models.spec import HeadSpec
 from sentilare.records import Example, Prediction
 
+DROPOUT = 0.1
+
 Classifier = Callable[[Tensor, Tensor], Tensor]
 """From the states of rows of tokens, and their mask, to a row of logits each."""
 
@@ -116,7 +118,7 @@ class MeanClassifier(nn.Module):
 
     def __init__(self, width: int, size: int) -> None:
         super().__init__()
-        self.norm, self.dropout = head_norm(width), nn.Dropout(0.1)
+        self.norm, self.dropout = input_layers(width)
         self.linear = nn.Linear(width, size)
         nn.init.normal_(self.linear.weight, std=0.02)
         nn.init.zeros_(self.linear.bias)
@@ -126,9 +128,9 @@ class MeanClassifier(nn.Module):
         return logits
 
 
-def head_norm(width: int) -> nn.Module:
+def input_layers(width: int) -> tuple[nn.Module, nn.Module]:
     """Backbones differ in the scale of their states, and a new head's rate must suit them all."""
-    return nn.LayerNorm(width, elementwise_affine=False)
+    return nn.LayerNorm(width, elementwise_affine=False), nn.Dropout(DROPOUT)
 
 
 def masked_mean(states: Tensor, mask: Tensor) -> Tensor:
