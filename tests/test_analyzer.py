@@ -1,4 +1,3 @@
-import logging
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -130,13 +129,15 @@ def test_a_term_is_found_at_the_far_end_of_a_sentence_of_many_windows(analyzer):
 
 
 def test_a_single_task_model_warns_once_of_a_category_that_it_never_saw(
-    tiny_bert, tmp_path, caplog, monkeypatch
+    tiny_bert, tmp_path, monkeypatch
 ):
     train = write_lines(tmp_path / "train.jsonl", toy_tasks.rows("aspects", 30))
     finetune("category-polarity", train, tiny_bert, tmp_path / "m", max_steps=1)
     model = sentilare.load(tmp_path / "m")
-    monkeypatch.setattr(logging.getLogger("sentilare"), "propagate", True)
-    caplog.clear()
+    warned = []
+    monkeypatch.setattr(
+        "sentilare.predictor.logger.warning", lambda text, *a: warned.append(text % a)
+    )
     for category in ("food", "parking", "parking"):
         assert model.predict([Example(text=REVIEW, category=category)])[0].label in model.labels
-    assert caplog.text.count("never saw the category") == 1 and "'parking'" in caplog.text
+    assert len(warned) == 1 and "never saw the category 'parking'" in warned[0]

@@ -86,6 +86,7 @@ class Dev:
         read = iter(self._read(run))
         cases = {task: [(e, next(read)) for e in some] for task, some in self._examples.items()}
         tasks = {task: self._scores(task, some) for task, some in cases.items()}
+        scores: dict[str, Any]
         if self._model.spec.is_joint:
             logged = {task: tasks[task][TASKS[task].criterion] for task in tasks}
             criterion, mean = "mean_score", fmean(logged.values())
