@@ -101,7 +101,10 @@ class Machine:
         laptop.run(f"ip link delete {port} || true")  # A lost machine's link can linger.
         run("nsenter", "--target", laptop.pid, "--net", "ip", "link", "add", *pair)
         laptop.run(f"ip link set {port} master lan up")
+        # The same card after a restart, or peers would go on sending to the old one for a while.
+        card = f"02:00:00:00:00:{int(self.address.rpartition('.')[2]):02x}"
         self.run(
+            f"ip link set eth0 address {card};"
             f"ip address add {self.address}/24 dev eth0; ip link set eth0 up;"
             f"ip route add {_RAYS_LANDMARK} via {laptop.address}"
         )

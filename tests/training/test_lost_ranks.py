@@ -43,6 +43,7 @@ def start(corpus, tiny, tmp_path):
 def ending(rank):
     rank.join(300)
     lines = rank.log.with_suffix(".err").read_text().splitlines()
+    lines = [line for line in lines if "The hostname of the client socket" not in line]  # No DNS.
     usual = [n for n, line in enumerate(lines, 1) if line.startswith("step ")]
     return rank.exitcode, lines[max(usual, default=0) :]
 
