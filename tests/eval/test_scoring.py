@@ -9,9 +9,9 @@ from seqeval.metrics import precision_score, recall_score
 from sklearn.metrics import f1_score
 
 from sentilare.errors import SentilareError
-from sentilare.models.heads.tags import tag_runs
+from sentilare.models.heads.tags import TAGS, tag_runs
 from sentilare.records import Example, Prediction, Span
-from sentilare.tasks import TAGS, TASKS
+from sentilare.tasks import TASKS
 from sentilare_eval.scoring import by_polar_words, joint_f1, score
 
 pytestmark = pytest.mark.filterwarnings("error")
