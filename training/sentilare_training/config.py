@@ -76,7 +76,8 @@ class TrainingConfig:
     keep: int = 2
     """How many checkpoints to keep."""
     eval_every: int | None = None
-    """Steps between evaluations. 1000 in pretraining, and an epoch in fine-tuning."""
+    """Steps between evaluations. 1000 in pretraining, and an epoch in fine-tuning, where a joint
+    model has at most five."""
     log_every: int = 10
     """Steps between lines of the log."""
     stall_timeout: float = 600

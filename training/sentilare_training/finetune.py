@@ -45,6 +45,7 @@ from sentilare_training.presets import finetuning_preset, joint_preset
 logger = logging.getLogger(__name__)
 
 _EXAMPLES_AT_ONCE = 16_384
+_JOINT_EVALUATIONS = 5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -132,7 +133,10 @@ class Finetuning:
 
     def objective(self) -> Objective:
         an_epoch = ceil(len(self.lessons) / self.plan.hyperparameters.batch_size)
-        eval_every = self.config.eval_every or an_epoch
+        epochs = ceil(self.plan.hyperparameters.steps / an_epoch)
+        # Over many short epochs, a joint model would spend longer on dev than on learning.
+        between = ceil(epochs / _JOINT_EVALUATIONS) if self.spec.is_joint else 1
+        eval_every = self.config.eval_every or between * an_epoch
         identity = {
             **self.data.identity,
             "base": self.source.fingerprint(),

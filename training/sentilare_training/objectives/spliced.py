@@ -15,8 +15,9 @@ from sentilare.records import POLARITY_NAMES
 from sentilare.stored.loading import load_task_model, pooler_weights
 from sentilare.tasks import TERM_POLARITY
 from sentilare_training.config import PretrainConfig
+from sentilare_training.data.clause_pools import find_pools
+from sentilare_training.data.clauses import ClauseCutter
 from sentilare_training.data.pretraining_data import PretrainingData
-from sentilare_training.data.sentences import find_sentences
 from sentilare_training.engine.plan import DeepSpeedConfig
 from sentilare_training.engine.ranks import Ranks
 from sentilare_training.loop import LoopState, Objective
@@ -42,17 +43,16 @@ class SplicedPretraining:
         self.splicer = Splicer(
             data.store.codes, data.tokenizer, data.subwords, data.spec.max_length
         )
-        self.sentences = find_sentences(data.store, scale, self.splicer.room, data.held_out_share)
-        counts = dict(zip(POLARITY_NAMES, map(len, self.sentences.train), strict=True))
+        cutter = ClauseCutter(data.store.codes, data.subwords, self.splicer.room)
+        self.pools = find_pools(data.store, cutter, scale, data.held_out_share)
+        counts = dict(zip(POLARITY_NAMES, map(len, self.pools.train), strict=True))
         shown = ", ".join(f"{count:,} {name}" for name, count in counts.items())
         if not (counts["negative"] and counts["positive"]):
             raise SentilareError(
-                f"{config.data} has too few short reviews with low and with high ratings. "
-                f"Its usable sentences are {shown}."
+                f"{config.data} has too few reviews with low and with high ratings. "
+                f"Its usable clauses are {shown}."
             )
-        logger.info(
-            "Sentences to splice: %s. Ratings run from %g to %g.", shown, scale[0], scale[-1]
-        )
+        logger.info("Clauses to splice: %s. Ratings run from %g to %g.", shown, scale[0], scale[-1])
 
         torch.manual_seed(config.seed)
         spec = replace(data.spec, heads={TERM_POLARITY: HeadSpec(labels=POLARITY_NAMES)})
@@ -76,16 +76,14 @@ class SplicedPretraining:
     def batches(self, step: int) -> list[Batch]:
         settings = self.plan.hyperparameters
         random = np.random.default_rng([settings.seed, 1, step])
-        pairs = self.splicer.draw(self.sentences.train, settings.batch_size, random)
+        pairs = self.splicer.draw(self.pools.train, settings.batch_size, random)
         return lesson_batches(self.model, pairs, self.ranks, self.plan)
 
     def evaluate(self, run: LoopState, step: int) -> None:
-        """Per token, on the same pairs of held-out sentences each time."""
-        if not any(map(len, self.sentences.held_out)):
+        """Per token, on the same pairs of held-out clauses each time."""
+        if not any(map(len, self.pools.held_out)):
             return
-        pairs = self.splicer.draw(
-            self.sentences.held_out, _HELD_OUT_PAIRS, np.random.default_rng(0)
-        )
+        pairs = self.splicer.draw(self.pools.held_out, _HELD_OUT_PAIRS, np.random.default_rng(0))
         totals = torch.zeros(3)
         for some in chunks(pairs, self.plan.hyperparameters.batch_size):
             for batch in lesson_batches(self.model, some, self.ranks, self.plan):

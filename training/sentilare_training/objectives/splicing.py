@@ -1,4 +1,4 @@
-"""Spliced supervision's collator: sentences of two reviews, each token with its own one's stars.
+"""Spliced supervision's collator: clauses of two reviews, each token with its own one's stars.
 
 Predicting a review's stars at its first token says little about which words they are for. Here
 the model must tell where one opinion ends and the other begins, as it must for aspect terms.
@@ -19,9 +19,8 @@ from sentilare.models.task_model import Lesson
 from sentilare.records import POLARITY_NAMES
 from sentilare.tasks import TERM_POLARITY
 
-# Negative, neutral, positive. Three stars often mean mixed, so they are drawn less.
-POLARITY_SHARES = np.array([0.42, 0.13, 0.45])
-# How often each joins sentences that agree, and ones that do not. None gives the answer away.
+POLARITY_SHARES = np.array([0.38, 0.24, 0.38])  # Negative, neutral, positive.
+# How often each joins clauses that agree, and ones that do not. None gives the answer away.
 _JOINTS = {
     ",": (0.25, 0.15),
     ".": (0.25, 0.15),
@@ -42,26 +41,24 @@ class Splicer:
         self._plain = cache(subwords.plain)
         spare = self._template.overhead(pair=False) + max(map(len, self._joints))
         self.room = (max_length - spare) // 2
-        """The most tokens that a sentence may have."""
+        """The most tokens that a clause may have."""
 
     def draw(
-        self, sentences: Sequence[Array], count: int, random: np.random.Generator
+        self, pools: Sequence[Array], count: int, random: np.random.Generator
     ) -> list[list[Lesson]]:
-        """`sentences` has an array for each polarity. An empty one is never drawn."""
-        sizes = np.array(list(map(len, sentences)))
+        """`pools` has an array for each polarity. An empty one is never drawn."""
+        sizes = np.array(list(map(len, pools)))
         shares = POLARITY_SHARES * (sizes > 0)
         polarities = random.choice(len(sizes), (count, 2), p=shares / shares.sum())
         lessons = []
         for pair, numbers in zip(polarities, random.integers(sizes[polarities]), strict=True):
-            first, second = (
-                self._codes(sentences[p][n]) for p, n in zip(pair, numbers, strict=True)
-            )
+            first, second = (self._codes(pools[p][n]) for p, n in zip(pair, numbers, strict=True))
             joint = random.choice(len(_JOINTS), p=self._joint_shares[int(pair[0] != pair[1])])
             lessons.append([self._lesson(first, joint, second, pair)])
         return lessons
 
-    def _codes(self, sentence: np.void) -> Array:
-        return self._store[sentence["start"] :][: sentence["length"]]
+    def _codes(self, clause: np.void) -> Array:
+        return self._store[clause["start"] :][: clause["length"]]
 
     def _lesson(self, first: Array, joint: int, second: Array, polarities: Array) -> Lesson:
         while len(first) > 1 and not self._spelling(int(codes.ids(first[-1]))).strip(".!?"):
@@ -75,11 +72,11 @@ class Splicer:
         supervision = Supervision(taught[:, None] + np.arange(2), target)
         return Lesson(Input(tokens), {TERM_POLARITY: supervision})
 
-    def _continuing(self, sentence: Array, *, lower_case: bool) -> Array:
+    def _continuing(self, clause: Array, *, lower_case: bool) -> Array:
         """Begun as in the middle of a text, or a cased model would see the seam by its capital."""
-        word = self._spelling(int(codes.ids(sentence[0])))
+        word = self._spelling(int(codes.ids(clause[0])))
         respelled = self._plain(" " + (word.lower() if lower_case and word != "I" else word))
         if len(respelled) != 1:
-            return sentence
-        knowledge = codes.pos(sentence[0]), codes.polarity_row(sentence[0])
-        return np.concatenate([codes.pack(codes.ids(respelled), *knowledge), sentence[1:]])
+            return clause
+        knowledge = codes.pos(clause[0]), codes.polarity_row(clause[0])
+        return np.concatenate([codes.pack(codes.ids(respelled), *knowledge), clause[1:]])
