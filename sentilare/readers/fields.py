@@ -35,6 +35,8 @@ TERMS: Names = ("aspects", "aspectterms terms")
 TERM: Names = ("term", "aspectterm", "aspect")
 START: Names = ("start", "from")
 END: Names = ("end", "to")
+OCCURRENCE: Names = ("occurrence",)
+SENTENCE_SENTIMENT: Names = ("sentencesentiment",)
 CATEGORIES: Names = ("categories", "aspectcategories")
 CATEGORY: Names = ("category", "aspectcategory")
 

@@ -15,7 +15,7 @@ from sentilare.readers.examples import (
     labelled_sentence,
     may_have_sentiment,
 )
-from sentilare.readers.fields import LABEL, RATING, get
+from sentilare.readers.fields import LABEL, RATING, SENTENCE_SENTIMENT, get
 from sentilare.readers.messages import BadRow, Notes, printable, show
 from sentilare.readers.options import ReadOptions
 from sentilare.readers.values import is_blank, is_probability
@@ -60,6 +60,9 @@ def read_labelled(path: str, options: ReadOptions, *, quiet: bool = False) -> It
         for task, part in parts.items():
             if first.setdefault(task, part) is not part:
                 first[task].aspects += part.aspects
+            if get(row.fields, SENTENCE_SENTIMENT) and _differ(first[task], part):
+                cause = "an earlier row gives this text another sentence_sentiment"
+                raise SentilareError(str(row.rejected(BadRow(cause))))
     for seen in spellings.values():
         check_dashes(seen)
     for parts in waiting.values():
@@ -72,7 +75,10 @@ def _parts(row: Row) -> _Parts:
         task for task in _POLARITY_TASK if aspects.has_columns(row.fields, task, row.file.options)
     ]
     parts = {task: labelled_sentence(row, task) for task in tasks}
-    if not parts or _has_sentiment(row):
+    if not is_blank(own := get(row.fields, SENTENCE_SENTIMENT)):
+        fields = {**row.fields, row.file.options.label_field or "label": own}
+        parts[SENTIMENT] = labelled_sentence(row._replace(fields=fields), SENTIMENT)
+    elif not parts or _has_sentiment(row):
         parts[SENTIMENT] = labelled_sentence(row, SENTIMENT)
     if any(aspect.target for part in parts.values() for aspect in part.aspects if part.sentihood):
         raise BadRow(
@@ -82,6 +88,10 @@ def _parts(row: Row) -> _Parts:
         if not (aspect.probability is None or is_probability(aspect.probability)):
             raise BadRow("an aspect's probability is not from 0 to 1", show(aspect.probability))
     return parts
+
+
+def _differ(one: aspects.Sentence, other: aspects.Sentence) -> bool:
+    return one.example.label != other.example.label
 
 
 def _has_sentiment(row: Row) -> bool:

@@ -1,9 +1,8 @@
 """The place of an aspect term in its text, from its offsets, its words, or both."""
 
 import re
-from itertools import islice
 
-from sentilare.readers.fields import END, START, TERM, Fields, get
+from sentilare.readers.fields import END, OCCURRENCE, START, TERM, Fields, get
 from sentilare.readers.messages import BadRow, show
 from sentilare.readers.values import is_blank, mend, to_index
 from sentilare.records import Span
@@ -15,7 +14,7 @@ def read_span(text: str, fields: Fields, *, utf16: bool) -> Span:
     term = None if is_blank(given) else mend(str(given)).strip()
     start, end = to_index(get(fields, START), "start"), to_index(get(fields, END), "end")
     if term and start is None and end is None:
-        return _only_mention(text, term)
+        return _mention(text, term, to_index(get(fields, OCCURRENCE), "occurrence"))
     if start is None or end is None:
         raise BadRow("an aspect needs its term, or both start and end")
     in_units = _trimmed(text, _from_utf16(text, start), _from_utf16(text, end))
@@ -65,13 +64,22 @@ def _is_whole(text: str, span: Span) -> bool:
     return inside and not before.isalnum() and not after.isalnum()
 
 
-def _only_mention(text: str, term: str) -> Span:
-    """Whole words come first, so that "rice" is not found in "price"."""
+def mentions(text: str, term: str) -> list[int]:
+    """Where a term starts. Whole words come first, so that "rice" is not found in "price"."""
     escaped = re.escape(term)
-    for pattern in (rf"(?<!\w)(?={escaped}(?!\w))", f"(?={escaped})"):
-        starts = [found.start() for found in islice(re.finditer(pattern, text), 2)]
-        if len(starts) > 1:
-            raise BadRow("the term occurs more than once; give its start and end", show(term))
-        if starts:
-            return Span(starts[0], starts[0] + len(term))
-    raise BadRow("the term is not in the text", show(term))
+    patterns = (rf"(?<!\w)(?={escaped}(?!\w))", f"(?={escaped})")
+    starts = ([found.start() for found in re.finditer(pattern, text)] for pattern in patterns)
+    return next(filter(None, starts), [])
+
+
+def _mention(text: str, term: str, occurrence: int | None) -> Span:
+    if not (starts := mentions(text, term)):
+        raise BadRow("the term is not in the text", show(term))
+    if occurrence is None and len(starts) > 1:
+        cure = "give its start and end, or its occurrence"
+        raise BadRow(f"the term occurs more than once; {cure}", show(term))
+    if occurrence is not None and not 1 <= occurrence <= len(starts):
+        detail = f"{show(term)} has occurrences 1 to {len(starts)}, not {occurrence}"
+        raise BadRow("the term has no such occurrence", detail)
+    start = starts[(occurrence or 1) - 1]
+    return Span(start, start + len(term))

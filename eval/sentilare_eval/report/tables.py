@@ -15,7 +15,7 @@ from sentilare_eval.report.groups import Group
 from sentilare_eval.report.ledger import TERM, Ledger
 from sentilare_eval.report.scales import NEGATIVE, POSITIVE
 from sentilare_eval.report.shares import Share, Split
-from sentilare_eval.report.text import printable
+from sentilare_eval.report.text import inert, printable
 
 _ASPECT_COLUMNS = [
     *("aspect", "lemma", "mentions"),
@@ -27,7 +27,6 @@ _MENTION_COLUMNS = [
     *("row", "id", "date", "rating", "group", "theme", "term", "polarity", "confidence"),
     *("start", "end", "sentence", "repeat"),
 ]
-_FORMULA_STARTS = tuple("=+-@＝＋－＠")
 _SIDES = {NEGATIVE: "negative", POSITIVE: "positive"}
 _GROUP_THEMES = 10
 
@@ -42,7 +41,7 @@ def write_aspects(findings: Findings, path: Path) -> None:
 
     def rows() -> Iterator[list[object]]:
         for name, key, mentions, judged, *counts in findings.ledger.ask(query, TERM):
-            row = [_inert(name), _inert(key), mentions]
+            row = [inert(name), inert(key), mentions]
             for share in (Share(count, judged) for count in counts):
                 figures = [round(one, 4) for one in (share.count, share.value, *share.interval)]
                 row += figures if are_judged and judged else [""] * len(figures)
@@ -53,11 +52,11 @@ def write_aspects(findings: Findings, path: Path) -> None:
 
 def write_mentions(findings: Findings, path: Path) -> None:
     header = list(_MENTION_COLUMNS)
-    for name in map(_inert, findings.ledger.kept_columns):
+    for name in map(inert, findings.ledger.kept_columns):
         while name in header:
             name = f"kept_{name}"
         header.append(name)
-    names = {theme.number: _inert(theme.name) for theme in findings.themes}
+    names = {theme.number: inert(theme.name) for theme in findings.themes}
     _write_csv(path, header, _mention_rows(findings.ledger, names))
 
 
@@ -91,16 +90,7 @@ def _write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object
 def _cell(text: str | None) -> str:
     """On one line. A plain number is no formula, even with its sign."""
     text = (text or "") if (text or "").isprintable() else printable(text or "")
-    return text if text.startswith("-") and to_number(text) is not None else _inert(text)
-
-
-def _inert(text: str) -> str:
-    """A spreadsheet takes a cell that starts with an apostrophe for text."""
-    # Where the list separator is a semicolon, each part would become a cell of its own.
-    return ";".join(
-        f"'{part}" if part.lstrip(' "').startswith(_FORMULA_STARTS) else part
-        for part in text.split(";")
-    )
+    return text if text.startswith("-") and to_number(text) is not None else inert(text)
 
 
 def figures(findings: Findings, notes: Sequence[str]) -> dict[str, Any]:

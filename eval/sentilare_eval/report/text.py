@@ -16,6 +16,7 @@ _CONTEXT_LENGTH = 130
 _BLANKS = re.compile(r"[\s\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff\u202a-\u202e\u2066-\u2069]+")
 # What review sites' exports leave in place of a writer's punctuation.
 _ENTITY = re.compile(r"&(?:#3[49]|quot|apos|amp);")
+_FORMULA_STARTS = tuple("=+-@＝＋－＠")
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s|(?<=[。！？])|\n")
 _DETERMINER = re.compile(r"^(?:the|an?|this|these|my|our|their) ")
 
@@ -33,6 +34,15 @@ def printable(text: str) -> str:
 
 def readable(text: str) -> str:
     return printable(_ENTITY.sub(lambda entity: html.unescape(entity[0]), text))
+
+
+def inert(text: str) -> str:
+    """A spreadsheet takes a cell that starts with an apostrophe for text."""
+    # Where the list separator is a semicolon, each part would become a cell of its own.
+    return ";".join(
+        f"'{part}" if part.lstrip(' "').startswith(_FORMULA_STARTS) else part
+        for part in text.split(";")
+    )
 
 
 def shorten(text: str, length: int) -> str:

@@ -1,11 +1,12 @@
 """Labelled sentences that are easy to read and correct: `- The [screen]- cracked.`"""
 
 import re
+from collections.abc import Sequence
 
 from sentilare.readers.fields import Fields
 from sentilare.readers.messages import BadRow, show
 from sentilare.readers.row_file import RowFile, Rows
-from sentilare.records import Rejected
+from sentilare.records import Aspect, Rejected
 
 SIGNS = {"+": "positive", "-": "negative", "=": "neutral", "?": None}
 _TEXT = r"(?:[^\[\]\\]|\\.)"
@@ -14,6 +15,21 @@ _PART = re.compile(rf"({_TEXT}++)|\[({_TEXT}++)\]([-+=?])|(.)")
 
 def read(file: RowFile) -> Rows:
     return (row for row in file.parse_lines(_parse) if isinstance(row, Rejected) or row[1])
+
+
+def line_of(text: str, sentiment: str | None, aspects: Sequence[Aspect]) -> str:
+    """For a text of one line, whose aspects are in order and apart."""
+    signs = {name: sign for sign, name in SIGNS.items()}
+    parts, done = [signs[sentiment], " "], 0
+    for aspect in aspects:
+        before, term = text[done : aspect.start], text[aspect.start : aspect.end]
+        parts += _escaped(before), f"[{_escaped(term)}]{signs[aspect.polarity]}"
+        done = aspect.end
+    return "".join([*parts, _escaped(text[done:])])
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"[\[\]\\]", r"\\\g<0>", text)
 
 
 def _parse(line: str) -> Fields:
