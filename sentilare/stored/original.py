@@ -33,12 +33,14 @@ _ARCHITECTURE = (
 
 
 def import_original(folder: Path, out: Path) -> None:
+    """Write the authors' pretrained checkpoint as a model folder, to use as a `--base`."""
     if missing := [name for name in _FILES if not (folder / name).is_file()]:
         raise SentilareError(
             f"{folder} is not the released checkpoint: it lacks {', '.join(missing)}."
         )
     with new_folder(out) as stage:
         theirs = _read_weights(folder / "pytorch_model.bin")
+        _require_pretrained(theirs, folder)
         with quiet_loading(str(folder), "released checkpoint"):
             written = json.loads((folder / "config.json").read_bytes())
             config = RobertaConfig(
@@ -70,6 +72,16 @@ def _read_weights(path: Path) -> dict[str, Tensor]:
             f"{path} is damaged, or holds more than weights. Download it again."
         ) from error
     return weights
+
+
+def _require_pretrained(theirs: dict[str, Tensor], folder: Path) -> None:
+    """Their fine-tuning keeps the encoder, and puts a task's head in place of the other four."""
+    parts = {key.partition(".")[0] for key in theirs}
+    if "roberta" in parts and "lm_head" not in parts:
+        raise SentilareError(
+            f"{folder} has no masked-LM head, so it looks fine-tuned. Only the pretrained "
+            "checkpoint imports: import that, and give the result to `sentilare finetune --base`."
+        )
 
 
 def _their_value(name: str, ours: Tensor, theirs: dict[str, Tensor], folder: Path) -> Tensor:

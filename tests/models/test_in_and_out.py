@@ -133,6 +133,16 @@ def test_a_checkpoint_that_would_run_code_or_lacks_a_table_is_refused(released, 
     assert not (tmp_path / "model").exists()
 
 
+def test_a_classifier_from_the_authors_code_is_told_from_their_checkpoint(released, tmp_path):
+    folder, weights = released
+    tuned = {key: value for key, value in weights.items() if key.startswith("roberta.")}
+    tuned["classifier.out_proj.weight"] = torch.randn(5, 32)
+    torch.save(tuned, folder / "pytorch_model.bin")
+    with pytest.raises(SentilareError, match=r"fine-tuned\. Only the pretrained checkpoint imp"):
+        import_original(folder, tmp_path / "model")
+    assert not (tmp_path / "model").exists()
+
+
 @pytest.mark.parametrize(
     ("family", "task"),
     [("bert", "aspect-polarity"), ("roberta", "sentiment"), ("albert", "pair-classification")],
