@@ -58,7 +58,9 @@ def test_sentiment_is_null_without_labels_and_another_model_can_give_it(tiny_ber
     (both,) = sentilare.analyze(
         [REVIEW], [sentilare.load(tmp_path / "joint"), tmp_path / "sentiment"]
     )
-    assert both.sentiment and both.aspects == alone.aspects
+    (verdict,) = sentilare.load(tmp_path / "sentiment").predict([REVIEW])
+    assert (both.sentiment, both.confidence) == (verdict.label, pytest.approx(verdict.confidence))
+    assert both.aspects == alone.aspects
 
 
 @pytest.mark.parametrize("int8", [False, True])
@@ -138,6 +140,7 @@ def test_a_single_task_model_warns_once_of_a_category_that_it_never_saw(
     monkeypatch.setattr(
         "sentilare.predictor.logger.warning", lambda text, *a: warned.append(text % a)
     )
-    for category in ("food", "parking", "parking"):
-        assert model.predict([Example(text=REVIEW, category=category)])[0].label in model.labels
-    assert len(warned) == 1 and "never saw the category 'parking'" in warned[0]
+    for category, warnings in (("food", 0), ("parking", 1), ("parking", 1)):
+        model.predict([Example(text=REVIEW, category=category)])
+        assert len(warned) == warnings
+    assert "never saw the category 'parking'" in warned[0]

@@ -61,7 +61,8 @@ def test_a_stored_model_splits_and_reads_as_it_did():
     model = sentilare.load(RELEASE_1 / "finetuned")
     (analysis,) = sentilare.analyze(["Good.Bad\n\nSoup"], model)
     assert len(analysis.sentences) == 1
-    assert model.stock_inputs(["good<br>"])["input_ids"].size > 3
+    marked_up, spelled_out = model.stock_inputs(["great<br>", "great < br >"])["input_ids"]
+    assert marked_up.tolist() == spelled_out.tolist() and len(marked_up) == 6
 
 
 def test_analysis_sees_through_markup(joint):

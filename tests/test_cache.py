@@ -82,10 +82,12 @@ def test_leftovers_go_first_and_strangers_never(root):
     assert present(root) == "ad"
 
 
-def test_threads_that_evict_each_other_never_lose_what_they_use(monkeypatch):
+def test_threads_that_evict_each_other_never_lose_what_they_use(root, monkeypatch):
     monkeypatch.setenv("SENTILARE_CACHE_LIMIT", "0")
     with ThreadPoolExecutor(4) as threads:
-        assert len(list(threads.map(use, "abcab" * 8))) == 40
+        list(threads.map(use, "abcab" * 8))  # Each use checks its entry's content.
+    use("d")
+    assert present(root) == "d", "no thread has left its hold behind"
 
 
 @pytest.mark.parametrize(("text", "size"), [("", 20e9), ("1.5 gb", 1.5e9), ("500M", 5e8), ("7", 7)])

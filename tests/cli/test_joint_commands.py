@@ -29,7 +29,11 @@ def test_finetune_takes_several_files_and_scores_as_evaluate_does(lines, tiny_be
 def test_predict_says_all_of_a_text_or_judges_the_aspect_that_a_row_names(lines, joint, tmp_path):
     (whole,) = lines("predict", joint, write_lines(tmp_path / "a.jsonl", [{"text": TEXT}]))
     assert [one["polarity"] for one in whole["aspects"]] == ["positive", "negative"]
-    assert whole["label"] in whole["probabilities"] and len(whole["categories"]) == 2
+    assert whole["probabilities"] == pytest.approx(
+        sentilare.load(joint).predict([TEXT])[0].probabilities
+    )
+    assert whole["label"] == max(whole["probabilities"], key=whole["probabilities"].get)
+    assert [one["category"] for one in whole["categories"]] == ["food", "service"]
     rows = [{"text": TEXT, "term": "waiter"}]
     (term,) = lines("predict", joint, write_lines(tmp_path / "b.jsonl", rows))
     assert (term["term"], term["label"]) == ("waiter", "negative")

@@ -219,8 +219,10 @@ def test_complaints_that_always_come_together_get_no_stars(tmp_path):
 
 def test_a_group_differs_only_where_it_really_does(planted):
     folder, page, _ = planted
-    for group in findings(folder)["groups"]:
-        assert {one["theme"] for one in group["differences"]} - {"shipping"} == {"screen"}
+    assert {
+        group["name"]: {one["theme"] for one in group["differences"]} - {"shipping"}
+        for group in findings(folder)["groups"]
+    } == {name: {"screen"} for name in "abc"}
     assert re.search(r"More complaints about screen: [34]\d%, against", words(page, "groups"))
 
 

@@ -28,4 +28,5 @@ def test_every_family_gives_nearly_its_exact_answers(family, task, settings, tin
             sentilare.load(tmp_path / "m", int8=on).predict(examples) for on in (False, True)
         )
     )
-    assert small != exact and small == pytest.approx(exact, abs=0.05)
+    spread = max(exact) - min(exact)  # A model that has learned little says about 0.5 to all.
+    assert small != exact and small == pytest.approx(exact, abs=min(0.05, spread / 10))

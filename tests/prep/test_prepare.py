@@ -63,7 +63,11 @@ def test_bad_rows_are_listed_and_shift_nothing(rows, tmp_path):
     assert [(row["file"], row["line"]) for row in rejected] == [
         (str(source), n) for n in (4, 5, 404)
     ]
-    assert all(row["cause"] for row in rejected)
+    assert [row["cause"] for row in rejected] == [
+        "not valid JSON",
+        "the text is missing",
+        "the file ends in the middle of this row",
+    ]
     ratings = {row["id"]: row["rating"] for row in corpus_rows(tmp_path / "corpus")}
     assert ratings == {"s": 5} | {row["review_id"]: row["stars"] for row in rows}
 
@@ -194,7 +198,7 @@ def test_inspect_counts(build, tmp_path):
     assert (found.rows, found.repeats, found.rejected, found.words) == (3, 1, 1, 9)
     assert found.ratings == {"5": 2, "unrated": 1}
     assert (found.length["min"], found.length["max"], found.pos["other"]) == (1, 4, 2)
-    assert sum(found.polarity.values()) == 9
+    assert found.polarity == {"negative": 3, "neutral": 2, "positive": 4}  # "food" is negative.
 
 
 def test_s3_in_and_out(rows, s3_bucket, tmp_path):

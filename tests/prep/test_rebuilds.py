@@ -123,9 +123,9 @@ def test_a_shard_to_be_built_gets_its_rows_from_unchanged_files(folder, tmp_path
     damaged.write_bytes(damaged.read_bytes()[::-1])
     parsed.clear()
     assert prep(folder, out).shards_built == 1
-    assert len(parsed) < 150
+    assert shards[1]["rows"] <= len(parsed) < 150
     write_lines(folder / "b2.jsonl", [{"text": "Between two files.", "stars": 3}])
-    assert prep(folder, out).shards_built <= 3
+    assert 1 <= prep(folder, out).shards_built <= 3
     assert_equals_a_fresh_build(folder, out)
     prep(folder, out, shard_rows=100)
     assert_equals_a_fresh_build(folder, out, shard_rows=100)

@@ -148,7 +148,7 @@ def test_json_is_read_lazily(write, name):
     content = f"[{','.join(lines)}]" if name == "array.json" else "\n".join(lines)
     stream = ReviewStream([write(name, content)])
     next(iter(stream))
-    assert stream.fraction_read < 0.05
+    assert 0 < stream.fraction_read < 0.05
 
 
 @pytest.mark.parametrize(
@@ -204,7 +204,7 @@ def test_broken_rows_are_all_counted_and_each_line_is_read_a_few_times(write, mo
     monkeypatch.setattr(RowFile, "check_line", lambda self, number, line: reads.append(number))
     rows = read(write("r.csv", "id,stars,text\n" + f"{row}\n" * 5000))
     assert [line for line, _ in rows] == list(range(2, 5002))
-    assert len(reads) < 5 * 5000
+    assert 5000 <= len(reads) < 5 * 5000
 
 
 @pytest.mark.parametrize(("piece", "end"), [("77", ""), ("77", "x"), ("7 ", "")])

@@ -260,16 +260,15 @@ def test_bert_il_learns_and_reloads(
         task, train, base, tmp_path / "out", model="bert-il", dev=test, test=test, **settings
     )
     assert result.test["accuracy"] > result.test["majority_accuracy"] + 0.1
-    assert len(calls) < 12, "the frozen layers run once, not at each step"
+    assert 0 < len(calls) < 12, "the frozen layers run once, not at each step"
 
     before = {
         name.removeprefix(f"{family or 'bert'}.").removeprefix("model."): w
         for name, w in _stock(base).items()
     }
     after = _stock(tmp_path / "out")
-    changed = {
-        name for name in before.keys() & after.keys() if not torch.equal(before[name], after[name])
-    }
+    encoder = {name for name in after if "pooler" not in name}
+    changed = {name for name in encoder if not torch.equal(before[name], after[name])}
     assert len({name.split(".")[1 if family == "modernbert" else 2] for name in changed}) == 5 * (
         layers == "top-five"
     )

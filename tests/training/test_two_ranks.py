@@ -30,6 +30,7 @@ from support import (
 )
 
 NAMED = ("zero1-fp16", "zero2-fp16", "zero3-fp16", "zero2-bf16", "zero2-offload", "cpu-bf16")
+RESUMED = ("zero3-fp16", "zero2-offload", "spliced", "over")
 # Adam would blow rounding noise up to whole steps where a gradient is zero, as for a key's bias.
 STEADY = {"optimizer": {"type": "AdamW", "params": {"eps": 1e-4}}}
 OVERFLOWING = {"enabled": True, "initial_scale_power": 22, "hysteresis": 1}
@@ -44,6 +45,22 @@ HALF = {
 LONG = {"max_steps": 150, "save_every": 4, "log_every": 1}
 
 
+def needs(*names):
+    """Says which of the plan's runs a test reads. A `{name}` is one of the test's parameters."""
+
+    def declare(test):
+        test.needs = names
+        return test
+
+    return declare
+
+
+def needed_by(items):
+    for item in items:
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        yield from (name.format(**parameters) for name in getattr(item.function, "needs", ()))
+
+
 def variables():
     return environment(
         PYTHONPATH=str(ROOT / "tests"), DS_ACCELERATOR="cpu", CUDA_VISIBLE_DEVICES=""
@@ -51,12 +68,15 @@ def variables():
 
 
 def launch(folder, runs):
-    """The last run is to be killed."""
+    """Only the last run may be one that is killed."""
     (folder / "runs.json").write_text(json.dumps(runs, default=str))
     script = Path(__file__).with_name("ranks_script.py")
     done = run(*launcher(script), folder / "runs.json", env=variables(), check=False, timeout=1800)
-    reached_the_last = steps_saved(Path(runs[-1]["out"]))
-    assert done.returncode and reached_the_last, done.stdout[-1500:] + done.stderr[-6000:]
+    last, log = runs[-1], done.stdout[-1500:] + done.stderr[-6000:]
+    if last.get("kill_saving") or last.get("kill_at"):
+        assert done.returncode and steps_saved(Path(last["out"])), log
+    else:
+        assert not done.returncode, log
 
 
 def result(folder):
@@ -68,7 +88,9 @@ def steps_saved(folder):
 
 
 @pytest.fixture(scope="module")
-def runs(tmp_path_factory, corpus, tiny):
+def runs(request, tmp_path_factory, corpus, tiny):
+    """One launch, of only those runs that the selected tests need."""
+    needed = set(needed_by(request.session.items))
     folder = tmp_path_factory.mktemp("ranks")
     for stage in range(4):
         (folder / f"{stage}.json").write_text(
@@ -112,9 +134,8 @@ def runs(tmp_path_factory, corpus, tiny):
                     ds_config="zero2-fp16", log_every=2)  # fmt: skip
 
     dropping = {"base": tiny("bert", 0.1)}
-    resumable = {
-        "z3": {"ds_config": "zero3-fp16", "max_steps": 6, **dropping},
-        "offload": {"ds_config": "zero2-offload", "max_steps": 6, **dropping},
+    whole = {
+        **{name: {"ds_config": name, "max_steps": 10, **dropping} for name in NAMED},
         "spliced": {
             "variant": "spliced-pos-pol",
             "ds_config": "zero3-fp16",
@@ -125,12 +146,11 @@ def runs(tmp_path_factory, corpus, tiny):
     }
     plan = [
         *(pre(f"stage{n}", ds_config=folder / f"{n}.json", micro_batch_size=3) for n in range(4)),
-        *(pre(name, ds_config=name, max_steps=10) for name in NAMED),
+        *(pre(name, **settings) for name, settings in whole.items()),
         pre("lonely", ds_config=folder / "3.json", batch_size=1, early_fusion=0.5, log_every=1,
             max_steps=12),
-        *(pre(f"{name}-whole", **settings) for name, settings in resumable.items()),
-        *(pre(f"{name}-broken", term_at=3, **settings) for name, settings in resumable.items()),
-        *(pre(f"{name}-broken", **settings) for name, settings in resumable.items()),
+        *(pre(f"{name}-broken", term_at=3, **whole[name]) for name in RESUMED),
+        *(pre(f"{name}-broken", **whole[name]) for name in RESUMED),
         pre("fewer", ds_config=folder / "3.json", term_at=1),
         pre("more", ds_config=folder / "2.json"),
         fine("tuned"),
@@ -146,15 +166,19 @@ def runs(tmp_path_factory, corpus, tiny):
         pre("whole", **LONG, **dropping),
         pre("killed", kill_saving=8, **LONG, **dropping),
     ]  # fmt: skip
-    # One rank's run, set back to its second step, for two ranks to finish.
-    pretrain(corpus, tiny("bert"), folder / "one", ds_config=str(folder / "2.json"), save_every=2)
-    shutil.copytree(folder / "one", folder / "more")
-    shutil.rmtree(folder / "more" / "checkpoints" / "step-000000004")
+    if "one" in needed:
+        settings = {"ds_config": str(folder / "2.json"), "save_every": 2}
+        pretrain(corpus, tiny("bert"), folder / "one", **settings)
+    if "more" in needed:  # One rank's run, set back to its second step, for two ranks to finish.
+        shutil.copytree(folder / "one", folder / "more")
+        shutil.rmtree(folder / "more" / "checkpoints" / "step-000000004")
+    plan = [step for step in plan if step["out"].name in needed]
     launch(folder, plan)
     return folder, plan
 
 
 @pytest.mark.parametrize("stage", range(4))
+@needs("stage{stage}", "one")
 def test_two_ranks_give_the_weights_of_one(runs, stage):
     folder, _ = runs
     assert largest_difference(folder / f"stage{stage}", folder / "one") < 5e-6
@@ -167,6 +191,7 @@ def test_two_ranks_give_the_weights_of_one(runs, stage):
 
 
 @pytest.mark.parametrize("name", NAMED)
+@needs("{name}")
 def test_each_config_trains_and_exports_a_model_with_tied_weights(runs, name):
     folder = runs[0] / name
     assert result(folder)["held_out"]["word_loss"] < result(folder)["held_out_before"]["word_loss"]
@@ -178,8 +203,9 @@ def test_each_config_trains_and_exports_a_model_with_tied_weights(runs, name):
     assert all(p.dtype == torch.float32 and p.isfinite().all() for p in model.parameters())
 
 
+@needs("over")
 def test_fp16_recovers_from_overflow(runs):
-    folder = runs[0] / "over-whole"
+    folder = runs[0] / "over"
     scales = [
         r["train/loss_scale"]
         for r in read_lines(folder / "logs/metrics.jsonl")
@@ -189,19 +215,22 @@ def test_fp16_recovers_from_overflow(runs):
     assert result(folder)["held_out"]["word_loss"] < result(folder)["held_out_before"]["word_loss"]
 
 
+@needs("lonely")
 def test_a_rank_with_no_example_or_no_late_supervision_gives_no_nan(runs):
     records = [r for r in read_lines(runs[0] / "lonely/logs/metrics.jsonl") if "train/loss" in r]
     assert {record["train/rating_loss"] > 0 for record in records} == {True, False}
     assert all(record["train/loss"] > 0 for record in records)
 
 
-@pytest.mark.parametrize("name", ["z3", "offload", "spliced", "over"])
+@pytest.mark.parametrize("name", RESUMED)
+@needs("{name}", "{name}-broken")
 def test_sigterm_to_one_rank_saves_and_the_resume_is_exact(runs, name):
     folder, _ = runs
     assert result(folder / f"{name}-broken")["resumed_from_step"] == 4
-    assert largest_difference(folder / f"{name}-broken", folder / f"{name}-whole") == 0
+    assert largest_difference(folder / f"{name}-broken", folder / name) == 0
 
 
+@needs("one", "fewer", "more")
 def test_another_number_of_ranks_resumes(runs, corpus, tiny):
     folder, _ = runs
     fewer = pretrain(corpus, tiny("bert"), folder / "fewer", ds_config=str(folder / "2.json"))
@@ -210,6 +239,7 @@ def test_another_number_of_ranks_resumes(runs, corpus, tiny):
     assert largest_difference(folder / "more", folder / "one") < 5e-6
 
 
+@needs("stage2", "tuned", "tuned-broken", "bert-il")
 def test_finetuning_matches_one_rank_resumes_and_counts_each_example_once(runs):
     folder, _ = runs
     settings = {"dev": str(folder / "dev.jsonl"), "epochs": 2, "ds_config": str(folder / "2.json")}
@@ -225,6 +255,7 @@ def test_finetuning_matches_one_rank_resumes_and_counts_each_example_once(runs):
     assert scores["confusion"] == result(folder / "bert-il")["dev"]["confusion"]
 
 
+@needs("stage2", "mixed")
 def test_a_joint_model_matches_one_rank_though_a_rank_often_has_no_label_for_a_head(
     runs, monkeypatch
 ):
@@ -237,6 +268,7 @@ def test_a_joint_model_matches_one_rank_though_a_rank_often_has_no_label_for_a_h
 
 
 @pytest.mark.parametrize("task", HALF)
+@needs("{task}")
 def test_each_kind_of_output_learns_in_fp16(runs, task):
     records = read_lines(runs[0] / task / "logs/metrics.jsonl")
     losses = [record["train/loss"] for record in records if "train/loss" in record]
@@ -244,15 +276,18 @@ def test_each_kind_of_output_learns_in_fp16(runs, task):
     assert sentilare.load(runs[0] / task).task == task
 
 
+@needs("stage2", "stale")
 def test_a_rank_with_other_data_is_refused(runs):
     assert "Rank 1 differs from rank 0 in: train" in result(runs[0] / "stale")["error"]
 
 
+@needs("late")
 def test_a_stop_in_the_last_step_saves_the_model_and_still_stops(runs):
     folder = runs[0] / "late"
     assert ModelSource.open(folder).spec.pos and not (folder / "result.json").exists()
 
 
+@needs("whole", "killed")
 def test_kills_and_a_terminated_launcher_leave_the_result_exact(runs, corpus, tiny):
     folder, plan = runs
     out = folder / "killed"
