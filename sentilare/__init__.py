@@ -1,5 +1,9 @@
-"""Sentiment-aware language models: annotate text, load a model, and analyse reviews.
+"""What it takes to use a sentiment-aware model: annotate text, predict, and analyse reviews.
 
+    for analysis in sentilare.Analyzer("runs/model").analyze(["Fine tea, slow staff."]):
+        print(analysis.aspects)
+
+Models are made by the `sentilare` command. This package imports neither Ray nor DeepSpeed.
 The names in `__all__` are the whole public Python interface. Heavy imports wait until first use.
 """
 
@@ -61,13 +65,20 @@ def annotate(
     fast: bool = False,
     annotator: Version = DEFAULT_VERSION,
 ) -> Annotation:
-    """The words of a text, each with its offsets, part of speech and polarity."""
+    """Show the knowledge that a model gets: each word's offsets, part of speech and polarity.
+
+    The keywords are prep's flags. `attention` weighs a word's senses, `knowledge` is a pack's
+    folder, `fast` encodes only where a sign is in doubt, and `annotator` is 1 or 2.
+    """
     pack = None if knowledge is None else Path(knowledge).absolute()
     return next(_annotator(pack, attention, fast, annotator).annotate([text]).annotations())
 
 
 def load(folder: _Place, *, device: str | None = None, int8: bool = False) -> "Predictor":
-    """Load a fine-tuned model, on a GPU if there is one. `int8` is a faster path for CPUs."""
+    """Load a fine-tuned model, to `predict` its task. For whole reviews, use an `Analyzer`.
+
+    It runs on `device`, or else on a GPU if there is one. `int8` is a faster path for CPUs.
+    """
     from sentilare.predictor import Predictor
 
     return Predictor(Path(folder), device=device, int8=int8)
@@ -82,7 +93,11 @@ def read_reviews(
     encoding: str = "utf-8",
     group_by: str | None = None,
 ) -> Iterator[Review | Rejected]:
-    """Stream the rows of any files that `sentilare prep` reads, to pass to `analyze`."""
+    """Stream the rows of any files that `sentilare prep` reads, to pass to `analyze`.
+
+    The keywords are the commands' flags. A row that cannot be read comes as a `Rejected` in its
+    place, so that results stay in step with the input.
+    """
     from sentilare.readers.options import ReadOptions
     from sentilare.readers.reviews import ReviewStream
 
@@ -99,7 +114,10 @@ def read_reviews(
 def analyze(
     reviews: Iterable[Any], models: "Models", *, device: str | None = None, int8: bool = False
 ) -> Iterator[Analysis]:
-    """Stream one analysis for each review, in order. For many calls, keep an `Analyzer`."""
+    """Find what reviews praise and criticise: one `Analysis` for each, streamed in order.
+
+    Each call loads any model that is given as a folder. For many calls, keep an `Analyzer`.
+    """
     from sentilare.analyzer import Analyzer
 
     return Analyzer(models, device=device, int8=int8).analyze(reviews)

@@ -41,7 +41,7 @@ _REVIEWS_AT_ONCE = 64
 
 
 class Analyzer:
-    """Models that are loaded once, to analyse reviews from any number of threads.
+    """Finds each review's sentiment, terms and categories. One serves any number of threads.
 
     `models` is a model's folder, a folder from `finetune --task aspects`, a model from
     `sentilare.load`, or several of these. `device` and `int8` apply to those not yet loaded.

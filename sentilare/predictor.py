@@ -39,7 +39,10 @@ Known = dict[str, Reading]
 
 
 class Predictor:
-    """Made by `sentilare.load`. Its public part is `task`, `labels`, `predict`, `stock_inputs`."""
+    """A fine-tuned model that answers its task. `sentilare.load` makes one.
+
+    Its public part is `task`, `labels` (the class names), `predict` and `stock_inputs`.
+    """
 
     def __init__(self, folder: Path, *, device: str | None = None, int8: bool = False) -> None:
         source = ModelSource.open(folder)

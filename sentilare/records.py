@@ -11,7 +11,7 @@ POLARITY_NAMES = ("negative", "neutral", "positive")
 
 @dataclass(frozen=True, slots=True)
 class Review:
-    """One row of raw input."""
+    """One row of raw input, as `read_reviews` gives it and `analyze` takes it."""
 
     id: str
     """The source's id, else a hash of the content."""
@@ -28,7 +28,7 @@ class Review:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Rejected:
-    """A row that could not be used."""
+    """Stands in for a row that could not be read, and says where it is and why."""
 
     file: str
     line: int
@@ -47,7 +47,7 @@ class Rejected:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Word:
-    """A word with its linguistic knowledge."""
+    """A word of an `Annotation`, with the part of speech and polarity that models take in."""
 
     text: str
     start: int
@@ -62,7 +62,7 @@ class Word:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Annotation:
-    """A text with its words."""
+    """What `annotate` returns: a text with its words and sentences."""
 
     text: str
     words: tuple[Word, ...]
@@ -72,7 +72,7 @@ class Annotation:
 
 @dataclass(frozen=True, slots=True, order=True)
 class Span:
-    """A stretch of text, as Python string indices."""
+    """The place of an aspect term, as Python string indices: `text[start:end]`."""
 
     start: int
     end: int
@@ -84,7 +84,7 @@ Label = str | float | int | frozenset[str] | frozenset[Span]
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Example:
-    """One input of a downstream task, with its label if it has one."""
+    """An input for `predict` that needs more than a text, or a row of labelled data."""
 
     text: str
     label: Label | None = None
@@ -131,7 +131,7 @@ def label_chances(example: Example) -> Mapping[Any, float]:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Aspect:
-    """An aspect term in a text."""
+    """Something that a text names and may judge, such as "staff", with its place there."""
 
     term: str
     start: int
@@ -145,7 +145,7 @@ class Aspect:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Category:
-    """An aspect category that a text speaks of."""
+    """One of a model's fixed topics, such as "service", that a text speaks of, named or not."""
 
     category: str
     polarity: str | None = None
@@ -171,7 +171,7 @@ class Prediction:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Sentence:
-    """A sentence of a review."""
+    """A sentence of an `Analysis`, as offsets into the review, with its own sentiment."""
 
     start: int
     end: int

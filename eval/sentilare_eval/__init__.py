@@ -1,1 +1,5 @@
-"""Metrics, statistics over seeds, plots and reports."""
+"""Says how good a model is, and what its results mean.
+
+`evaluation` scores a model on labelled data, `calibration` fits its confidences, and `statistics`
+compares seeds. `report` turns finished analyses into a page, and runs no model of ours.
+"""

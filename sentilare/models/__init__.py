@@ -1,1 +1,5 @@
-"""SentiLARE and BERT-IL on stock transformers encoders, with a head for each kind of output."""
+"""The networks that training fits and prediction runs, on stock transformers encoders.
+
+`knowledge_model` adds each token's knowledge to the input. `la_mlm` pretrains that, `task_model`
+puts `heads` on it, and `bert_il` is the second paper's model.
+"""

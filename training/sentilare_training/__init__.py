@@ -1,1 +1,4 @@
-"""Label-aware pretraining and fine-tuning, through one DeepSpeed loop."""
+"""Makes models: `pretrain` from a corpus, and `finetune` from labelled files.
+
+Both give one of the `objectives`, fed from `data`, to the one `loop`, which runs on `engine`.
+"""

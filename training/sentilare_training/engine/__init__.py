@@ -1,1 +1,4 @@
-"""What the loop runs on: DeepSpeed, the ranks, checkpoints and the log."""
+"""Keeps the machinery out of the loop: DeepSpeed, the ranks, checkpoints, stopping and the log.
+
+Only `deepspeed_engine` imports DeepSpeed.
+"""
