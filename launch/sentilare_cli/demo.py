@@ -12,6 +12,7 @@ from sentilare.errors import SentilareError
 from sentilare.knowledge.identity import DEFAULT_ENCODER
 from sentilare_cli.corpus_commands import Analyze, Prep
 from sentilare_cli.launcher import command_words, run_here, under_launcher
+from sentilare_cli.learn.command import Learn
 from sentilare_cli.parsing import Command
 from sentilare_cli.training_commands import Finetune, Pretrain
 
@@ -34,10 +35,8 @@ class Demo:
     """Where the corpus, the models and the report go."""
 
     def run(self) -> None:
-        reviews, aspects = SAMPLE / "reviews.jsonl", SAMPLE / "aspects.jsonl"
-        corpus, pretrained, models = (
-            self.out / name for name in ("corpus", "pretrained", "models")
-        )
+        reviews = SAMPLE / "reviews.jsonl"
+        corpus, pretrained, model = (self.out / name for name in ("corpus", "pretrained", "model"))
         _say("1/5 Annotating model-written sample reviews, on Ray")
         _run(Prep, reviews, "--out", corpus, "--workers", 2, "--shard-rows", 64)
 
@@ -46,18 +45,17 @@ class Demo:
         _run(Pretrain, "--data", corpus, "--base", DEFAULT_ENCODER, *settings, launcher=True)
 
         _say("3/5 Fine-tuning it for overall sentiment")
-        tuning = ("--base", pretrained, *_TUNING)
         labelled = write_labels(reviews, self.out / "labelled.jsonl")
-        _run(Finetune, "--task", "sentiment", "--train", labelled, *tuning,
-             "--out", models / "sentiment")  # fmt: skip
+        _run(Finetune, "--task", "sentiment", "--train", labelled, "--base", pretrained, *_TUNING,
+             "--out", self.out / "models" / "sentiment")  # fmt: skip
 
-        _say("4/5 Fine-tuning it for aspects and their polarity")
-        _run(Finetune, "--task", "aspects", "--train", aspects, *tuning, "--out", models)
+        _say("4/5 Learning what the reviews praise and criticise, with no labels")
+        print(_run(Learn, reviews, "--base", DEFAULT_ENCODER, "--out", model), flush=True)
 
         _say("5/5 Analysing the reviews, and a few new sentences")
-        _run(Analyze, reviews, "--model", models, "--group-by", "business_id",
+        _run(Analyze, reviews, "--model", model, "--group-by", "business_id",
              "--title", "Six invented venues", "--out", self.out / "analysis")  # fmt: skip
-        _show_answers(models)
+        _show_answers(model)
         print(f"\nThe report: {self.out / 'analysis' / 'report.html'}")
 
 
@@ -65,15 +63,15 @@ def _say(step: str) -> None:
     print(f"\n== {step}", file=sys.stderr, flush=True)
 
 
-def _run(command: type[Command], *arguments: object, launcher: bool = False) -> None:
+def _run(command: type[Command], *arguments: object, launcher: bool = False) -> str:
     words = command_words(command, *arguments)
     print(f"$ sentilare {shlex.join(words)}", file=sys.stderr, flush=True)
     if not launcher:
-        run_here(command, *arguments)
-        return
+        return run_here(command, *arguments)
     line = under_launcher(command, *arguments)
     if subprocess.run(line, stdout=subprocess.DEVNULL, check=False).returncode:
         raise SentilareError(f"The demo's {words[0]} step failed, for the reason above.")
+    return ""
 
 
 def write_labels(reviews: Path, path: Path) -> Path:
@@ -83,8 +81,8 @@ def write_labels(reviews: Path, path: Path) -> Path:
     return path
 
 
-def _show_answers(models: Path) -> None:
-    for analysis in sentilare.analyze(NEW_SENTENCES, models):
+def _show_answers(model: Path) -> None:
+    for analysis in sentilare.analyze(NEW_SENTENCES, model):
         print(f"\n{analysis.text}\n  overall: {analysis.sentiment} ({analysis.confidence:.0%})")
         for aspect in analysis.aspects:
             print(f"  {aspect.term}: {aspect.polarity} ({aspect.confidence:.0%})")

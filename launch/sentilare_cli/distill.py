@@ -1,7 +1,6 @@
 """`sentilare distill`: a teacher labels reviews on prep's machinery, and a student learns them."""
 
 import json
-import os
 import subprocess
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
@@ -12,7 +11,7 @@ from sentilare.knowledge.identity import DEFAULT_ENCODER
 from sentilare.models.spec import WORK
 from sentilare.readers.options import ReadOptions
 from sentilare_cli.corpus_commands import Inputs
-from sentilare_cli.launcher import run_here, under_launcher
+from sentilare_cli.launcher import refuse_ranks, run_here, under_launcher
 from sentilare_cli.results import Reporting, Switch
 from sentilare_cli.training_commands import Finetune
 from sentilare_prep.config import PoolOptions
@@ -45,8 +44,7 @@ class Distill(Reporting, TrainingConfig, PoolOptions, ReadOptions):
     def __post_init__(self) -> None:
         TrainingConfig.__post_init__(self)
         PoolOptions.__post_init__(self)
-        if os.environ.get("WORLD_SIZE", "1") != "1":
-            raise SentilareError("distill starts its own ranks. Run it alone, with --ranks N.")
+        refuse_ranks("distill starts its own ranks. Run it alone, with --ranks N.")
 
     def run(self) -> None:
         from sentilare.readers.reviews import ReviewStream

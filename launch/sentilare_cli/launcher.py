@@ -6,12 +6,19 @@ import socket
 import sys
 from contextlib import redirect_stdout
 
+from sentilare.errors import SentilareError
 from sentilare_cli.parsing import Command, parse_flags
 
 
 def command_words(command: type[Command], *arguments: object) -> list[str]:
     """What a user would type after `sentilare`, for a command whose name is one word."""
     return [command.__name__.lower(), *map(str, arguments)]
+
+
+def refuse_ranks(message: str) -> None:
+    """For a command that the launcher would run several times over."""
+    if os.environ.get("WORLD_SIZE", "1") != "1":
+        raise SentilareError(message)
 
 
 def run_here(command: type[Command], *arguments: object) -> str:

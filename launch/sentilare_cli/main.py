@@ -15,12 +15,16 @@ from sentilare_cli import corpus_commands, knowledge_commands, model_commands, t
 from sentilare_cli.demo import Demo
 from sentilare_cli.distill import Distill
 from sentilare_cli.doctor.command import Doctor
+from sentilare_cli.learn.command import Learn
 from sentilare_cli.parsing import Command, parse_flags
 from sentilare_cli.results import is_first_rank
+from sentilare_cli.suggest.command import Suggest
 
 COMMANDS: dict[str, type[Command]] = {
     "demo": Demo,
     "doctor": Doctor,
+    "learn": Learn,
+    "suggest": Suggest,
     "annotate": knowledge_commands.Annotate,
     "knowledge build": knowledge_commands.KnowledgeBuild,
     "knowledge train-tagger": knowledge_commands.TrainTagger,

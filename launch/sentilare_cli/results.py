@@ -15,6 +15,7 @@ Switch = Annotated[bool, tyro.conf.FlagCreatePairsOff]
 
 # Too long for a glance. `--json` has them.
 _DETAILS = {"settings", "data_digest"}
+_TABLES = {"per_class", "held_out_stars", "commonest_terms"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,8 +47,8 @@ def _lines(result: Mapping[str, Any], indent: str) -> Iterator[str]:
                 [label, *row] for label, row in zip(value["labels"], value["matrix"], strict=True)
             ]
             yield from _table([["", *value["labels"]], *rows], indent + "  ")
-        elif name == "per_class":
-            yield f"{indent}per_class"
+        elif name in _TABLES:
+            yield f"{indent}{name}"
             rows = [[label, *figures.values()] for label, figures in value.items()]
             yield from _table([["", *next(iter(value.values()))], *rows], indent + "  ")
         elif isinstance(value, Mapping):

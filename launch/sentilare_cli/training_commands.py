@@ -12,7 +12,7 @@ from sentilare_training.reproduce.config import ReproduceConfig
 
 @dataclass(frozen=True, kw_only=True)
 class Pretrain(Reporting, PretrainConfig):
-    """Train a backbone on a corpus with the label-aware masked LM."""
+    """Train a backbone on a corpus with the label-aware masked LM, or spliced supervision."""
 
     def run(self) -> None:
         from sentilare_training.pretrain import pretrain

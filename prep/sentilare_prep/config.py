@@ -1,6 +1,7 @@
 """The settings of prep, and of the analysis that runs on its machinery."""
 
 import logging
+import shlex
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -95,8 +96,8 @@ class ReportConfig(ReportOptions):
 class AnalyzeConfig(ReportOptions, PoolOptions, ReadOptions):
     inputs: tuple[str, ...]
     """Reviews, in any form that prep reads. `-` is standard input."""
-    model: tuple[Path, ...]
-    """Fine-tuned models, or a folder from `finetune --task aspects`."""
+    model: tuple[Path, ...] = ()
+    """The --out of `learn`, or fine-tuned models, or a folder from `finetune --task aspects`."""
     out: str | None = None
     """A folder for Parquet results and an HTML report. Without it, JSON lines go to stdout."""
     group_by: OneOrMore = ()
@@ -130,6 +131,11 @@ class AnalyzeConfig(ReportOptions, PoolOptions, ReadOptions):
         if not self.inputs:
             raise SentilareError(
                 "Name the reviews first: sentilare analyze INPUT... --model DIR..."
+            )
+        if not self.model:
+            raise SentilareError(
+                "Name a model with --model. To make one from these reviews, with no labels: "
+                f"sentilare learn {shlex.join(self.inputs)} --out runs/model"
             )
         self.checked_themes()
         if not self.out and (self.themes or self.min_confidence != ReportOptions.min_confidence):

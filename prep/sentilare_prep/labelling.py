@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from sentilare.files import file_digest
+from sentilare.knowledge.words import sentence_spans, split_words
 from sentilare.models.heads.tags import OUTSIDE, tag_runs
 from sentilare.models.inference import Reading
 from sentilare.models.spec import HEADER
@@ -23,6 +24,7 @@ from sentilare_prep.shards.output import OutputFolder
 from sentilare_prep.shards.runner import ShardRun, run_shards
 
 FORMAT, VERSION = "sentilare labels", 1
+SOURCE_RATING = "source_rating"  # Under a usual name, a reader would take it for a label.
 # The teacher's doubts teach too, so a term or a category is kept from this probability on.
 _LEAST_PROBABILITY = 0.15
 
@@ -40,10 +42,14 @@ class LabellingWorker:
 
     def finish(self, draft: pa.Table) -> pa.Table:
         """A row for each distinct sentence."""
-        sentences = self._teacher.annotator.tag(draft["text"].to_pylist()).by_sentence().texts
-        examples = [Example(text=text) for text in dict.fromkeys(sentences)]
-        rows = list(map(self._labels, examples, self._teacher.read(examples)))
-        return pa.Table.from_pylist(rows, self._schema())
+        texts, ratings = draft["text"].to_pylist(), draft["rating"].to_pylist()
+        spans = sentence_spans(split_words(texts, self._teacher.spec.annotator.version)).tolist()
+        rated = {texts[row][start:end]: ratings[row] for row, start, end in spans}
+        examples = [Example(text=text) for text in rated]
+        rows = map(self._labels, examples, self._teacher.read(examples))
+        return pa.Table.from_pylist(
+            [row | {SOURCE_RATING: rated[row["text"]]} for row in rows], self._schema()
+        )
 
     def _schema(self) -> pa.Schema:
         heads = self._teacher.heads
@@ -55,7 +61,7 @@ class LabellingWorker:
             polarity = {"polarity": chances(task)} if task in heads else {}
             return pa.list_(pa.struct({**fields, "probability": pa.float32(), **polarity}))
 
-        columns = {"text": pa.string()}
+        columns = {"text": pa.string(), SOURCE_RATING: pa.float64()}
         if SENTIMENT in heads:
             columns["label"] = chances(SENTIMENT)
         if TERMS in heads:

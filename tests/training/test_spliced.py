@@ -4,18 +4,25 @@ import numpy as np
 import pytest
 import torch
 import transformers
+from hypothesis import given
+from hypothesis import strategies as st
 
 import toy_tasks
 from sentilare import SentilareError
-from sentilare.models import codes
+from sentilare.knowledge.tables import knowledge_table
+from sentilare.models import backbone, codes
 from sentilare.stored.export import export_model
+from sentilare.stored.folder import ModelSource
 from sentilare_training.config import PretrainConfig
-from sentilare_training.data.sentences import rating_polarity
+from sentilare_training.data.clause_pools import rating_polarity
+from sentilare_training.data.clauses import ClauseCutter
+from sentilare_training.data.token_store import ROW
 from sentilare_training.engine.ranks import join_ranks
 from sentilare_training.objectives.spliced import SplicedPretraining
 from support import finetune, prep, pretrain, weights_of, write_lines
 
 STARS = {"awful": 1, "bad": 2, "fine": 3, "good": 4, "great": 5}
+POLARITY_BY_LAST_WORD = {"awful": 0, "bad": 0, "lunch": 1, "great": 2}
 
 
 @pytest.fixture(scope="module")
@@ -23,7 +30,8 @@ def starred(tmp_path_factory):
     folder, draw = tmp_path_factory.mktemp("starred"), random.Random(0)
     rows = [
         {
-            "text": f"The {draw.choice([*toy_tasks.THINGS])} was {word}! Ok. Visit {n}",
+            "text": f"The {draw.choice([*toy_tasks.THINGS])} was {word}! Ok. Visit {n}"
+            + ". We came for lunch" * (n % 2),
             "stars": stars,
         }
         for n in range(60)
@@ -36,10 +44,11 @@ def starred(tmp_path_factory):
 @pytest.mark.parametrize(
     ("scale", "expected"),
     [
-        ([1, 2, 3, 4, 5], "--= +"),
+        ([1, 2, 3, 4, 5], "--  +"),
         ([0, 1], "-+"),
-        ([-1, 0, 1], "-=+"),
-        (list(range(1, 11)), "--- ==  ++"),
+        ([-1, 0, 1], "- +"),
+        (list(range(1, 11)), "---     ++"),
+        ([4, 5], " +"),
     ],
 )
 def test_any_rating_scale_has_polarities(scale, expected):
@@ -54,17 +63,59 @@ def test_each_token_has_its_own_reviews_polarity_and_the_joint_has_none(
     config = PretrainConfig(data=starred, base=str(tiny(family)), out=tmp_path, variant="spliced")
     job = SplicedPretraining(config, join_ranks())
     decode, joints = job.data.tokenizer.decode, set()
-    for (lesson,) in job.splicer.draw(job.sentences.train, 200, np.random.default_rng(0)):
+    for (lesson,) in job.splicer.draw(job.pools.train, 200, np.random.default_rng(0)):
         reads, target = lesson.supervision["aspect-polarity"]
         ids, taught = codes.ids(lesson.input.codes), reads[:, 0]
         seam = np.flatnonzero(np.diff(taught) > 1)[0] + 1
         for part in (slice(seam), slice(seam, None)):
             word = decode(ids[taught[part]].tolist()).strip("! ").split()[-1]
-            assert set(target[part].argmax(1)) == {{1: 0, 2: 0, 3: 1, 5: 2}[STARS[word]]}
+            assert set(target[part].argmax(1)) == {POLARITY_BY_LAST_WORD[word]}
         joints.add(joint := decode(ids[taught[seam - 1] + 1 : taught[seam]].tolist()).strip())
         assert "!" not in decode(ids[taught[:seam]].tolist())
-        assert joint == "." or decode(ids[taught[seam:]].tolist()).strip().startswith("the")
+        assert joint == "." or decode(ids[taught[seam:]].tolist()).strip()[0].islower()
     assert joints == {",", ".", "and", "but", ", though"}
+
+
+def pooled(rows, base, folder):
+    prep(write_lines(folder / "reviews.jsonl", rows), folder / "corpus")
+    settings = {"base": str(base), "out": folder, "variant": "spliced", "held_out": 0}
+    job = SplicedPretraining(PretrainConfig(data=str(folder / "corpus"), **settings), join_ranks())
+    tokens, decode = codes.ids(job.data.store.codes), job.data.tokenizer.decode
+    return [
+        {decode(tokens[start : start + length].tolist()).strip(" .") for start, length in pool}
+        for pool in job.pools.train
+    ]
+
+
+def test_an_exception_is_cut_off_and_does_not_get_its_reviews_stars(tiny_bert, tmp_path):
+    texts = {"The soup was awful.": 1, "The soup was great.": 5}
+    rows = [{"text": f"{t} Visit {n}", "stars": s} for n in range(80) for t, s in texts.items()]
+    rows += [{"text": "The pizza was great, but the wine was awful.", "stars": 5}]
+    rows += [{"text": "Though the staff was great; the pizza was awful.", "stars": 1}]
+    negative, _, positive = pooled(rows, tiny_bert, tmp_path)
+    assert negative == {"the soup was awful", "the pizza was awful"}
+    assert positive == {"the soup was great", "the pizza was great"}
+
+
+WORDS = st.sampled_from(["soup", "was", "butter", "good", ",", ".", "but", "However", ";"])
+
+
+@given(st.lists(st.lists(WORDS, max_size=40).map(" ".join), min_size=1, max_size=4))
+def test_clauses_lie_apart_inside_their_rows_and_hold_no_contrast(tiny_bert, texts):
+    source = ModelSource.of_base(str(tiny_bert))
+    tokenizer = backbone.load_tokenizer(source.name)
+    subwords = backbone.subwords_of(tokenizer, source.spec)
+    pieces, bounds = subwords.split(knowledge_table(source.annotator, texts))
+    rows = np.zeros(len(texts), ROW)
+    rows["start"], rows["length"] = bounds[:-1], np.diff(bounds)
+    clauses = ClauseCutter(pieces.codes, subwords, 20).cut(rows)
+    ends = clauses.start + clauses.length
+    assert (ends[:-1] <= clauses.start[1:]).all() and (clauses.length <= 20).all()
+    assert (bounds[clauses.row] <= clauses.start).all() and (ends <= bounds[clauses.row + 1]).all()
+    for start, end in zip(clauses.start, ends, strict=True):
+        words = tokenizer.decode(codes.ids(pieces.codes[start:end]).tolist()).split()
+        assert not {"but", ";"} & set(words)
+    assert clauses.features().shape[0] == len(ends)
 
 
 def test_it_learns_and_its_head_starts_a_joint_models(starred, tiny_bert, tmp_path):

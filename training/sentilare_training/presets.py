@@ -1,6 +1,7 @@
 """The papers' settings: SentiLARE's Tables 6, 12 and 14, and BERT-IL's section 4.2."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from math import inf
 
 from sentilare.errors import SentilareError
@@ -15,8 +16,8 @@ class Preset:
     """None is a tenth of the steps."""
     batch_size: int
     max_length: int
-    quick_parameters: tuple[str, ...] = ()
-    """How the names begin of those that start from nothing, and so learn at a higher rate."""
+    rate_factors: Mapping[str, float] = field(default_factory=dict)
+    """Multiples of the learning rate for a model's `heads` or `tables`, which start from nothing."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +36,7 @@ class Variant:
 
 PRETRAINING = Preset(5e-5, 1, None, 400, 128)
 
+_OF_THE_MASKED_LM = ("early_fusion", "mask_polar", "mask_other", "long", "table_rate")
 VARIANTS = {
     "full": Variant(),
     "no-ef": Variant(early_fusion=0.0),
@@ -104,11 +106,11 @@ def joint_preset(width: int, sentences: int) -> Preset:
     """Ours. A wider backbone takes a lower rate, and few sentences take more epochs."""
     narrow, wide = next(counts for most, counts in _JOINT_EPOCHS.items() if sentences <= most)
     epochs = narrow if width <= 512 else wide
-    return Preset(_rate_for(width), epochs, None, 16, 128, quick_parameters=("heads.",))
+    return Preset(_rate_for(width), epochs, None, 16, 128, {"heads": 10})
 
 
 def spliced_preset(width: int) -> Preset:
-    return Preset(1.5 * _rate_for(width), 1, None, 32, 128, quick_parameters=("heads.",))
+    return Preset(1.5 * _rate_for(width), 1, None, 32, 128, {"heads": 10, "tables": 10})
 
 
 def _rate_for(width: int) -> float:
@@ -117,7 +119,7 @@ def _rate_for(width: int) -> float:
 
 def pretraining_variant(config: PretrainConfig) -> Variant:
     variant = VARIANTS[config.variant]
-    for name in ("early_fusion", "mask_polar", "mask_other", "long") if variant.spliced else ():
+    for name in _OF_THE_MASKED_LM if variant.spliced else ():
         if getattr(config, name) != getattr(PretrainConfig, name):
             raise SentilareError(
                 f"{flag(name)} is for the masked LM, not --variant {config.variant}."

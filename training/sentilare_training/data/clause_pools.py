@@ -12,8 +12,10 @@ import numpy as np
 from scipy.sparse import vstack
 
 from sentilare.arrays import Array
+from sentilare.errors import SentilareError
 from sentilare.models import codes
 from sentilare.records import ADJECTIVE, NOUN, POLARITY_NAMES
+from sentilare_eval.report.scales import Scale
 from sentilare_training.data.clauses import ClauseCutter, Clauses
 from sentilare_training.data.token_store import TokenStore, mapped
 
@@ -23,6 +25,10 @@ NEGATIVE, NEUTRAL, POSITIVE, NO_POLARITY = 0, 1, 2, -1
 _FITTED_REVIEWS = 20_000  # Of each polarity.
 # In log-odds. Plain narration leans negative, since complaints tell longer stories.
 _NEUTRAL_RANGE, _TELLING_WEIGHT, _CLEAR = (-1.2, 0.6), 0.6, 2.0
+
+
+class NothingToSplice(SentilareError):
+    """A corpus lacks negative clauses, or positive ones."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +41,8 @@ class ClausePools:
 
 def rating_polarity(rating: Array, scale: tuple[float, ...]) -> Array:
     """An index into `POLARITY_NAMES`. Of five stars, three and four say too little."""
-    place = (rating - scale[0]) / (scale[-1] - scale[0])
+    span = Scale.spanning(scale[0], scale[-1])
+    place = (rating - span.low) / (span.high - span.low)
     return np.select([place <= 0.3, place >= 0.85], [NEGATIVE, POSITIVE], NO_POLARITY)
 
 

@@ -22,7 +22,6 @@ from sentilare.process import environment
 from sentilare_training.engine.plan import EnginePlan, Hyperparameters
 from sentilare_training.engine.ranks import NO_TIMEOUT, Ranks, gloo_interface
 
-_QUICK_RATE_FACTOR = 10
 _MOMENTS = ("exp_avg", "exp_avg_sq")
 _SCALER = ("cur_scale", "cur_iter", "last_overflow_iter", "cur_hysteresis")
 
@@ -218,12 +217,13 @@ def _parameter_groups(model: nn.Module, plan: EnginePlan) -> list[dict[str, Any]
     groups = defaultdict(list)
     for name, parameter in model.named_parameters():
         if parameter.requires_grad:
-            groups[name.startswith(plan.quick_parameters), parameter.ndim <= 1].append(parameter)
+            factor = plan.rate_factors.get(name.partition(".")[0], 1)
+            groups[factor, parameter.ndim <= 1].append(parameter)
     return [
         {
-            "params": groups[quick, is_vector],
+            "params": groups[factor, is_vector],
             "weight_decay": 0.0 if is_vector else plan.hyperparameters.weight_decay,
-            "rate_factor": _QUICK_RATE_FACTOR if quick else 1,
+            "rate_factor": factor,
         }
-        for quick, is_vector in sorted(groups)
+        for factor, is_vector in sorted(groups)
     ]

@@ -4,7 +4,8 @@ Where a flag and the config both speak, they must agree.
 """
 
 import json
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from math import ceil
 from pathlib import Path
 from typing import Any
@@ -54,7 +55,7 @@ class EnginePlan:
     accumulation: int
     """Micro-batches in a step, on each rank."""
     deepspeed: dict[str, Any]
-    quick_parameters: tuple[str, ...] = ()
+    rate_factors: Mapping[str, float] = field(default_factory=dict)
 
     @property
     def micro_batch_size(self) -> int:
@@ -123,7 +124,7 @@ class DeepSpeedConfig:
             hyperparameters=settings,
             accumulation=accumulation,
             deepspeed=completed,
-            quick_parameters=preset.quick_parameters,
+            rate_factors=preset.rate_factors,
         )
 
     def _autocast(self) -> str | None:

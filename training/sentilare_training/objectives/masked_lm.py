@@ -41,7 +41,8 @@ class MaskedPretraining:
         ratings = data.source.spec.ratings if _within(ratings, data.source) else ratings
         self.spec = replace(data.spec, ratings=ratings)
         self.masker = _masker(data.tokenizer, data.subwords.template, self.spec, variant, config)
-        self.plan = deepspeed.plan(config, PRETRAINING, len(self.passages.train), ranks.count)
+        preset = replace(PRETRAINING, rate_factors={"tables": config.table_rate})
+        self.plan = deepspeed.plan(config, preset, len(self.passages.train), ranks.count)
         self.held_out = HeldOut(
             codes=self.store.codes,
             passages=self.passages.held_out,
@@ -65,6 +66,7 @@ class MaskedPretraining:
         identity = {
             **self.data.identity(),
             "long": self.config.long,
+            "table_rate": self.config.table_rate,
             **{name: vars(masker)[name] for name in ("early_fusion", "mask_polar", "mask_other")},
         }
         return Objective(

@@ -1,0 +1,1 @@
+"""`sentilare suggest`: the sentences that are most worth labelling, written pre-labelled."""

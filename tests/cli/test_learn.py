@@ -1,0 +1,141 @@
+import json
+import random
+import shlex
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import sentilare
+import toy_tasks
+from sentilare.readers.options import ReadOptions
+from sentilare.readers.reviews import ReviewStream
+from sentilare.records import Analysis, Aspect
+from sentilare_cli.learn import trust
+from sentilare_cli.learn.labels import read_files
+from sentilare_cli.sampling import sample_reviews, text_key
+from sentilare_eval.report.scales import Scale
+from support import largest_difference, read_lines, write_lines
+
+QUICK = ("--effort", 0.02, "--json")
+
+
+def rated(count):
+    draw, rows = random.Random(0), []
+    for number in range(count):
+        stars, opinions = draw.choice([(1, ("awful", "bad")), (5, ("great", "good"))])
+        said = [(draw.choice(list(toy_tasks.THINGS)), draw.choice(opinions)) for _ in range(2)]
+        texts = [toy_tasks.sentence(draw, [one])["text"].capitalize() for one in said]
+        rows.append({"text": f"{' '.join(texts)} Visit {number}.", "stars": stars})
+    return rows
+
+
+def test_stages_are_printed_reused_and_extended_by_labels(cli, lines, tiny_bert, tmp_path):
+    reviews, out = write_lines(tmp_path / "reviews.jsonl", rated(300) * 2), tmp_path / "model"
+    arguments = ("learn", reviews, "--base", tiny_bert, "--out", out, *QUICK)
+    printed, err, status = cli(*arguments)
+    assert status == 0, err
+    first = json.loads(printed)
+    assert first["reviews"] == {
+        **{"rows": 600, "unusable": 0, "distinct": 300, "sampled": 300, "held_out": 60}
+    }
+    assert [first["stages"][name] for name in ("corpus", "spliced", "built-in")] == ["done"] * 3
+    assert sum(side["reviews"] for side in first["held_out_stars"].values()) == 60
+    (trained_on,) = (out / "work").glob("rated-*.jsonl")
+    assert len(read_lines(trained_on)) == 240
+
+    line = next(one for one in err.splitlines() if one.startswith("$ sentilare pretrain"))
+    *command, spliced = shlex.split(line)[2:]
+    assert cli(*command, tmp_path / "by-hand")[2] == 0
+    assert largest_difference(spliced, tmp_path / "by-hand") == 0
+
+    write_lines(reviews, rated(300)[::-1])
+    labels = write_lines(tmp_path / "labels.jsonl", toy_tasks.rows("mentions", 150))
+    (second,) = lines(*arguments, "--labels", labels)
+    assert {name for name, state in second["stages"].items() if state == "done"} == {
+        *("trial", "labelled")
+    }
+    assert second["stages"]["built-in"] == "reused" and second["held_out_labels"]["examples"] > 10
+    assert len(sentilare.load(out).heads) == 5  # Sentiment from ours, and categories from theirs.
+
+    (third,) = lines(*arguments)
+    assert "done" not in third["stages"].values() and len(sentilare.load(out).heads) == 3
+    assert not list((out / "work").glob("label*"))
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [
+        ([{"text": row["text"]} for row in rated(200)], "no ratings"),
+        (rated(50), "it needs 50 low"),
+        (rated(1), "no ratings"),
+    ],
+)
+def test_it_does_what_the_reviews_allow(lines, tiny_bert, tmp_path, rows, cause):
+    reviews = write_lines(tmp_path / "reviews.jsonl", rows)
+    (result,) = lines("learn", reviews, "--base", tiny_bert, "--out", tmp_path / "m", *QUICK)
+    assert cause in result["stages"]["spliced"] and result["stages"]["built-in"] == "done"
+    assert len(lines("analyze", reviews, "--model", tmp_path / "m")) == len(rows)
+
+
+def test_a_teacher_is_trained_and_distilled(lines, tiny, tiny_bert, tmp_path):
+    reviews = write_lines(tmp_path / "reviews.jsonl", rated(40))
+    labels = write_lines(tmp_path / "labels.jsonl", toy_tasks.rows("mentions", 10))
+    flags = ("--base", tiny_bert, "--teacher-base", tiny("roberta"), "--labels", labels, *QUICK)
+    (result,) = lines("learn", reviews, "--out", tmp_path / "m", *flags)
+    done = [name for name, state in result["stages"].items() if state == "done"]
+    assert done == ["built-in", "teacher-built-in", "teacher-labels", "distilled", "labelled"]
+    assert json.loads((tmp_path / "m" / "config.json").read_text())["model_type"] == "bert"
+
+
+def test_mistakes_show_before_any_training(cli, joint, tiny_bert, tmp_path):
+    reviews, out = write_lines(tmp_path / "reviews.jsonl", rated(5)), tmp_path / "m"
+    empty = write_lines(tmp_path / "empty.jsonl", [{"text": "..."}])
+    angry = write_lines(tmp_path / "angry.jsonl", [{"text": "No.", "label": "angry"}])
+    for flags, message in (
+        ((empty, "--out", out), "No row holds a review"),
+        ((reviews, "--out", out, "--labels", angry), "'angry'"),
+        ((reviews, "--out", out, "--effort", 0), "--effort"),
+        ((reviews, "--out", out, "--teacher-base", tmp_path / "absent"), "absent"),
+        ((reviews, "--out", joint), "not from `learn`"),
+        ((reviews, "--out", tiny_bert), "would overwrite --base"),
+    ):
+        _, err, status = cli("learn", *flags, "--base", tiny_bert)
+        assert status == 1 and message in err and not out.exists()
+    assert f"sentilare learn {reviews} --out" in cli("analyze", reviews)[1]
+
+
+def test_labels_take_our_names_and_the_last_file_holds(tmp_path):
+    def row(text, polarity):
+        return {"text": text, "aspects": [{"term": "tea", "polarity": polarity}]}
+
+    old = write_lines(tmp_path / "old.jsonl", [row("Hot tea.", "NEG"), row("Weak tea.", "NEG")])
+    new = write_lines(tmp_path / "new.jsonl", [row("Hot tea.", "pos")])
+    files = read_files([str(old), str(new)], ReadOptions())
+    assert [[(one["text"], one["aspects"][0]["polarity"]) for one in rows] for rows in files] == [
+        [("Weak tea.", "negative")],
+        [("Hot tea.", "positive")],
+    ]
+
+
+@given(numbers=st.lists(st.integers(0, 40), min_size=1), size=st.integers(1, 20))
+def test_a_sample_ignores_order_and_repeats(tmp_path_factory, numbers, size):
+    rows = [{"text": f"{'Tea' if n % 2 else 'TEA,'} {one}"} for n, one in enumerate(numbers)]
+    path = write_lines(tmp_path_factory.getbasetemp() / "sampled.jsonl", rows)
+    sample = sample_reviews(ReviewStream([str(path)], ReadOptions()), size)
+    keys = sorted({text_key(f"tea {one}") for one in numbers})
+    assert [text_key(one.text) for one in sample.reviews] == keys[:size]
+    assert (sample.rows, sample.distinct) == (len(numbers), len(keys))
+
+
+def test_a_model_that_always_praises_is_seen_through():
+    def tea(polarity):
+        return Aspect(term="Tea", start=0, end=3, polarity=polarity, confidence=0.9)
+
+    analyses = [
+        Analysis(text="Tea", rating=stars, sentiment="positive", aspects=(tea(one), tea(one)))
+        for stars, one in ((1, "negative"), (2, "neutral"), (3, "positive"), (5, "positive"))
+    ]
+    agreement = trust.star_agreement(analyses, Scale(1, 5))
+    assert [(side["reviews"], side["share"]) for side in agreement.values()] == [(2, 0), (1, 1)]
+    assert trust.commonest_terms(analyses) == {"tea": {"reviews": 4, "negative": 1, "positive": 2}}
