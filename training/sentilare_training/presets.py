@@ -17,7 +17,7 @@ class Preset:
     batch_size: int
     max_length: int
     rate_factors: Mapping[str, float] = field(default_factory=dict)
-    """Multiples of the learning rate for a model's `heads` or `tables`, which start from nothing."""
+    """Multiples of the learning rate for the `heads` or `tables`, which start from nothing."""
 
 
 @dataclass(frozen=True, kw_only=True)

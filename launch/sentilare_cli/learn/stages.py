@@ -63,9 +63,8 @@ class Stages:
             for one in arguments
         ]
         out = self._place(name, inputs)
-        _say(
-            f"\n== {title}\n$ sentilare {shlex.join(command_words(command, *arguments, '--out', out))}"
-        )
+        line = shlex.join(command_words(command, *arguments, "--out", out))
+        _say(f"\n== {title}\n$ sentilare {line}")
         if (out / HEADER).exists() or (out / MANIFEST).exists():
             _say("Already done.")
             self.reused.append(name)

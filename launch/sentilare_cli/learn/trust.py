@@ -17,7 +17,7 @@ _TERMS_SHOWN = 15
 
 
 def star_agreement(held_out: Sequence[Analysis], scale: Scale) -> dict[str, Any]:
-    """Each side on its own: most reviews are positive, and so would be a model that knew nothing."""
+    """Each side on its own, or a model that called every review positive would look good."""
     below, above = scale.outer_thirds
     low = [one for one in held_out if one.rating is not None and one.rating < below]
     high = [one for one in held_out if one.rating is not None and one.rating > above]
