@@ -10,6 +10,7 @@ from sentilare.errors import SentilareError
 from sentilare.knowledge.identity import DEFAULT_ENCODER
 from sentilare.models.spec import WORK
 from sentilare.readers.options import ReadOptions
+from sentilare.tasks import JOINT, TERMS
 from sentilare_cli.corpus_commands import Inputs
 from sentilare_cli.launcher import refuse_ranks, run_here, under_launcher
 from sentilare_cli.results import Reporting, Switch
@@ -38,6 +39,9 @@ class Distill(Reporting, TrainingConfig, PoolOptions, ReadOptions):
     """The mean number of reviews in a shard of labels."""
     int8: Switch = False
     """Run the teacher in 8 bits on the CPU, which is faster and nearly as accurate."""
+    revise: Switch = False
+    """Correct the teacher's terms by how all the reviews use each noun, and leave out labels that
+    are doubtful or that the stars contradict. With the teacher as --base, this is self-training."""
     ranks: int | None = None
     """Train under the DeepSpeed launcher, with this many ranks on this machine."""
 
@@ -54,10 +58,13 @@ class Distill(Reporting, TrainingConfig, PoolOptions, ReadOptions):
 
         from sentilare.models.backbone import load_config
         from sentilare_prep.labelling import label_into
+        from sentilare_prep.revision import revise
 
         load_config(self.base)
         soft = self.out / WORK / "labels"
         run = label_into(soft, reviews, self.teacher, self, int8=self.int8)
+        if self.revise:
+            soft = revise(soft, soft.with_name("revised.jsonl"))
         arguments = ("--task", "joint", "--train", soft, *self.labels, *self._flags(), "--json")
         shards = {"shards_built": run.built, "shards_reused": run.reused}
         self.report(
@@ -68,8 +75,11 @@ class Distill(Reporting, TrainingConfig, PoolOptions, ReadOptions):
         from sentilare.readers.joint import read_labelled
         from sentilare.stored.header import read_header
 
-        if read_header(self.teacher)[0].task != "joint":
+        spec = read_header(self.teacher)[0]
+        if spec.task != JOINT:
             raise SentilareError(f"{self.teacher} is not a model from `finetune --task joint`.")
+        if self.revise and TERMS not in spec.heads:
+            raise SentilareError(f"--revise corrects terms, and {self.teacher} finds none.")
         if self.out.resolve() == self.teacher.resolve():
             raise SentilareError("--out would overwrite --teacher. Choose another folder.")
         for path in filter(None, (*self.labels, self.dev, self.test)):

@@ -11,7 +11,7 @@ import toy_tasks
 from sentilare.readers.options import ReadOptions
 from sentilare.readers.reviews import ReviewStream
 from sentilare.records import Analysis, Aspect
-from sentilare_cli.learn import trust
+from sentilare_cli.learn import course, trust
 from sentilare_cli.learn.labels import read_files
 from sentilare_cli.sampling import sample_reviews, text_key
 from sentilare_eval.report.scales import Scale
@@ -76,6 +76,29 @@ def test_it_does_what_the_reviews_allow(lines, tiny_bert, tmp_path, rows, cause)
     (result,) = lines("learn", reviews, "--base", tiny_bert, "--out", tmp_path / "m", *QUICK)
     assert cause in result["stages"]["spliced"] and result["stages"]["built-in"] == "done"
     assert len(lines("analyze", reviews, "--model", tmp_path / "m")) == len(rows)
+
+
+def test_a_model_learns_from_its_own_labels(lines, joint, tmp_path, monkeypatch):
+    monkeypatch.setattr(course, "_FEWEST_WORDS_TO_REVISE", 100)
+    reviews = write_lines(tmp_path / "reviews.jsonl", rated(60))
+    (result,) = lines("learn", reviews, "--base", joint, "--out", tmp_path / "m", *QUICK)
+    assert result["stages"]["self-trained"] == "done" and "pizza" in result["commonest_terms"]
+    (revised,) = (tmp_path / "m" / "work").glob("self-trained-*/work/revised.jsonl")
+    terms = {r["text"][a["start"] : a["end"]] for r in read_lines(revised) for a in r["aspects"]}
+    assert terms >= set(toy_tasks.THINGS)
+
+
+def test_unlike_files_of_labels_are_scored_together(lines, tiny_bert, tmp_path):
+    reviews = write_lines(tmp_path / "reviews.jsonl", rated(5))
+    terms = [{"text": f"Tea {n}.", "aspects": [{"term": "Tea"}]} for n in range(40)]
+    judged = toy_tasks.rows("mentions", 60)
+    for row in judged[::2]:
+        row["aspects"][0]["polarity"] = "conflict"
+    files = {"terms": terms, "judged": judged, "whole": toy_tasks.rows("sentiment", 60)}
+    labels = [write_lines(tmp_path / f"{name}.jsonl", rows) for name, rows in files.items()]
+    flags = ("--base", tiny_bert, "--out", tmp_path / "m", "--labels", *labels, *QUICK)
+    (result,) = lines("learn", reviews, *flags)
+    assert {"joint_f1", "sentiment accuracy"} < set(result["held_out_labels"])
 
 
 def test_a_teacher_is_trained_and_distilled(lines, tiny, tiny_bert, tmp_path):

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import sentilare
+from sentilare.devices import use_gpu
 from sentilare.models.backbone import load_config
 from sentilare.readers.options import ReadOptions
 from sentilare.readers.reviews import ReviewStream
@@ -20,6 +21,7 @@ from sentilare_cli.learn.stages import Stages
 from sentilare_cli.sampling import sample_reviews, text_key
 from sentilare_cli.training_commands import Finetune, Pretrain
 from sentilare_eval.report.scales import Scale
+from sentilare_prep.revision import NothingClear
 from sentilare_training.data.clause_pools import (
     NEGATIVE,
     POSITIVE,
@@ -33,10 +35,12 @@ if TYPE_CHECKING:
 
 # At --effort 1.
 _REVIEWS, _SPLICED_STEPS, _BUILT_IN_STEPS = 50_000, 600, 800
+_SELF_LABELLED_WORDS, _SELF_TRAINING_STEPS = 250_000, 400
 _DISTILLED_WORDS, _LABELLED_SENTENCES_SEEN = 150_000, 12_000
 
 _HELD_OUT_REVIEWS, _HELD_OUT_SENTENCES = 400, 200
 _FEWEST_A_SIDE, _WORDS_A_SPLICED_STEP = 50, 400
+_FEWEST_WORDS_TO_REVISE = 20_000
 _FEWEST_STEPS, _MOST_EPOCHS = 20, 8
 _FEWEST_TO_SCORE, _ENOUGH_TO_SPARE = 20, 2000
 _AT_THE_END = ("--eval-every", 1_000_000)  # No stage chooses among its steps.
@@ -53,6 +57,7 @@ class Course:
         reviews = self._sample.reviews
         held_out = min(_HELD_OUT_REVIEWS, ceil(len(reviews) / 5))
         self._held_out, self._reviews = reviews[:held_out], reviews[held_out:]
+        self._words = sum(len(one.text.split()) for one in self._reviews)
         self._ratings = tuple(sorted({one.rating for one in reviews if one.rating is not None}))
         self._training: tuple[object, ...] = ("--save-every", 100, "--log-every", 100)
         self._training += ("--ds-config", options.ds_config) if options.ds_config else ()
@@ -64,7 +69,7 @@ class Course:
             (built_in,) = read_files([str(BUILT_IN)], ReadOptions())
             self._dev = stages.write("built-in-dev", built_in[:_HELD_OUT_SENTENCES])
             self._built_in = built_in[_HELD_OUT_SENTENCES:]
-            model = self._from_stars_and_built_in(options.base, "")
+            model = self._from_own_labels(self._from_stars_and_built_in(options.base, ""))
             if options.teacher_base:
                 model = self._distil(model, options.teacher_base)
             model, scores = self._from_labels(model) if self._labels else (model, None)
@@ -110,17 +115,42 @@ class Course:
         self._learned_from_reviews = True
         return model
 
+    def _from_own_labels(self, model: Path) -> Path:
+        name = "self-trained"
+        if self._words < _FEWEST_WORDS_TO_REVISE:
+            cause = f"it needs {_FEWEST_WORDS_TO_REVISE:,} words to train on"
+            self._stages.skip(name, f"{cause}, and has {self._words:,}")
+            return model
+        steps = max(_FEWEST_STEPS, self._scaled(_SELF_TRAINING_STEPS))
+        try:
+            return self._from_teacher(
+                *(name, "Learning your reviews' own terms", model, model, _SELF_LABELLED_WORDS),
+                *("--labels", self._stages.write("built-in", self._built_in), "--revise"),
+                *("--max-steps", steps, *(() if use_gpu() else ("--int8",))),
+            )
+        except NothingClear:
+            self._stages.skip(name, "the model is sure of no sentence")
+            return model
+
     def _distil(self, student: Path, base: str) -> Path:
         teacher = self._from_stars_and_built_in(base, "teacher-")
         if self._labels:
             teacher, _ = self._trial(teacher, "teacher-labels")
-        words = np.cumsum([len(one.text.split()) for one in self._reviews])
-        some = self._reviews[: np.searchsorted(words, self._scaled(_DISTILLED_WORDS)) + 1]
+        title = "Learning what the teacher says of your reviews"
+        # The user's labels have already told the teacher what the domain's terms are.
+        revises = not self._labels and self._words >= _FEWEST_WORDS_TO_REVISE
+        flags = ("--epochs", 2, *["--revise"] * revises)
+        return self._from_teacher("distilled", title, teacher, student, _DISTILLED_WORDS, *flags)
+
+    def _from_teacher(
+        self, name: str, title: str, teacher: Path, student: Path, words: int, *flags: object
+    ) -> Path:
+        so_far = np.cumsum([len(one.text.split()) for one in self._reviews])
+        some = self._reviews[: np.searchsorted(so_far, self._scaled(words)) + 1] or self._held_out
         self._learned_from_reviews = True
         return self._stages.run(
-            *("distilled", "Learning what the teacher says of your reviews", Distill),
-            *(self._write_reviews("unlabelled", some or self._held_out), "--teacher", teacher),
-            *("--base", student, "--dev", self._dev, "--epochs", 2, *_AT_THE_END, *self._training),
+            *(name, title, Distill, self._write_reviews("unlabelled", some), "--teacher", teacher),
+            *("--base", student, "--dev", self._dev, *flags, *_AT_THE_END, *self._training),
         )
 
     def _from_labels(self, base: Path) -> tuple[Path, dict[str, Any] | None]:

@@ -5,10 +5,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from sentilare.readers.joint import read_labelled
 from sentilare.readers.options import ReadOptions
 from sentilare.records import Analysis
+from sentilare.stored.header import read_header
 from sentilare.tasks import TASKS
 from sentilare_eval.evaluation import evaluate
+from sentilare_eval.gold import Gold
 from sentilare_eval.report.scales import Scale
 from sentilare_eval.report.shares import Share
 from sentilare_eval.report.text import printable
@@ -37,7 +40,14 @@ def star_agreement(held_out: Sequence[Analysis], scale: Scale) -> dict[str, Any]
 
 
 def label_scores(model: Path, held_out: Path) -> dict[str, Any]:
-    scores = evaluate(model, str(held_out), ReadOptions())
+    """Read as training reads them, so a row may lack some of the tasks, and a term its polarity."""
+    gold: Gold = defaultdict(list)
+    for sentence in read_labelled(str(held_out), ReadOptions(), quiet=True):
+        for task, examples in sentence.tasks.items():
+            gold[task] += examples
+    heads = read_header(model)[0].heads
+    gold = {task: some for task, some in gold.items() if some and task in heads}
+    scores = evaluate(model, str(held_out), ReadOptions(), gold=gold)
     return {name: scores[name] for name in ("examples", "joint_f1") if name in scores} | {
         f"{task} {TASKS[task].criterion}": some[TASKS[task].criterion]
         for task, some in scores["tasks"].items()

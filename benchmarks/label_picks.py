@@ -1,0 +1,46 @@
+"""Files of a few labelled sentences, drawn at random and picked as `suggest` would.
+
+    python benchmarks/label_picks.py MODEL SEMEVAL_TRAIN.xml OUT
+
+MODEL is from `learn` with no labels. OUT/dev.jsonl has sentences that are in none of the files.
+"""
+
+import json
+import random
+from pathlib import Path
+from typing import Any
+
+import tyro
+from defusedxml import ElementTree
+
+from sentilare.predictor import Predictor
+from sentilare_cli.suggest.picking import pick
+
+
+def main(model: Path, train: Path, out: Path, /, count: int = 200, dev: int = 1500) -> None:
+    rows = [_row(sentence) for sentence in ElementTree.parse(train).iter("sentence")]
+    random.Random(0).shuffle(rows)
+    pool = rows[dev:]
+    by_text = {row["text"]: row for row in pool}
+    files = {f"random-{n + 1}": pool[n * count : (n + 1) * count] for n in range(3)}
+    files["suggested"] = [by_text[text] for text in pick(Predictor(model), list(by_text), count)]
+    out.mkdir(parents=True, exist_ok=True)
+    for name, some in (files | {"dev": rows[:dev]}).items():
+        (out / f"{name}.jsonl").write_text("".join(json.dumps(row) + "\n" for row in some))
+        words = sum(len(row["text"].split()) for row in some)
+        terms = sum(len(row["aspects"]) for row in some)
+        print(f"{name}: {len(some):,} sentences, {words:,} words, {terms:,} terms")
+
+
+def _row(sentence: Any) -> dict[str, Any]:
+    terms = (one.attrib for one in sentence.iter("aspectTerm"))
+    aspects = [
+        {"term": one["term"], "start": int(one["from"]), "end": int(one["to"])}
+        | {"polarity": None if one["polarity"] == "conflict" else one["polarity"]}
+        for one in terms
+    ]
+    return {"text": sentence.findtext("text"), "aspects": aspects}
+
+
+if __name__ == "__main__":
+    tyro.cli(main)

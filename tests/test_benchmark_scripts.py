@@ -1,0 +1,92 @@
+"""The scripts in benchmarks/, at sizes too small for their times to mean anything."""
+
+import json
+import re
+import shutil
+
+import pytest
+
+import analyze_speed
+import data_speed
+import label_picks
+import predict_speed
+import prep_scale
+import prep_speed
+import report_memory
+import report_quality
+import support
+import toy_tasks
+from support import ROOT, SAMPLE, read_lines, write_lines
+
+REVIEWS = SAMPLE / "reviews.jsonl"
+
+
+@pytest.fixture
+def figures(capsys):
+    def read():
+        lines = re.findall(r"^(.+?) +(-?[\d,]+\.\d+) \S+", capsys.readouterr().out, re.MULTILINE)
+        return {name: float(value.replace(",", "")) for name, value in lines}
+
+    return read
+
+
+def test_analysis_is_timed_in_three_arms(joint, figures):
+    analyze_speed.main(str(REVIEWS), joint, (joint,), rows=12)
+    shown = figures()
+    arms = [name.rpartition(", ")[2] for name in shown if name.endswith(" terms")]
+    assert len(arms) == 3 and arms[0] == arms[1]
+    assert shown["terms and polarities that int8 keeps"] > 80
+
+
+def test_prediction_is_timed_beside_the_pipeline(tiny_bert, tmp_path, figures):
+    labelled = write_lines(tmp_path / "labelled.jsonl", toy_tasks.rows("sentiment", 200))
+    support.finetune("sentiment", labelled, tiny_bert, tmp_path / "model", epochs=8)
+    predict_speed.main(tmp_path / "model", str(labelled), rows=8, repeats=1)
+    shown = figures()
+    assert shown["ours, accuracy"] > 80 and "ours, int8 against the best pipeline" in shown
+
+
+def test_batches_are_timed(corpus, tiny_bert, figures):
+    data_speed.main(corpus, base=str(tiny_bert), steps=1)
+    assert "set-up, with tokenising 360 reviews if not cached" in figures()
+
+
+def test_rebuilds_are_timed_on_what_they_claim(tmp_path, capsys):
+    prep_scale.main(REVIEWS, tmp_path, rows=2000)
+    found = re.findall(r"^(.+?) (\{.*\})$", capsys.readouterr().out, re.MULTILINE)
+    runs = {name: json.loads(result) for name, result in found}
+    assert (runs["2,000 reviews"]["rows"], runs["1% appended"]["rows"]) == (2000, 2020)
+    assert runs["unchanged"]["shards_built"] == runs["the same, unchanged"]["shards_built"] == 0
+    assert runs["one row edited"]["shards_built"] and runs["one row edited"]["shards_reused"]
+
+
+@pytest.mark.real_data
+def test_tagging_is_timed_beside_nltk(real_data, monkeypatch, figures):
+    monkeypatch.setattr("nltk.data.path", [str(real_data / "nltk_data")])
+    prep_speed.time_tagging(prep_speed.first_texts(REVIEWS, 20))
+    assert "splitting, tagging and lookup against NLTK" in figures()
+
+
+def test_the_enlarged_results_hold_no_repeats(tmp_path, figures):
+    analysis = shutil.copytree(ROOT / "tests/cli/analysis-of-release-1", tmp_path / "analysis")
+    support.run(*support.SENTILARE, "report", analysis)
+    report_memory.main(analysis, tmp_path, sizes=(300,))
+    assert json.loads((tmp_path / "300" / "findings.json").read_text())["reviews"] == 300
+    assert figures()["300 results, peak memory"] > 20
+
+
+def test_themes_are_scored_by_b_cubed(capsys):
+    gold = [("tea", "drinks"), ("tea", "drinks"), ("wine", "drinks"), ("staff", "service")]
+    assert report_quality._score("one theme", gold, lambda term: "all") == (3 * 3 + 1) / 16
+    assert report_quality._score("lemmas", gold, str) == 1
+    assert f"recall {(2 / 3 + 2 / 3 + 1 / 3 + 1) / 4:.3f}" in capsys.readouterr().out
+
+
+def test_picked_sentences_are_kept_apart_from_dev(joint, tmp_path):
+    term = '<aspectTerm term="tea" from="4" to="7" polarity="positive"/>'
+    sentences = (f"<sentence><text>The tea {n}.</text>{term}</sentence>" for n in range(30))
+    (tmp_path / "train.xml").write_text(f"<sentences>{''.join(sentences)}</sentences>")
+    label_picks.main(joint, tmp_path / "train.xml", tmp_path, count=4, dev=10)
+    texts = {one.stem: {row["text"] for row in read_lines(one)} for one in tmp_path.glob("*.jsonl")}
+    dev = texts.pop("dev")
+    assert [len(some - dev) for some in texts.values()] == [4] * 4 and len(dev) == 10
