@@ -65,9 +65,10 @@ def _is_whole(text: str, span: Span) -> bool:
 
 
 def mentions(text: str, term: str) -> list[int]:
-    """Where a term starts. Whole words come first, so that "rice" is not found in "price"."""
+    """Where a term starts. Whole words come first, in any case: "rice" is not found in "price"."""
     escaped = re.escape(term)
-    patterns = (rf"(?<!\w)(?={escaped}(?!\w))", f"(?={escaped})")
+    whole = rf"(?<!\w)(?={escaped}(?!\w))"
+    patterns = (whole, f"(?i){whole}", f"(?={escaped})")
     starts = ([found.start() for found in re.finditer(pattern, text)] for pattern in patterns)
     return next(filter(None, starts), [])
 

@@ -143,7 +143,7 @@ def to_index(value: Any, what: str) -> int | None:
         return None
     number = to_number(value)
     if number is None or number < 0 or not number.is_integer():
-        raise BadRow(f"the {what} is not a whole number from 0", show(value))
+        raise BadRow(f"the {what} is negative, or not a whole number", show(value))
     return int(number)
 
 

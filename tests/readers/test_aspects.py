@@ -157,3 +157,11 @@ UNLABELLED = "<sentences><sentence><text>Hi</text></sentence></sentences>"
 def test_bad_aspects_get_a_message_with_the_place(write, content, words):
     with pytest.raises(SentilareError, match=words):
         read_examples(write("data", content), "aspect-polarity")
+
+
+@pytest.mark.parametrize(("term", "start"), [("rice", 0), ("PRICE", 11), ("tea", 25), ("Tea", 18)])
+def test_a_term_without_offsets_may_be_in_another_case(tmp_path, term, start):
+    path = tmp_path / "labels.jsonl"
+    path.write_text(json.dumps({"text": "Rice, at a price. Tea is tea.", "term": term}))
+    (example,) = read_examples(str(path), "aspect-extraction")
+    assert example.label == {Span(start, start + len(term))}

@@ -15,7 +15,7 @@ class PretrainResult:
     steps: int
     resumed_from_step: int
     share_of_text_cut: float | None
-    """None for spliced supervision, which draws whole sentences."""
+    """None for spliced supervision, which draws whole clauses."""
     held_out_before: dict[str, float]
     held_out: dict[str, float]
     majority_rating_accuracy: float | None

@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -9,6 +10,7 @@ from transformers import PreTrainedTokenizerBase
 
 from sentilare.errors import SentilareError
 from sentilare.models.batch import Batch
+from sentilare.models.la_mlm import LabelAwareMLM
 from sentilare.models.spec import ModelSpec
 from sentilare.models.subwords import Template
 from sentilare.stored.folder import ModelSource
@@ -16,12 +18,11 @@ from sentilare.stored.loading import load_pretraining_model, pooler_weights
 from sentilare_training.config import PretrainConfig
 from sentilare_training.data.batches import global_batch, rank_shares
 from sentilare_training.data.passages import Passages, token_counts
-from sentilare_training.data.pretraining_data import PretrainingData
-from sentilare_training.engine.plan import DeepSpeedConfig
 from sentilare_training.engine.ranks import Ranks
-from sentilare_training.loop import LoopState, Objective
+from sentilare_training.loop import LoopState
 from sentilare_training.objectives.held_out import HeldOut
 from sentilare_training.objectives.masking import Masker
+from sentilare_training.objectives.pretraining import Pretraining
 from sentilare_training.presets import PRETRAINING, Variant
 
 logger = logging.getLogger(__name__)
@@ -29,11 +30,12 @@ logger = logging.getLogger(__name__)
 SHOWN_RATINGS = ("right_rating", "wrong_rating")
 
 
-class MaskedPretraining:
+class MaskedPretraining(Pretraining):
+    model: LabelAwareMLM
+
     def __init__(self, config: PretrainConfig, ranks: Ranks) -> None:
-        self.config, self.ranks = config, ranks
-        deepspeed = DeepSpeedConfig(config.ds_config, ranks.device.type == "cuda")
-        data = self.data = PretrainingData(config)
+        super().__init__(config, ranks)
+        data = self.data
         self.store, self.passages, variant = data.store, data.passages, data.variant
         _report_passages(self.passages, config, data.corpus.rows, data.spec.max_length)
 
@@ -42,7 +44,7 @@ class MaskedPretraining:
         self.spec = replace(data.spec, ratings=ratings)
         self.masker = _masker(data.tokenizer, data.subwords.template, self.spec, variant, config)
         preset = replace(PRETRAINING, rate_factors={"tables": config.table_rate})
-        self.plan = deepspeed.plan(config, preset, len(self.passages.train), ranks.count)
+        self.plan = self.deepspeed.plan(config, preset, len(self.passages.train), ranks.count)
         self.held_out = HeldOut(
             codes=self.store.codes,
             passages=self.passages.held_out,
@@ -61,24 +63,10 @@ class MaskedPretraining:
             counts = token_counts(self.store, self.passages.train)
             self.model.start_word_head(torch.from_numpy(counts))
 
-    def objective(self) -> Objective:
-        masker = self.masker
-        identity = {
-            **self.data.identity(),
-            "long": self.config.long,
-            "table_rate": self.config.table_rate,
-            **{name: vars(masker)[name] for name in ("early_fusion", "mask_polar", "mask_other")},
-        }
-        return Objective(
-            model=self.model,
-            plan=self.plan,
-            identity=identity,
-            batches=self.batches,
-            evaluate=self.evaluate,
-            eval_every=self.config.eval_every or 1000,
-            writer=self.data.writer,
-            export=lambda weights, _: self.data.writer.write(self.model, weights | self.pooler),
-        )
+    def own_settings(self) -> dict[str, Any]:
+        shares = ("early_fusion", "mask_polar", "mask_other")
+        settings = {"long": self.config.long, "table_rate": self.config.table_rate}
+        return settings | {name: vars(self.masker)[name] for name in shares}
 
     def batches(self, step: int) -> list[Batch]:
         settings, passages = self.plan.hyperparameters, self.passages.train

@@ -11,16 +11,16 @@ from sentilare.batching import chunks
 from sentilare.errors import SentilareError
 from sentilare.models.batch import Batch
 from sentilare.models.spec import HeadSpec
+from sentilare.models.task_model import TaskModel
 from sentilare.records import POLARITY_NAMES
 from sentilare.stored.loading import load_task_model, pooler_weights
 from sentilare.tasks import TERM_POLARITY
 from sentilare_training.config import PretrainConfig
 from sentilare_training.data.clause_pools import NothingToSplice, find_pools
 from sentilare_training.data.clauses import ClauseCutter
-from sentilare_training.data.pretraining_data import PretrainingData
-from sentilare_training.engine.plan import DeepSpeedConfig
 from sentilare_training.engine.ranks import Ranks
-from sentilare_training.loop import LoopState, Objective
+from sentilare_training.loop import LoopState
+from sentilare_training.objectives.pretraining import Pretraining
 from sentilare_training.objectives.splicing import Splicer
 from sentilare_training.objectives.supervised import lesson_batches
 from sentilare_training.presets import spliced_preset
@@ -30,11 +30,12 @@ logger = logging.getLogger(__name__)
 _HELD_OUT_PAIRS = 512
 
 
-class SplicedPretraining:
+class SplicedPretraining(Pretraining):
+    model: TaskModel
+
     def __init__(self, config: PretrainConfig, ranks: Ranks) -> None:
-        self.config, self.ranks = config, ranks
-        deepspeed = DeepSpeedConfig(config.ds_config, ranks.device.type == "cuda")
-        data = self.data = PretrainingData(config)
+        super().__init__(config, ranks)
+        data = self.data
         if len(scale := data.passages.ratings) < 2:
             raise SentilareError(
                 f"--variant {config.variant} learns from ratings that differ, and {config.data} "
@@ -59,19 +60,7 @@ class SplicedPretraining:
         self.pooler = pooler_weights(data.source, prefixed=False)
         self.model = load_task_model(data.source, spec, trained=False)
         preset = spliced_preset(self.model.transformer.config.hidden_size)
-        self.plan = deepspeed.plan(config, preset, ceil(sum(counts.values()) / 2), ranks.count)
-
-    def objective(self) -> Objective:
-        return Objective(
-            model=self.model,
-            plan=self.plan,
-            identity=self.data.identity(),
-            batches=self.batches,
-            evaluate=self.evaluate,
-            eval_every=self.config.eval_every or 1000,
-            writer=self.data.writer,
-            export=lambda weights, _: self.data.writer.write(self.model, weights | self.pooler),
-        )
+        self.plan = self.deepspeed.plan(config, preset, ceil(sum(counts.values()) / 2), ranks.count)
 
     def batches(self, step: int) -> list[Batch]:
         settings = self.plan.hyperparameters

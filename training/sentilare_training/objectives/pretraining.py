@@ -1,0 +1,48 @@
+"""What the pretraining objectives share: their corpus, and how the loop saves their model."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+from torch import Tensor
+
+from sentilare.models.batch import Batch
+from sentilare.models.knowledge_model import KnowledgeModel
+from sentilare_training.config import PretrainConfig
+from sentilare_training.data.pretraining_data import PretrainingData
+from sentilare_training.engine.plan import DeepSpeedConfig, EnginePlan
+from sentilare_training.engine.ranks import Ranks
+from sentilare_training.loop import LoopState, Objective
+
+
+class Pretraining(ABC):
+    model: KnowledgeModel
+    plan: EnginePlan
+    pooler: dict[str, Tensor]
+    """The base's, which is not trained and is saved as it was."""
+
+    def __init__(self, config: PretrainConfig, ranks: Ranks) -> None:
+        self.config, self.ranks = config, ranks
+        self.deepspeed = DeepSpeedConfig(config.ds_config, ranks.device.type == "cuda")
+        self.data = PretrainingData(config)
+
+    def objective(self) -> Objective:
+        return Objective(
+            model=self.model,
+            plan=self.plan,
+            identity=self.data.identity() | self.own_settings(),
+            batches=self.batches,
+            evaluate=self.evaluate,
+            eval_every=self.config.eval_every or 1000,
+            writer=self.data.writer,
+            export=lambda weights, _: self.data.writer.write(self.model, weights | self.pooler),
+        )
+
+    def own_settings(self) -> dict[str, Any]:
+        """Those of this objective that a resumed run must share."""
+        return {}
+
+    @abstractmethod
+    def batches(self, step: int) -> list[Batch]: ...
+
+    @abstractmethod
+    def evaluate(self, run: LoopState, step: int) -> None: ...
