@@ -51,7 +51,7 @@ def rebuilds(source: Path, more: Path) -> None:
     with source.open("rb") as old, edited.open("wb") as file:
         middle = source.stat().st_size // 2
         while old.tell() < middle:
-            file.writelines(old.readlines(1 << 20))
+            file.writelines(old.readlines(min(1 << 20, middle)))
         more.write_bytes(old.readline().replace(b'"text":"', b'"text":"No. '))
         file.write(more.read_bytes())  # Every later byte moves.
         shutil.copyfileobj(old, file)

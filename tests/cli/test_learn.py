@@ -12,7 +12,7 @@ from sentilare.readers.options import ReadOptions
 from sentilare.readers.reviews import ReviewStream
 from sentilare.records import Analysis, Aspect
 from sentilare_cli.learn import course, trust
-from sentilare_cli.learn.labels import read_files
+from sentilare_cli.learn.labels import hold_out, read_files
 from sentilare_cli.sampling import sample_reviews, text_key
 from sentilare_eval.report.scales import Scale
 from support import largest_difference, read_lines, write_lines
@@ -92,8 +92,8 @@ def test_unlike_files_of_labels_are_scored_together(lines, tiny_bert, tmp_path):
     reviews = write_lines(tmp_path / "reviews.jsonl", rated(5))
     terms = [{"text": f"Tea {n}.", "aspects": [{"term": "Tea"}]} for n in range(40)]
     judged = toy_tasks.rows("mentions", 60)
-    for row in judged[::2]:
-        row["aspects"][0]["polarity"] = "conflict"
+    for aspect in (one for row in judged[::2] for one in row["aspects"][:1]):
+        aspect["polarity"] = "conflict"
     files = {"terms": terms, "judged": judged, "whole": toy_tasks.rows("sentiment", 60)}
     labels = [write_lines(tmp_path / f"{name}.jsonl", rows) for name, rows in files.items()]
     flags = ("--base", tiny_bert, "--out", tmp_path / "m", "--labels", *labels, *QUICK)
@@ -141,6 +141,17 @@ def test_labels_take_our_names_and_the_last_file_holds(tmp_path):
     ]
 
 
+@given(st.lists(st.integers(0, 30), max_size=60))
+def test_no_category_is_held_out_whole(names):
+    rows = [
+        {"text": f"Tea {n}", "categories": [{"category": str(name), "polarity": "positive"}]}
+        for n, name in enumerate(names)
+    ]
+    (kept,), held_out = hold_out([rows], 200)
+    assert sorted(row["text"] for row in kept + held_out) == sorted(row["text"] for row in rows)
+    assert {row["categories"][0]["category"] for row in kept} == set(map(str, names))
+
+
 @given(numbers=st.lists(st.integers(0, 40), min_size=1), size=st.integers(1, 20))
 def test_a_sample_ignores_order_and_repeats(tmp_path_factory, numbers, size):
     rows = [{"text": f"{'Tea' if n % 2 else 'TEA,'} {one}"} for n, one in enumerate(numbers)]
@@ -156,7 +167,9 @@ def test_a_model_that_always_praises_is_seen_through():
         return Aspect(term="Tea", start=0, end=3, polarity=polarity, confidence=0.9)
 
     analyses = [
-        Analysis(text="Tea", rating=stars, sentiment="positive", aspects=(tea(one), tea(one)))
+        Analysis(
+            id="1", text="Tea", rating=stars, sentiment="positive", aspects=(tea(one), tea(one))
+        )
         for stars, one in ((1, "negative"), (2, "neutral"), (3, "positive"), (5, "positive"))
     ]
     agreement = trust.star_agreement(analyses, Scale(1, 5))

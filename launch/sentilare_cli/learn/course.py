@@ -16,9 +16,9 @@ from sentilare.records import Review
 from sentilare_cli.corpus_commands import Prep
 from sentilare_cli.distill import Distill
 from sentilare_cli.learn import trust
-from sentilare_cli.learn.labels import BUILT_IN, OWN_LABELS, Row, read_files
+from sentilare_cli.learn.labels import BUILT_IN, OWN_LABELS, Row, hold_out, read_files
 from sentilare_cli.learn.stages import Stages
-from sentilare_cli.sampling import sample_reviews, text_key
+from sentilare_cli.sampling import sample_reviews
 from sentilare_cli.training_commands import Finetune, Pretrain
 from sentilare_eval.report.scales import Scale
 from sentilare_prep.revision import NothingClear
@@ -41,7 +41,7 @@ _DISTILLED_WORDS, _LABELLED_SENTENCES_SEEN = 150_000, 12_000
 _HELD_OUT_REVIEWS, _HELD_OUT_SENTENCES = 400, 200
 _FEWEST_A_SIDE, _WORDS_A_SPLICED_STEP = 50, 400
 _FEWEST_WORDS_TO_REVISE = 20_000
-_FEWEST_STEPS, _MOST_EPOCHS = 20, 8
+_FEWEST_STEPS, _MOST_EPOCHS = 20, 4
 _FEWEST_TO_SCORE, _ENOUGH_TO_SPARE = 20, 2000
 _AT_THE_END = ("--eval-every", 1_000_000)  # No stage chooses among its steps.
 
@@ -161,7 +161,7 @@ class Course:
             self._stages.skip("trial", f"scores need {_FEWEST_TO_SCORE} labelled sentences")
         else:
             model, held_out = self._trial(base, "trial")
-            scores = trust.label_scores(model, held_out)
+            scores = trust.label_scores(model, held_out) if held_out != self._dev else None
             if count >= _ENOUGH_TO_SPARE:
                 return model, scores
         title = "Learning from all your labels"
@@ -169,13 +169,8 @@ class Course:
 
     def _trial(self, base: Path, name: str) -> tuple[Path, Path]:
         """Returns the model, and the file of labels that it has not seen."""
-        keys = sorted({text_key(row["text"]) for rows in self._labels for row in rows})
-        spared = set(keys[: min(_HELD_OUT_SENTENCES, len(keys) // 5)])
-        held_out = [row for rows in self._labels for row in rows if text_key(row["text"]) in spared]
+        kept, held_out = hold_out(self._labels, _HELD_OUT_SENTENCES)
         dev = self._stages.write(f"{OWN_LABELS}-held-out", held_out) if held_out else self._dev
-        kept = [
-            [one for one in rows if text_key(one["text"]) not in spared] for rows in self._labels
-        ]
         title = f"Learning from your labels, less {len(held_out):,} to score it on"
         return self._tune(name, title, base, kept, dev), dev
 

@@ -42,6 +42,26 @@ def read_files(paths: Iterable[str], options: ReadOptions) -> list[list[Row]]:
     return files[::-1]
 
 
+def hold_out(files: list[list[Row]], most: int) -> tuple[list[list[Row]], list[Row]]:
+    """Each file less a fifth of all the texts, and those. Training keeps every category."""
+    keys = sorted({text_key(row["text"]) for rows in files for row in rows})
+    spared = set(keys[: min(most, len(keys) // 5)])
+    keyed = [(text_key(row["text"]), row) for rows in files for row in rows]
+    taught = {name for key, row in keyed if key not in spared for name in _category_labels(row)}
+    spared -= {key for key, row in keyed if not _category_labels(row) <= taught}
+    kept = [[row for row in rows if text_key(row["text"]) not in spared] for rows in files]
+    return kept, [row for key, row in keyed if key in spared]
+
+
+def _category_labels(row: Row) -> set[tuple[str, str]]:
+    """The built-in sentences have all other labels."""
+    names = set()
+    for one in row.get("categories", ()):
+        polarities = [one["polarity"]] if isinstance(one["polarity"], str) else one["polarity"]
+        names |= {("category", one["category"]), *(("polarity", p) for p in polarities or ())}
+    return names
+
+
 def labelled_keys(model: Path, paths: Sequence[str], options: ReadOptions) -> set[int]:
     """The `text_key` of each sentence in some files, or in those that `learn` had for a model."""
     learned = map(str, (model / WORK).glob(f"{OWN_LABELS}-*.jsonl"))
