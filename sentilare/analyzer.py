@@ -141,7 +141,7 @@ class _Round:
         aspects, categories = self._aspects(), self._categories()
         for row, blank in enumerate(blanks):
             # No words hold no sentiment.
-            sentiment, confidence = _likeliest(overall[row] if sentences[row] else [])
+            sentiment, confidence = _review_sentiment(overall[row] if sentences[row] else [])
             yield replace(
                 blank,
                 sentiment=sentiment,
@@ -277,13 +277,21 @@ class _Knowledge:
         return self._known.take([self._rows[text] for text in texts])
 
 
+def _review_sentiment(verdicts: list[Prediction]) -> tuple[str, float] | tuple[None, None]:
+    """Sentences that only tell the story would otherwise make most long reviews neutral."""
+    weights = [max(1 - one.probabilities.get("neutral", 0), 1e-6) for one in verdicts]
+    return _likeliest(verdicts, weights=weights if len(verdicts) > 1 else None)
+
+
 def _likeliest(
-    verdicts: list[Prediction], excluded: str | None = None
+    verdicts: list[Prediction], excluded: str | None = None, weights: list[float] | None = None
 ) -> tuple[str, float] | tuple[None, None]:
     """Over a review's sentences, the class with the highest mean probability."""
     if not verdicts:
         return None, None
     labels = (label for label in verdicts[0].probabilities if label != excluded)
-    means = {label: fmean([one.probabilities[label] for one in verdicts]) for label in labels}
+    means = {
+        label: fmean([one.probabilities[label] for one in verdicts], weights) for label in labels
+    }
     best = max(means, key=means.__getitem__)
     return best, means[best]

@@ -8,6 +8,7 @@ import pytest
 import sentilare
 import toy_tasks
 from sentilare import Example, SentilareError
+from sentilare.analyzer import _review_sentiment
 from sentilare.models.task_model import TaskModel
 from support import finetune, sample_texts, write_lines
 
@@ -144,3 +145,13 @@ def test_a_single_task_model_warns_once_of_a_category_that_it_never_saw(
         model.predict([Example(text=REVIEW, category=category)])
         assert len(warned) == warnings
     assert "never saw the category 'parking'" in warned[0]
+
+
+def test_narration_does_not_make_a_review_neutral():
+    def verdict(neutral):
+        chances = {"negative": 0.0, "neutral": neutral, "positive": 1 - neutral}
+        return sentilare.Prediction(label=max(chances, key=chances.get), probabilities=chances)
+
+    story, praise = verdict(0.9), verdict(0.1)
+    assert _review_sentiment([story, story, praise]) == ("positive", pytest.approx(0.83 / 1.1))
+    assert _review_sentiment([story, verdict(1.0)])[0] == "neutral"

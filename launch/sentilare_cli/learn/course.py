@@ -148,10 +148,9 @@ class Course:
         so_far = np.cumsum([len(one.text.split()) for one in self._reviews])
         some = self._reviews[: np.searchsorted(so_far, self._scaled(words)) + 1] or self._held_out
         self._learned_from_reviews = True
-        return self._stages.run(
-            *(name, title, Distill, self._write_reviews("unlabelled", some), "--teacher", teacher),
-            *("--base", student, "--dev", self._dev, *flags, *_AT_THE_END, *self._training),
-        )
+        models = ("--teacher", teacher, "--base", student, "--dev", self._dev)
+        flags = (self._write_reviews("unlabelled", some), *models, *flags, *_AT_THE_END)
+        return self._stages.run(name, title, Distill, *flags, *self._training)
 
     def _from_labels(self, base: Path) -> tuple[Path, dict[str, Any] | None]:
         """Scarce labels are all trained on in the end, so the scores are those of a trial run."""
