@@ -128,7 +128,8 @@ def _term(row: Row, start: int, end: int) -> Row:
     """With the polarity of the teacher's likeliest term there. A new one has none."""
     there = (one for one in row["aspects"] if one["start"] < end and one["end"] > start)
     likeliest: Row = max(there, key=lambda one: one["probability"], default={})
-    return {"start": start, "end": end, "polarity": likeliest.get("polarity")}
+    place = {"term": row["text"][start:end], "start": start, "end": end}
+    return place | {"polarity": likeliest.get("polarity")}
 
 
 def _uncontradicted(row: Row, scale: Scale | None) -> Row:

@@ -2,6 +2,8 @@ import pyarrow as pa
 import pytest
 
 from sentilare.corpus import ShardEntry
+from sentilare.readers.examples import read_examples
+from sentilare.records import Span
 from sentilare_prep.job import serialize_shard
 from sentilare_prep.labelling import FORMAT, SOURCE_RATING, VERSION
 from sentilare_prep.revision import NothingClear, revise
@@ -62,6 +64,12 @@ def test_praise_is_not_learned_from_one_star(revised):
     rows = revised([row(f"The soup {stars}.", stars, soup=1.0) for stars in (1.0, 3.0, 5.0, None)])
     assert [terms(one)["soup"] for one in rows.values()] == [None, PRAISE, PRAISE, PRAISE]
     assert ["label" in one for one in rows.values()] == [False, True, True, True]
+
+
+def test_terms_beside_emoji_are_read_back(revised, tmp_path):
+    revised([row("🔋 good battery🔋", battery=1.0)])
+    (example,) = read_examples(str(tmp_path / "revised.jsonl"), "aspect-extraction")
+    assert example.label == {Span(7, 14)}
 
 
 def test_a_doubtful_sentence_is_left_out(revised, tmp_path):
