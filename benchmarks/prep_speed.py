@@ -5,6 +5,7 @@
 The plain method needs NLTK's data: see plain_method.py.
 """
 
+import gc
 import json
 import sys
 import tempfile
@@ -20,6 +21,7 @@ import tyro
 import plain_method
 import sentilare
 from measure import SENTILARE, measure, show
+from sentilare.batching import chunks
 from sentilare.knowledge.annotator import Annotator
 from sentilare.knowledge.bounds import OPEN
 from sentilare.knowledge.cleaning import Cleaned
@@ -103,18 +105,20 @@ def time_tagging(texts: list[str]) -> None:
     plain, annotator = plain_method.PlainMethod(), Annotator()
     list(plain.look_up(["Loading", "done"]))
     annotator.tag(["Loading done"])
+    gc.freeze()  # Or a collection in our arm would walk all of NLTK's WordNet.
 
-    started = time.perf_counter()
-    for text in texts:
-        for sentence in nltk.sent_tokenize(text):
+    theirs = ours = 0.0
+    for some in chunks(texts, 512):  # In turns, so that both meet the machine's slow spells.
+        started = time.perf_counter()
+        for sentence in (one for text in some for one in nltk.sent_tokenize(text)):
             list(plain.look_up(nltk.word_tokenize(sentence, preserve_line=True)))
-    middle = time.perf_counter()
-    for first in range(0, len(texts), 512):
-        annotator.tag(texts[first : first + 512])
-    ended = time.perf_counter()
-    show("splitting, tagging and lookup, NLTK", middle - started, unit="s")
-    show("splitting, tagging and lookup, ours", ended - middle, unit="s")
-    show("splitting, tagging and lookup against NLTK", (middle - started) / (ended - middle), 20)
+        middle = time.perf_counter()
+        annotator.tag(some)
+        theirs, ours = theirs + middle - started, ours + time.perf_counter() - middle
+    gc.unfreeze()
+    show("splitting, tagging and lookup, NLTK", theirs, unit="s")
+    show("splitting, tagging and lookup, ours", ours, unit="s")
+    show("splitting, tagging and lookup against NLTK", theirs / ours, 20)
 
 
 def compare_signs(texts: list[str], name: str, glosses: Path) -> None:
