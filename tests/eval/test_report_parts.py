@@ -1,8 +1,10 @@
 import pytest
 
 from sentilare.errors import SentilareError
+from sentilare.records import Analysis, Aspect
 from sentilare_eval.report.scales import Scale, sides
 from sentilare_eval.report.shares import Share, holm
+from sentilare_eval.report.subjects import find_subjects, without_subject
 from sentilare_eval.report.text import Quote, lemma, quote, sentence_around, short_name, spelling
 from sentilare_eval.report.themes import read_themes
 
@@ -94,3 +96,12 @@ def test_a_mistake_in_a_themes_file_is_named(content, message, tmp_path):
     (tmp_path / "themes.json").write_text(content)
     with pytest.raises(SentilareError, match=message):
         read_themes(tmp_path / "themes.json")
+
+
+def test_subjects_are_found_though_the_model_never_marks_them():
+    text = "This tablet is slow this time. I miss my Zorb Mini and my wife. This screen is ok."
+    at = text.index("screen")
+    screen = Aspect(term="screen", start=at, end=at + 6, polarity="neutral", confidence=1.0)
+    subjects = find_subjects([Analysis(id="1", text=text, aspects=(screen,))] * 20)
+    assert subjects == ["mini", "tablet", "zorb"]
+    assert without_subject("I miss my Zorb Mini.", tuple(subjects)) == "I miss it."

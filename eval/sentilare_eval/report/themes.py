@@ -49,7 +49,9 @@ def nothing_in_particular() -> Theme:
         "I will never come here again.|Avoid this place.|Stay away.|Go somewhere else.|"
         "Worst experience ever.|Worst purchase I ever made.|One star.|I would give zero stars.|"
         "Nothing special.|Buyer beware.|Big mistake.|Ugh.|Too bad.|Very frustrating.|Nope.|"
-        "You get what you pay for.|I should not have bought it.|I am not happy at all."
+        "You get what you pay for.|I should not have bought it.|I am not happy at all.|"
+        "It is horrible.|I am very unhappy with it.|I should have bought a different one.|"
+        "I returned it.|Sent it back.|I returned it after a week.|I am going to return it."
     )
     praise = (
         "Great!|Excellent.|Amazing!|Perfect.|Very good.|Great product.|I love it.|She loves it.|"
@@ -58,7 +60,8 @@ def nothing_in_particular() -> Theme:
         "Can't wait to go back.|I love this place.|This place is great.|My favorite place.|"
         "Great experience.|Best purchase I ever made.|Five stars.|Thank you!|No complaints.|"
         "Give it a try.|You won't regret it.|So far so good.|Everything was great.|Wow.|"
-        "Love it.|Very pleased.|A great buy.|It exceeded my expectations.|Hope this helps."
+        "Love it.|Very pleased.|A great buy.|It exceeded my expectations.|Hope this helps.|"
+        "It is great.|It is awesome!|Great one.|My son loves it.|I have had no problems with it."
     )
     return Theme(
         name="nothing in particular",
