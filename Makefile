@@ -1,8 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+# No Ray, launcher, browser or download.
+QUICK_TESTS := tests/readers tests/eval
 
-.PHONY: setup demo test gpu-check lint format
+.PHONY: setup demo test test-quick gpu-check lint format
 
 setup: $(INSTALLED)
 
@@ -17,6 +19,9 @@ demo: setup
 
 test: setup
 	$(BIN)/python -m pytest -n 2 --dist loadfile $(ARGS)
+
+test-quick: setup
+	$(BIN)/python -m pytest -n 2 $(QUICK_TESTS) $(ARGS)
 
 gpu-check: setup
 	@$(BIN)/python benchmarks/gpu_check.py $(ARGS)
