@@ -23,6 +23,18 @@ def real_data():
     return Path(folder).resolve()
 
 
+@pytest.fixture
+def nltk_data(real_data, monkeypatch):
+    import nltk
+
+    monkeypatch.setenv("NLTK_DATA", str(real_data / "nltk_data"))
+    monkeypatch.setattr(nltk.data, "path", [str(real_data / "nltk_data")])
+    yield
+    # A corpus that stayed loaded would refuse its own files once their folder had left the path.
+    for corpus in (nltk.corpus.wordnet, nltk.corpus.sentiwordnet):
+        corpus._unload()
+
+
 @pytest.fixture(scope="session")
 def s3_endpoint():
     from moto.server import ThreadedMotoServer

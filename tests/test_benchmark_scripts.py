@@ -61,8 +61,7 @@ def test_rebuilds_are_timed_on_what_they_claim(tmp_path, capsys):
 
 
 @pytest.mark.real_data
-def test_tagging_is_timed_beside_nltk(real_data, monkeypatch, figures):
-    monkeypatch.setattr("nltk.data.path", [str(real_data / "nltk_data")])
+def test_tagging_is_timed_beside_nltk(nltk_data, figures):
     prep_speed.time_tagging(prep_speed.first_texts(REVIEWS, 20))
     assert "splitting, tagging and lookup against NLTK" in figures()
 

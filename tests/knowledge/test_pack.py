@@ -132,9 +132,7 @@ def test_a_bad_lexicon_names_its_line(tmp_path):
 
 
 @pytest.mark.real_data
-def test_the_built_in_pack_holds_what_nltk_does(real_data, monkeypatch):
-    monkeypatch.setenv("NLTK_DATA", str(real_data / "nltk_data"))
-    monkeypatch.setattr(nltk.data, "path", [str(real_data / "nltk_data")])
+def test_the_built_in_pack_holds_what_nltk_does(nltk_data):
     pack, fresh = Pack(), sources.make_lexicon(sources.read_sentiwordnet(None))
     for name in ("entries", "rank", "synset", "positive", "negative", "irregular"):
         assert np.array_equal(getattr(fresh, name), getattr(pack.lexicon, name))
