@@ -1,8 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
-# No Ray, launcher, browser or download.
-QUICK_TESTS := tests/readers tests/eval
+# Something of every package, without Ray or the DeepSpeed launcher.
+QUICK_TESTS := tests/readers tests/eval tests/test_analyzer.py tests/test_stored_formats.py \
+	$(addprefix tests/knowledge/test_,words.py review_words.py) \
+	$(addprefix tests/models/test_,encoding.py la_mlm.py bert_il.py) \
+	$(addprefix tests/prep/test_,sharding.py pool.py revision.py) \
+	$(addprefix tests/training/test_,data.py settings.py) tests/cli/test_commands.py
 
 .PHONY: setup demo test test-quick gpu-check lint format
 
@@ -21,7 +25,7 @@ test: setup
 	$(BIN)/python -m pytest -n 2 --dist loadfile $(ARGS)
 
 test-quick: setup
-	$(BIN)/python -m pytest -n 2 $(QUICK_TESTS) $(ARGS)
+	$(BIN)/python -m pytest -n 2 --dist loadfile -m "not real_data" $(QUICK_TESTS) $(ARGS)
 
 gpu-check: setup
 	@$(BIN)/python benchmarks/gpu_check.py $(ARGS)
