@@ -49,10 +49,12 @@ def load_task_model(source: ModelSource, spec: ModelSpec, *, trained: bool) -> T
 
 
 def load_pretraining_model(
-    source: ModelSource, spec: ModelSpec, targets: set[str]
+    source: ModelSource, spec: ModelSpec, targets: set[str], *, random_tables: bool = False
 ) -> LabelAwareMLM:
     transformer, missing = backbone.load_transformer(AutoModelForMaskedLM, source.name)
     model = LabelAwareMLM(transformer, spec, targets)
+    for table in model.tables.parameters() if random_tables else ():
+        nn.init.normal_(table, std=0.02)
     head = backbone.WORD_HEADS[transformer.config.model_type]
     model.word_head_is_new = any(name.partition(".")[0] in head for name in missing)
     weights = {k: v for k, v in source.own_weights().items() if k.startswith(("tables.", "heads."))}

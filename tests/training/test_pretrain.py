@@ -8,7 +8,6 @@ from dataclasses import replace
 import pytest
 import torch
 import transformers
-from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from sentilare.errors import SentilareError
@@ -78,14 +77,17 @@ def test_only_a_rating_that_tells_of_the_words_lowers_their_loss(tiny_bert, tmp_
     assert abs(gain("unrelated", lambda n: n // 2 % 2)) < 0.05
 
 
-def test_the_tables_have_a_rate_of_their_own(corpus, tiny_bert, tmp_path):
-    """From zero, AdamW's first step moves a weight by the rate itself."""
-    pretrain(corpus, tiny_bert, tmp_path, max_steps=1, warmup_steps=0, table_rate=30)
-    weights, before = weights_of(tmp_path), load_file(tiny_bert / "model.safetensors")
-    assert float(weights["tables.pos.weight"].abs().max()) == pytest.approx(30e-3, rel=0.01)
-    name = "encoder.layer.0.output.dense.weight"
-    (old,), (new,) = ([w for key, w in one.items() if name in key] for one in (before, weights))
-    assert float((new - old).abs().max()) == pytest.approx(1e-3, rel=0.01)
+def test_only_new_tables_start_at_random_and_only_when_asked(corpus, tiny_bert, tmp_path):
+    def tables(base, name, **settings):
+        pretrain(corpus, base, tmp_path / name, max_steps=1, learning_rate=1e-9, **settings)
+        weights = weights_of(tmp_path / name)
+        return torch.cat([weights[f"tables.{one}.weight"] for one in ("pos", "polarity", "rating")])
+
+    assert tables(tiny_bert, "zero").abs().max() < 1e-6
+    drawn = tables(tiny_bert, "random", random_tables=True)
+    assert float(drawn.std()) == pytest.approx(0.02, rel=0.2)
+    continued = tables(tmp_path / "random", "continued", random_tables=True, seed=1)
+    torch.testing.assert_close(continued, drawn)
 
 
 @pytest.mark.parametrize("scale", [(0, 1), (1, 2, 3), (1, 2, 3, 4, 5)])

@@ -26,7 +26,6 @@ VariantName = Literal[
 _POSITIVE = {
     *("batch_size", "micro_batch_size", "epochs", "max_steps", "max_length", "learning_rate"),
     *("save_every", "eval_every", "log_every", "keep", "train_size", "stall_timeout"),
-    "table_rate",
 }
 _NOT_NEGATIVE = {"seed", "warmup_steps", "weight_decay", "max_grad_norm", "held_out"}
 _SHARES = {"early_fusion", "mask_polar", "mask_other"}
@@ -123,9 +122,9 @@ class PretrainConfig(TrainingConfig):
     """The share of positive and negative words to mask. 0.3 by default."""
     mask_other: float = 0.15
     """The share of other words to mask."""
-    table_rate: float = 1
-    """The learning rate of the tag, polarity and rating tables, as a multiple of the backbone's.
-    They start at zero, so a short run needs more than the paper's 1."""
+    random_tables: bool = False
+    """Start new tag, polarity and rating tables at random, not at zero. A short run needs this
+    for early fusion to work."""
     long: Literal["cut", "windows"] = "cut"
     """Cut a long review at --max-length as the paper does, or train on all of it in windows."""
     held_out: int | None = None

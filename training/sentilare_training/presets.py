@@ -36,7 +36,7 @@ class Variant:
 
 PRETRAINING = Preset(5e-5, 1, None, 400, 128)
 
-_OF_THE_MASKED_LM = ("early_fusion", "mask_polar", "mask_other", "long", "table_rate")
+_OF_THE_MASKED_LM = ("early_fusion", "mask_polar", "mask_other", "long", "random_tables")
 VARIANTS = {
     "full": Variant(),
     "no-ef": Variant(early_fusion=0.0),

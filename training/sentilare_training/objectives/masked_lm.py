@@ -43,8 +43,7 @@ class MaskedPretraining(Pretraining):
         ratings = data.source.spec.ratings if _within(ratings, data.source) else ratings
         self.spec = replace(data.spec, ratings=ratings)
         self.masker = _masker(data.tokenizer, data.subwords.template, self.spec, variant, config)
-        preset = replace(PRETRAINING, rate_factors={"tables": config.table_rate})
-        self.plan = self.deepspeed.plan(config, preset, len(self.passages.train), ranks.count)
+        self.plan = self.deepspeed.plan(config, PRETRAINING, len(self.passages.train), ranks.count)
         self.held_out = HeldOut(
             codes=self.store.codes,
             passages=self.passages.held_out,
@@ -53,7 +52,9 @@ class MaskedPretraining(Pretraining):
         )
         self.pooler = pooler_weights(data.source)
         torch.manual_seed(config.seed)
-        self.model = load_pretraining_model(data.source, self.spec, _targets(variant))
+        self.model = load_pretraining_model(
+            data.source, self.spec, _targets(variant), random_tables=config.random_tables
+        )
         if self.model.word_head_is_new:
             logger.warning(
                 "%s has no masked-LM head. A new one starts from the corpus's word frequencies, "
@@ -65,7 +66,7 @@ class MaskedPretraining(Pretraining):
 
     def own_settings(self) -> dict[str, Any]:
         shares = ("early_fusion", "mask_polar", "mask_other")
-        settings = {"long": self.config.long, "table_rate": self.config.table_rate}
+        settings = {"long": self.config.long, "random_tables": self.config.random_tables}
         return settings | {name: vars(self.masker)[name] for name in shares}
 
     def batches(self, step: int) -> list[Batch]:

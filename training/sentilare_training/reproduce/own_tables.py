@@ -1,6 +1,6 @@
 """Tables that are in neither paper: what our own additions gain."""
 
-from sentilare.tasks import CATEGORIES, CATEGORY_POLARITY, JOINT, TERM_POLARITY, TERMS
+from sentilare.tasks import CATEGORIES, CATEGORY_POLARITY, JOINT, SENTIMENT, TERM_POLARITY, TERMS
 from sentilare_training.reproduce import sentilare_rows as rows
 from sentilare_training.reproduce.layout import Column, Measure, Table
 
@@ -26,10 +26,12 @@ JOINT_MODEL = Table(
     baselines={},
 )
 
+_ACCURACY = (Measure("accuracy", "Accuracy", in_paper=False),)
+_SST = Column("sst", "SST-5", "sst", SENTIMENT, _ACCURACY, {"preset": "sst"})
 _PRETRAINED = (rows.PLAIN_MLM, rows.LABEL_AWARE, rows.SPLICED, rows.SPLICED_WITH_KNOWLEDGE)
 PRETRAINING = Table(
-    title="What each kind of pretraining gives a joint model",
-    columns=_JOINT_COLUMNS,
+    title="What each kind of pretraining gives",
+    columns=(*_JOINT_COLUMNS, _SST),
     lines=tuple((row, "") for row in (rows.NOT_PRETRAINED, *_PRETRAINED)),
     baselines={row.name: rows.NOT_PRETRAINED.name for row in _PRETRAINED},
     notes=("That the rows share one backbone, corpus and number of tokens is not checked.",),
