@@ -12,6 +12,7 @@ import label_picks
 import predict_speed
 import prep_scale
 import prep_speed
+import pretraining_gain
 import report_memory
 import report_quality
 import support
@@ -89,3 +90,25 @@ def test_picked_sentences_are_kept_apart_from_dev(joint, tmp_path):
     texts = {one.stem: {row["text"] for row in read_lines(one)} for one in tmp_path.glob("*.jsonl")}
     dev = texts.pop("dev")
     assert [len(some - dev) for some in texts.values()] == [4] * 4 and len(dev) == 10
+
+
+def test_the_gain_of_pretraining_is_paired_by_seed_and_placed_by_its_steps(tmp_path, capsys):
+    (tmp_path / "logs").mkdir()
+    for name, steps in (("short", 20), ("long", 2000)):
+        write_lines(tmp_path / "logs" / f"{name}.jsonl", [{"step": 0}, {"step": steps}])
+    runs = [("none", "plain", 100, 0), ("spliced", "short", 100, 1), ("spliced", "long", 100, 5)]
+    runs += [("spliced", "long", None, 30), ("full", "long", 100, 30)]
+    for number, (row, base, size, gain) in enumerate(runs):
+        for seed in (1, 2, 3)[: 3 if row == "none" else 2]:
+            score = seed / 10 + gain / 100
+            polarity = {"accuracy": score, "accuracy_disagreeing": score}
+            record = {
+                **{"format": "sentilare run record", "version": 1, "row": row},
+                **{"identity": {"seed": seed, "train_size": size}, "settings": {"base": base}},
+                "test": {"tasks": {"aspect-polarity": polarity, "aspect-extraction": {"f1": 0}}},
+            }
+            (tmp_path / f"joint-res14_{number}_{seed}.json").write_text(json.dumps(record))
+    pretraining_gain.main(tmp_path, tmp_path / "gain.png")
+    shown = capsys.readouterr().out.splitlines()
+    assert shown[:2] == ["Term polarity, 20 steps: +1.00", "Term polarity, 2,000 steps: +5.00"]
+    assert (tmp_path / "gain.png").read_bytes().startswith(b"\x89PNG")

@@ -7,7 +7,7 @@ from sentilare.errors import SentilareError
 from sentilare_training.config import TrainingConfig
 from sentilare_training.engine.deepspeed_engine import linear_rate
 from sentilare_training.engine.plan import DeepSpeedConfig
-from sentilare_training.presets import PRETRAINING
+from sentilare_training.presets import PRETRAINING, spliced_preset
 
 
 @pytest.fixture
@@ -29,6 +29,21 @@ def test_the_defaults_are_the_papers(plan):
     assert (settings.precision, found.deepspeed["fp16"]["loss_scale"]) == ("fp16", 0)
     assert (found.deepspeed["zero_optimization"]["stage"], found.accumulation) == (1, 3)
     assert DeepSpeedConfig(None, on_gpu=False).precision == "fp32"
+
+
+@pytest.mark.parametrize(
+    ("pairs", "flags", "steps"),
+    [
+        (320, {}, 10),
+        (32_000, {}, 200),
+        (32_000, {"epochs": 1}, 1000),
+        (320, {"max_steps": 300}, 300),
+    ],
+)
+def test_spliced_pretraining_is_short_unless_its_length_is_given(pairs, flags, steps):
+    config = TrainingConfig(out=Path(), **flags)
+    found = DeepSpeedConfig(None, on_gpu=False).plan(config, spliced_preset(384), pairs, 1)
+    assert found.hyperparameters.steps == steps
 
 
 @pytest.mark.parametrize(

@@ -48,7 +48,8 @@ class TrainingConfig:
     out: Path
     """The model folder. Running the same command again continues from its last checkpoint."""
     epochs: int | None = None
-    """Passes over the data. 1 in pretraining, and the task's preset in fine-tuning."""
+    """Passes over the data. 1 in pretraining, where spliced supervision stops after 200 steps, and
+    the task's preset in fine-tuning."""
     max_steps: int | None = None
     """Train for exactly this many steps, in place of --epochs."""
     batch_size: int | None = None

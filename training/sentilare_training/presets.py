@@ -18,6 +18,8 @@ class Preset:
     max_length: int
     rate_factors: Mapping[str, float] = field(default_factory=dict)
     """Multiples of the learning rate for the `heads` or `tables`, which start from nothing."""
+    most_steps: int | None = None
+    """Where a run ends at the latest, unless its length is given."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -110,7 +112,9 @@ def joint_preset(width: int, sentences: int) -> Preset:
 
 
 def spliced_preset(width: int) -> Preset:
-    return Preset(1.5 * _rate_for(width), 1, None, 32, 128, {"heads": 10, "tables": 10})
+    """Ours. On dev, a longer run gained no more on polarity, and lost on extraction."""
+    factors = {"heads": 10, "tables": 10}
+    return Preset(1.5 * _rate_for(width), 1, None, 32, 128, factors, most_steps=200)
 
 
 def _rate_for(width: int) -> float:

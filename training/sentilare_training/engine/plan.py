@@ -88,6 +88,8 @@ class DeepSpeedConfig:
     def plan(self, config: TrainingConfig, preset: Preset, examples: int, ranks: int) -> EnginePlan:
         batch, micro, accumulation = self._batch_sizes(config, preset, ranks)
         by_epochs = (config.epochs or preset.epochs) * ceil(examples / batch)
+        if preset.most_steps and not config.epochs:
+            by_epochs = min(by_epochs, preset.most_steps)
         steps = self._agreed(config, "max_steps", by_epochs)
         if config.epochs and steps != by_epochs:
             raise self._conflict(f"--epochs {config.epochs} ({by_epochs} steps)", "max_steps")
