@@ -42,7 +42,7 @@ def main(records: Path, out: Path, /, column: str = "joint-res14", train_size: i
     axes.axhline(0, color="gray", linewidth=0.8)
     axes.set_xticks(sizes, [f"{steps:,}" for steps in sizes])
     axes.minorticks_off()
-    axes.set_ylabel(f"Points gained, with {train_size} labelled sentences")
+    axes.set_ylabel(f"Points gained, with {train_size} sentences")
     axes.spines[["top", "right"]].set_visible(False)
     figure.legend(loc="outside upper center", ncols=len(MEASURES), frameon=False)
     figure.savefig(out, dpi=110)

@@ -186,10 +186,9 @@ class Course:
     def _finetune(
         self, name: str, title: str, base: Path | str, train: list[Path], dev: Path, *length: object
     ) -> Path:
-        return self._stages.run(
-            *(name, title, Finetune, "--task", "joint", "--train", *train, "--dev", dev),
-            *("--base", base, *length, *_AT_THE_END, *self._training),
-        )
+        data = ("--task", "joint", "--train", *train, "--dev", dev)
+        settings = ("--base", base, *length, *_AT_THE_END, *self._training)
+        return self._stages.run(name, title, Finetune, *data, *settings)
 
     def _write_reviews(self, name: str, reviews: Sequence[Review]) -> Path:
         return self._stages.write(name, ({"text": r.text, "rating": r.rating} for r in reviews))
