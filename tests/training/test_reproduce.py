@@ -216,6 +216,24 @@ def test_the_controls_take_any_backbone_and_quote_no_paper(config, trained, tmp_
         reproduce(replace(config, base=(f"plain={tmp_path / 'full'}",)))
 
 
+@pytest.mark.parametrize(
+    ("row", "variant"),
+    [
+        ("full-no-pos-pol", "no-pos-pol"),
+        ("spliced", "spliced"),
+        ("spliced-pos-pol", "spliced-pos-pol"),
+    ],
+)
+def test_a_pretraining_arm_takes_only_a_model_of_its_variant(
+    row, variant, config, trained, tmp_path
+):
+    config = replace(config, table="pretraining", rows=(row,))
+    with pytest.raises(SentilareError, match=f"pretraining is full, not {variant}"):
+        reproduce(replace(config, base=(f"{row}={model(tmp_path / 'other')}",)))
+    reproduce(replace(config, base=(f"{row}={model(tmp_path / 'mine', variant)}",)))
+    assert [call.base for call in trained] == [str(tmp_path / "mine")]
+
+
 def test_runs_on_the_same_samples_are_tested_in_pairs(config, trained, tmp_path):
     base = (f"sentilare={model(tmp_path / 'mine')}",)
     config = replace(config, rows=("roberta", "sentilare"), base=base, seeds=3, train_size=4)

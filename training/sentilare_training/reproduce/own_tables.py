@@ -28,7 +28,13 @@ JOINT_MODEL = Table(
 
 _ACCURACY = (Measure("accuracy", "Accuracy", in_paper=False),)
 _SST = Column("sst", "SST-5", "sst", SENTIMENT, _ACCURACY, {"preset": "sst"})
-_PRETRAINED = (rows.PLAIN_MLM, rows.LABEL_AWARE, rows.SPLICED, rows.SPLICED_WITH_KNOWLEDGE)
+_PRETRAINED = (
+    rows.PLAIN_MLM,
+    rows.LABEL_AWARE,
+    rows.LABEL_AWARE_ALONE,
+    rows.SPLICED,
+    rows.SPLICED_WITH_KNOWLEDGE,
+)
 PRETRAINING = Table(
     title="What each kind of pretraining gives",
     columns=(*_JOINT_COLUMNS, _SST),

@@ -84,6 +84,9 @@ TRANSBERT = Row(
 NOT_PRETRAINED = _plain("none", "No pretraining", None)
 PLAIN_MLM = _pretrained("plain", "Plain masked LM", "plain", backbone=None, knowledge=None)
 LABEL_AWARE = _pretrained("full", "Label-aware masked LM", backbone=None, knowledge=None)
+LABEL_AWARE_ALONE = _pretrained(
+    "full-no-pos-pol", "Label-aware, without knowledge", "no-pos-pol", backbone=None, knowledge=None
+)
 SPLICED = _pretrained("spliced", "Spliced supervision", "spliced", backbone=None, knowledge=None)
 SPLICED_WITH_KNOWLEDGE = _pretrained(
     "spliced-pos-pol", "Spliced, with knowledge", "spliced-pos-pol", backbone=None, knowledge=None
