@@ -175,6 +175,25 @@ def test_a_ray_that_fails_to_start_gets_one_more_try(command, failures):
         assert "failed twice" in lines[1] and "logs" in lines[2]
 
 
+AFTER_ANOTHER_RAY = """
+import sys
+from sentilare.process import environment
+from sentilare_cli.main import main
+from sentilare_prep.cluster.ray_cluster import _local
+
+with environment({sys.argv[1]: sys.argv[2]}), _local(1):
+    pass
+main(sys.argv[3:])
+"""
+
+
+@pytest.mark.parametrize("earlier", [("RAY_AUTH_MODE", "disabled"), ("RAY_AUTH_TOKEN", "ab" * 32)])
+def test_ray_starts_after_one_with_other_authentication(command, earlier):
+    words = [*command[len(SENTILARE) :], "--workers", 1]
+    done = run(sys.executable, "-c", AFTER_ANOTHER_RAY, *earlier, *words)
+    assert json.loads(done.stdout)["nodes"] == 1 and "Trying once more" not in done.stderr
+
+
 def test_a_full_disk_names_itself_and_loses_nothing(command, tmp_path):
     require(namespaces=True)
     (tmp_path / "corpus").mkdir()

@@ -20,8 +20,6 @@ SWITCHES = {
     "RAY_USAGE_STATS_REPORT_URL": "disabled",
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
 }
-# One for the process, since Ray keeps the first that it reads.
-_TOKEN = secrets.token_hex(32)
 
 
 @contextmanager
@@ -40,5 +38,5 @@ def private_home() -> Iterator[dict[str, str]]:
         # Ray would make its own token, and announce it.
         Path(home, ".ray").mkdir(mode=0o700)
         Path(home, ".ray", "auth_token").touch(mode=0o600)
-        Path(home, ".ray", "auth_token").write_text(_TOKEN)
+        Path(home, ".ray", "auth_token").write_text(secrets.token_hex(32))
         yield {**kept, "HOME": home}

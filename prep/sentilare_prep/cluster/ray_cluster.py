@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import ray
 from ray._common.utils import get_default_ray_temp_dir
 from ray._private import ray_constants
+from ray._raylet import AuthenticationTokenLoader, Config  # type: ignore[attr-defined]
 from ray.exceptions import GetTimeoutError, RayError, RayTaskError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
@@ -216,6 +217,7 @@ def _started(workers: int | None) -> Iterator[None]:
     with private_home() as home, reaped(home["HOME"]) as mark:
         try:
             with environment({**SWITCHES, **home, **mark}):
+                _reread_authentication()
                 ray.init(
                     address="local",
                     num_cpus=workers,
@@ -235,6 +237,7 @@ def _joined(address: str) -> Iterator[None]:
     if ray.is_initialized():  # The caller's own connection stays the caller's.
         yield
         return
+    _reread_authentication()
     try:
         context = ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False)
     except (ConnectionError, ValueError) as error:
@@ -248,3 +251,12 @@ def _joined(address: str) -> Iterator[None]:
         yield
     finally:
         ray.shutdown()
+
+
+def _reread_authentication() -> None:
+    """Ray keeps the mode and token of a process's first cluster, which the next would refuse.
+
+    Not done on leaving a cluster: a thread that is still ending aborts if it finds no token.
+    """
+    Config.initialize("")
+    AuthenticationTokenLoader.instance().reset_cache()
