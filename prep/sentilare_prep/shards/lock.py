@@ -4,7 +4,6 @@ import fcntl
 import json
 import logging
 import os
-import random
 import socket
 import threading
 import time
@@ -22,8 +21,10 @@ logger = logging.getLogger(__name__)
 
 LOCK = "_lock"
 LEASE_SECONDS = 120.0
+BID_SECONDS = 20.0
 _BIDS = "_lock-bids"
-_BID_ROUNDS = 5
+_POLL_SECONDS = 0.2
+_REREADS = 3
 
 
 def _busy(location: str) -> SentilareError:
@@ -87,21 +88,28 @@ class Lease:
         written, so of any two runs at least one sees the other, however their writes are delayed.
         """
         mine = f"{self._folder}/{_BIDS}/{self._run}"
-        for _ in range(_BID_ROUNDS):
-            self._claim(mine)
-            try:
-                now = self._filesystem.get_file_info(mine).mtime.timestamp()  # The store's clock.
-                bids = self._filesystem.get_file_info(fs.FileSelector(f"{self._folder}/{_BIDS}"))
-                if not any(self._is_live(bid, now) for bid in bids if bid.path != mine):
-                    if self._is_live(self._filesystem.get_file_info(self._path), now):
-                        break
-                    self._claim(self._path)
-                    return
-            finally:
-                with suppress(OSError):
-                    self._filesystem.delete_file(mine)
-            time.sleep(random.uniform(0.1, 1))  # Both may have stepped back.
-        raise _busy(self._location)
+        self._claim(mine)
+        try:
+            now = self._filesystem.get_file_info(mine).mtime.timestamp()  # The store's clock.
+            self._outlast_rivals(mine, now)
+            if self._is_live(self._filesystem.get_file_info(self._path), now):
+                raise _busy(self._location)
+            self._claim(self._path)
+        finally:
+            with suppress(OSError):
+                self._filesystem.delete_file(mine)
+
+    def _outlast_rivals(self, mine: str, now: float) -> None:
+        """The bid whose name sorts first stays, so that runs cannot all give way to each other."""
+        deadline = time.monotonic() + BID_SECONDS
+        while True:
+            bids = self._filesystem.get_file_info(fs.FileSelector(f"{self._folder}/{_BIDS}"))
+            rivals = [bid.path for bid in bids if bid.path != mine and self._is_live(bid, now)]
+            if not rivals:
+                return
+            if min(rivals) < mine or time.monotonic() > deadline:
+                raise _busy(self._location)
+            time.sleep(_POLL_SECONDS)
 
     def _renew_until(self, done: threading.Event) -> None:
         while not done.wait(LEASE_SECONDS / 6):
@@ -118,6 +126,16 @@ class Lease:
             file.write(json.dumps(me).encode())
 
     def _owner(self, path: str) -> dict[str, str | int]:
+        """Arrow asks for the size and then for the bytes, and a claim may change in between.
+
+        A deleted one then fails as any broken request does, and a longer one comes cut.
+        """
+        for _ in range(_REREADS):
+            with suppress(OSError, ValueError):
+                return self._read_claim(path)
+        return self._read_claim(path)
+
+    def _read_claim(self, path: str) -> dict[str, str | int]:
         # An empty file is the kernel lock of a corpus that was copied up from a disk.
         with suppress(FileNotFoundError), self._filesystem.open_input_file(path) as file:
             return dict(json.loads(file.read() or "{}"))
