@@ -221,6 +221,7 @@ def test_the_controls_take_any_backbone_and_quote_no_paper(config, trained, tmp_
     [
         ("full-no-pos-pol", "no-pos-pol"),
         ("spliced", "spliced"),
+        ("spliced-anchored", "spliced-anchored"),
         ("spliced-pos-pol", "spliced-pos-pol"),
     ],
 )

@@ -1,3 +1,4 @@
+import json
 import random
 
 import numpy as np
@@ -20,6 +21,7 @@ from sentilare_training.data.token_store import ROW
 from sentilare_training.engine.ranks import join_ranks
 from sentilare_training.objectives.spliced import SplicedPretraining
 from support import finetune, prep, pretrain, weights_of, write_lines
+from tiny_models import FAMILIES
 
 STARS = {"awful": 1, "bad": 2, "fine": 3, "good": 4, "great": 5}
 POLARITY_BY_LAST_WORD = {"awful": 0, "bad": 0, "lunch": 1, "great": 2}
@@ -140,6 +142,40 @@ def test_it_learns_and_its_head_starts_a_joint_models(starred, tiny_bert, tmp_pa
     assert finetune("sentiment", train, base, tmp_path / "single", max_steps=1).steps == 1
     export_model(base, tmp_path / "export")
     assert "only pretrained" in (tmp_path / "export" / "README.md").read_text()
+
+
+def test_anchored_it_learns_too_but_stays_nearer_its_base(starred, tiny_bert, tmp_path):
+    ids = transformers.AutoTokenizer.from_pretrained(tiny_bert)(
+        ["The soup was great, but the staff was awful."], return_tensors="pt"
+    )
+
+    def states(folder):
+        return transformers.AutoModel.from_pretrained(folder)(**ids).last_hidden_state.detach()
+
+    settings, drift = {"max_steps": 150, "batch_size": 16, "held_out": 60}, {}
+    for variant in ("spliced", "spliced-anchored"):
+        out = tmp_path / variant
+        result = pretrain(starred, tiny_bert, out, variant=variant, learning_rate=3e-3, **settings)
+        assert result.held_out["token_accuracy"] > 0.8
+        drift[variant] = 1 - torch.cosine_similarity(states(out), states(tiny_bert), -1).mean()
+    assert drift["spliced-anchored"] < drift["spliced"] / 2
+    assert weights_of(out).keys() == weights_of(tmp_path / "spliced").keys()
+
+
+@pytest.mark.parametrize(
+    ("family", "ds_config"),
+    [
+        *((family, "cpu") for family in FAMILIES),
+        ("bert", "cpu-bf16"),
+        pytest.param("bert", "zero2-fp16", marks=pytest.mark.gpu),
+    ],
+)
+def test_the_anchor_is_the_base_and_does_not_move(family, ds_config, starred, tiny, tmp_path):
+    settings = {"max_steps": 12, "log_every": 1, "learning_rate": 1e-2, "ds_config": ds_config}
+    pretrain(starred, tiny(family), tmp_path, variant="spliced-anchored", **settings)
+    lines = map(json.loads, (tmp_path / "logs" / "metrics.jsonl").read_text().splitlines())
+    drift = [line["train/drift"] for line in lines if "train/drift" in line]
+    assert drift[0] < 1e-3 < drift[-1]
 
 
 def test_what_it_cannot_use_is_refused(starred, tiny_bert, tmp_path):

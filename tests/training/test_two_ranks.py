@@ -30,7 +30,7 @@ from support import (
 )
 
 NAMED = ("zero1-fp16", "zero2-fp16", "zero3-fp16", "zero2-bf16", "zero2-offload", "cpu-bf16")
-RESUMED = ("zero3-fp16", "zero2-offload", "spliced", "over")
+RESUMED = ("zero3-fp16", "zero2-offload", "spliced", "spliced-anchored", "over")
 # Adam would blow rounding noise up to whole steps where a gradient is zero, as for a key's bias.
 STEADY = {"optimizer": {"type": "AdamW", "params": {"eps": 1e-4}}}
 OVERFLOWING = {"enabled": True, "initial_scale_power": 22, "hysteresis": 1}
@@ -134,14 +134,11 @@ def runs(request, tmp_path_factory, corpus, tiny):
                     ds_config="zero2-fp16", log_every=2)  # fmt: skip
 
     dropping = {"base": tiny("bert", 0.1)}
+    spliced = {"ds_config": "zero3-fp16", "max_steps": 6, **dropping}
     whole = {
         **{name: {"ds_config": name, "max_steps": 10, **dropping} for name in NAMED},
-        "spliced": {
-            "variant": "spliced-pos-pol",
-            "ds_config": "zero3-fp16",
-            "max_steps": 6,
-            **dropping,
-        },
+        "spliced": {"variant": "spliced-pos-pol", **spliced},
+        "spliced-anchored": {"variant": "spliced-anchored", **spliced},
         "over": {"ds_config": folder / "over.json", "max_steps": 20, "log_every": 1, **dropping},
     }
     plan = [

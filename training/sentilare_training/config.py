@@ -20,7 +20,7 @@ else:  # As a flag, it takes one value or several.
 
 VariantName = Literal[
     "full", "no-ef", "no-ls", "no-ef-ls", "no-pos", "no-pol", "no-pos-pol", "plain",
-    "spliced", "spliced-pos-pol",
+    "spliced", "spliced-anchored", "spliced-pos-pol",
 ]  # fmt: skip
 
 _POSITIVE = {
@@ -116,7 +116,8 @@ class PretrainConfig(TrainingConfig):
     """A corpus from `sentilare prep`, as a path or an s3:// URI."""
     variant: VariantName = "full"
     """An ablation from the paper's Table 6, plain masked-LM training with no knowledge, or spliced
-    supervision, which puts the stars on every token, without or with knowledge inputs."""
+    supervision, which puts the stars on every token: alone, anchored to the base's states, or with
+    knowledge inputs."""
     early_fusion: float | None = None
     """The share of examples that see their rating. The rest predict it. 0.8 by default."""
     mask_polar: float | None = None

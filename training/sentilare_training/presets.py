@@ -34,6 +34,8 @@ class Variant:
     """None masks polar words like any other."""
     spliced: bool = False
     """Spliced supervision in place of the masked LM."""
+    anchored: bool = False
+    """Whether spliced supervision holds the tokens' states near the base's."""
 
 
 PRETRAINING = Preset(5e-5, 1, None, 400, 128)
@@ -49,6 +51,7 @@ VARIANTS = {
     "no-pos-pol": Variant(pos=False, polarity=False, mask_polar=None),
     "plain": Variant(pos=False, polarity=False, rating=False, mask_polar=None),
     "spliced": Variant(spliced=True, pos=False, polarity=False),
+    "spliced-anchored": Variant(spliced=True, anchored=True, pos=False, polarity=False),
     "spliced-pos-pol": Variant(spliced=True),
 }
 

@@ -33,6 +33,7 @@ _PRETRAINED = (
     rows.LABEL_AWARE,
     rows.LABEL_AWARE_ALONE,
     rows.SPLICED,
+    rows.SPLICED_ANCHORED,
     rows.SPLICED_WITH_KNOWLEDGE,
 )
 PRETRAINING = Table(

@@ -88,6 +88,9 @@ LABEL_AWARE_ALONE = _pretrained(
     "full-no-pos-pol", "Label-aware, without knowledge", "no-pos-pol", backbone=None, knowledge=None
 )
 SPLICED = _pretrained("spliced", "Spliced supervision", "spliced", backbone=None, knowledge=None)
+SPLICED_ANCHORED = _pretrained(
+    "spliced-anchored", "Spliced, anchored", "spliced-anchored", backbone=None, knowledge=None
+)
 SPLICED_WITH_KNOWLEDGE = _pretrained(
     "spliced-pos-pol", "Spliced, with knowledge", "spliced-pos-pol", backbone=None, knowledge=None
 )
