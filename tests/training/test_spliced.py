@@ -1,4 +1,3 @@
-import json
 import random
 
 import numpy as np
@@ -20,7 +19,7 @@ from sentilare_training.data.clauses import ClauseCutter
 from sentilare_training.data.token_store import ROW
 from sentilare_training.engine.ranks import join_ranks
 from sentilare_training.objectives.spliced import SplicedPretraining
-from support import finetune, prep, pretrain, weights_of, write_lines
+from support import finetune, prep, pretrain, read_lines, weights_of, write_lines
 from tiny_models import FAMILIES
 
 STARS = {"awful": 1, "bad": 2, "fine": 3, "good": 4, "great": 5}
@@ -173,7 +172,7 @@ def test_anchored_it_learns_too_but_stays_nearer_its_base(starred, tiny_bert, tm
 def test_the_anchor_is_the_base_and_does_not_move(family, ds_config, starred, tiny, tmp_path):
     settings = {"max_steps": 12, "log_every": 1, "learning_rate": 1e-2, "ds_config": ds_config}
     pretrain(starred, tiny(family), tmp_path, variant="spliced-anchored", **settings)
-    lines = map(json.loads, (tmp_path / "logs" / "metrics.jsonl").read_text().splitlines())
+    lines = read_lines(tmp_path / "logs/metrics.jsonl")
     drift = [line["train/drift"] for line in lines if "train/drift" in line]
     assert drift[0] < 1e-3 < drift[-1]
 

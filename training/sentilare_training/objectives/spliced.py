@@ -24,7 +24,7 @@ from sentilare_training.objectives.anchoring import AnchoredModel
 from sentilare_training.objectives.pretraining import Pretraining
 from sentilare_training.objectives.splicing import Splicer
 from sentilare_training.objectives.supervised import lesson_batches
-from sentilare_training.presets import pretraining_variant, spliced_preset
+from sentilare_training.presets import spliced_preset
 
 logger = logging.getLogger(__name__)
 
@@ -60,7 +60,7 @@ class SplicedPretraining(Pretraining):
         spec = replace(data.spec, heads={TERM_POLARITY: HeadSpec(labels=POLARITY_NAMES)})
         self.pooler = pooler_weights(data.source, prefixed=False)
         self.model = load_task_model(data.source, spec, trained=False)
-        if pretraining_variant(config).anchored:
+        if data.variant.anchored:
             self.model = AnchoredModel(self.model, ranks.device)
         preset = spliced_preset(self.model.transformer.config.hidden_size)
         self.plan = self.deepspeed.plan(config, preset, ceil(sum(counts.values()) / 2), ranks.count)
