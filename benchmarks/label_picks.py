@@ -13,8 +13,8 @@ from typing import Any
 import tyro
 from defusedxml import ElementTree
 
-from sentilare.predictor import Predictor
-from sentilare_cli.suggest.picking import pick
+from sentilare.inference.predictor import Predictor
+from sentilare_training.recipes.suggest.picking import pick
 
 
 def main(model: Path, train: Path, out: Path, /, count: int = 200, dev: int = 1500) -> None:

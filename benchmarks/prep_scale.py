@@ -15,7 +15,7 @@ import tyro
 
 import sentilare
 from measure import SENTILARE, Measured, measure, show
-from sentilare.knowledge.words import sentence_spans, split_words
+from sentilare.text.words import sentence_spans, split_words
 
 
 def main(reviews: Path, scratch: Path, /, rows: int = 6_685_900) -> None:

@@ -24,7 +24,7 @@ from measure import SENTILARE, measure, show
 from sentilare.batching import chunks
 from sentilare.knowledge.annotator import Annotator
 from sentilare.knowledge.bounds import OPEN
-from sentilare.knowledge.cleaning import Cleaned
+from sentilare.text.cleaning import Cleaned
 
 PLAIN = (sys.executable, Path(__file__).with_name("plain_method.py"))
 

@@ -17,10 +17,10 @@ import tyro
 
 from measure import SENTILARE, measure, show
 from sentilare.batching import chunks
-from sentilare.corpus import ShardEntry
+from sentilare.stored.corpus import ShardEntry
 from sentilare_eval.report.write import VECTORS
-from sentilare_prep.analysis_results import RESULTS, SCHEMA, open_results, read_analyses
-from sentilare_prep.job import serialize_shard
+from sentilare_prep.jobs.analysis_results import RESULTS, SCHEMA, open_results, read_analyses
+from sentilare_prep.shards.job import serialize_shard
 from sentilare_prep.shards.output import OutputFolder
 
 

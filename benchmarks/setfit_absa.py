@@ -17,7 +17,7 @@ from sentilare.readers.joint import Labelled, read_labelled
 from sentilare.readers.options import ReadOptions
 from sentilare.records import Span, label_chances
 from sentilare.tasks import TERM_POLARITY, TERMS
-from sentilare_eval.scoring import JudgedSpan, joint_f1
+from sentilare_eval.metrics.scoring import JudgedSpan, joint_f1
 
 
 def main(train: str, test: str, /, steps: int = 150, spacy_model: str = "en_core_web_lg") -> None:

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import sentilare
 from sentilare.knowledge.identity import DEFAULT_ENCODER
-from sentilare_cli.doctor.machine import is_cached
-from sentilare_cli.doctor.random_models import sample_texts, save_bert, save_pack
+from sentilare_training.doctor.machine import is_cached
+from sentilare_training.doctor.random_models import sample_texts, save_bert, save_pack
 
 ROBERTA = "FacebookAI/roberta-base"
 

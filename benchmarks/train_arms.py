@@ -10,16 +10,16 @@ import torch
 import transformers
 
 from sentilare.arrays import Array, bounds_of, ranges
+from sentilare.inference import codes
+from sentilare.inference.encoding import Encoded, Input
+from sentilare.inference.spec import BertIlSpec, ModelSpec
+from sentilare.inference.subwords import Template
 from sentilare.knowledge.pack import Pack
-from sentilare.models import codes
 from sentilare.models.batch import Batch, tensor
 from sentilare.models.bert_il import BertIl
-from sentilare.models.encoding import Encoded, Input
 from sentilare.models.heads.head import Supervision
 from sentilare.models.la_mlm import LabelAwareMLM
 from sentilare.models.packing import ATTENTION
-from sentilare.models.spec import BertIlSpec, ModelSpec
-from sentilare.models.subwords import Template
 from sentilare.models.task_model import Lesson, TaskModel
 from sentilare_training.config import TrainingConfig
 from sentilare_training.data.batches import rank_shares

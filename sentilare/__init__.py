@@ -30,9 +30,9 @@ from sentilare.records import (
 )
 
 if TYPE_CHECKING:
-    from sentilare.analyzer import Analyzer, Models
+    from sentilare.inference.analyzer import Analyzer, Models
+    from sentilare.inference.predictor import Predictor
     from sentilare.knowledge.annotator import Annotator
-    from sentilare.predictor import Predictor
 
 __all__ = [
     "Analysis",
@@ -79,7 +79,7 @@ def load(folder: _Place, *, device: str | None = None, int8: bool = False) -> "P
 
     It runs on `device`, or else on a GPU if there is one. `int8` is a faster path for CPUs.
     """
-    from sentilare.predictor import Predictor
+    from sentilare.inference.predictor import Predictor
 
     return Predictor(Path(folder), device=device, int8=int8)
 
@@ -118,7 +118,7 @@ def analyze(
 
     Each call loads any model that is given as a folder. For many calls, keep an `Analyzer`.
     """
-    from sentilare.analyzer import Analyzer
+    from sentilare.inference.analyzer import Analyzer
 
     return Analyzer(models, device=device, int8=int8).analyze(reviews)
 
@@ -126,7 +126,7 @@ def analyze(
 def __getattr__(name: str) -> Any:
     if name != "Analyzer":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from sentilare.analyzer import Analyzer
+    from sentilare.inference.analyzer import Analyzer
 
     return Analyzer
 

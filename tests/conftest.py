@@ -98,8 +98,8 @@ def tiny_bert(tiny):
 @pytest.fixture(scope="session")
 def tiny_pack(tmp_path_factory, tiny_bert):
     """A pack from a made-up lexicon and a tiny encoder, which needs no download."""
-    from sentilare.knowledge.build import build_pack
-    from sentilare_cli.doctor.random_models import save_sentence_encoder
+    from sentilare_prep.packs.build import build_pack
+    from sentilare_training.doctor.random_models import save_sentence_encoder
 
     folder = tmp_path_factory.mktemp("pack")
     return build_pack(

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
-SAMPLE = ROOT / "launch" / "sentilare_cli" / "sample"
+SAMPLE = ROOT / "training" / "sentilare_training" / "data" / "sample"
 SENTILARE = [sys.executable, "-m", "sentilare_cli"]
 
 # Letter, positive score, negative score, terms, and a gloss with an example to leave out.
@@ -62,14 +62,14 @@ def many_reviews(count):
 
 def prep(source, out, **settings):
     from sentilare_prep.config import PrepConfig
-    from sentilare_prep.prepare import prepare
+    from sentilare_prep.jobs.annotation import prepare
 
     settings = {"attention": "prior", "shard_rows": 40, **settings}
     return prepare(PrepConfig(inputs=(str(source),), out=str(out), **settings))
 
 
 def corpus_rows(folder):
-    from sentilare.corpus import Corpus
+    from sentilare.stored.corpus import Corpus
 
     return [row for table in Corpus(str(folder)).tables() for row in table.to_pylist()]
 

@@ -8,7 +8,7 @@ import pytest
 import sentilare
 import toy_tasks
 from sentilare import Example, SentilareError
-from sentilare.analyzer import _review_sentiment
+from sentilare.inference.analyzer import _review_sentiment
 from sentilare.models.task_model import TaskModel
 from support import finetune, sample_texts, write_lines
 
@@ -139,7 +139,7 @@ def test_a_single_task_model_warns_once_of_a_category_that_it_never_saw(
     model = sentilare.load(tmp_path / "m")
     warned = []
     monkeypatch.setattr(
-        "sentilare.predictor.logger.warning", lambda text, *a: warned.append(text % a)
+        "sentilare.inference.predictor.logger.warning", lambda text, *a: warned.append(text % a)
     )
     for category, warnings in (("food", 0), ("parking", 1), ("parking", 1)):
         model.predict([Example(text=REVIEW, category=category)])

@@ -10,8 +10,8 @@ import toy_tasks
 from sentilare.knowledge.encoder import SentenceEncoder
 from sentilare.knowledge.identity import DEFAULT_ENCODER
 from sentilare.knowledge.pack import Pack
-from sentilare_cli.doctor.machine import is_cached
-from sentilare_cli.doctor.random_models import save_pack
+from sentilare_training.doctor.machine import is_cached
+from sentilare_training.doctor.random_models import save_pack
 from support import SAMPLE, SENTILARE, corpus_rows, environment, run, sample_texts
 
 pytestmark = pytest.mark.gpu

@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
-from sentilare.corpus import Corpus
 from sentilare.knowledge.pack import Pack
+from sentilare.stored.corpus import Corpus
 from sentilare_training.config import FinetuneConfig
 from sentilare_training.data.reading import read_data
 from stored_formats import (

@@ -4,7 +4,7 @@ import torch
 import transformers
 from tokenizers import ByteLevelBPETokenizer
 
-from sentilare_cli.doctor.random_models import word_pieces
+from sentilare_training.doctor.random_models import word_pieces
 from support import sample_texts
 
 FAMILIES = ("bert", "roberta", "albert", "modernbert")

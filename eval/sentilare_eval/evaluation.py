@@ -6,17 +6,17 @@ from pathlib import Path
 
 import numpy as np
 
-from sentilare.analyzer import Analyzer
 from sentilare.batching import chunks
+from sentilare.inference.analyzer import Analyzer
+from sentilare.inference.predictor import Known, Predictor
 from sentilare.knowledge.annotator import Annotator
-from sentilare.predictor import Known, Predictor
 from sentilare.readers.options import ReadOptions
 from sentilare.records import Example, Span
 from sentilare.stored.header import model_folders, read_header
 from sentilare.tasks import SENTIMENT, TASKS, TERM_POLARITY, TERMS
 from sentilare_eval.gold import Gold, check_labels, read_gold
-from sentilare_eval.metrics import Scores
-from sentilare_eval.scoring import JudgedSpan, by_polar_words, joint_f1, score
+from sentilare_eval.metrics.measures import Scores
+from sentilare_eval.metrics.scoring import JudgedSpan, by_polar_words, joint_f1, score
 
 
 def evaluate(

@@ -25,7 +25,7 @@ class Prep(Reporting, PrepConfig):
     """Files, archives, folders or globs of reviews, as paths or s3:// URIs."""
 
     def run(self) -> None:
-        from sentilare_prep.prepare import prepare
+        from sentilare_prep.jobs.annotation import prepare
 
         self.report(asdict(prepare(self)))
 
@@ -55,7 +55,7 @@ class Analyze(Reporting, AnalyzeConfig):
         if not self.out:
             self._print_analyses(stream)
             return
-        from sentilare_prep.analysis import analyze_into
+        from sentilare_prep.jobs.analysis import analyze_into
 
         result = analyze_into(self.out, self, stream)
         self.report(asdict(result))
@@ -97,6 +97,6 @@ class Report(Reporting, ReportConfig):
     """The --out of analyze."""
 
     def run(self) -> None:
-        from sentilare_prep.analysis_report import redraw
+        from sentilare_eval.report.command import redraw
 
         self.report(asdict(redraw(self)))

@@ -67,7 +67,7 @@ class KnowledgeBuild(Reporting):
 
     def run(self) -> None:
         from sentilare.knowledge.bounds import OPEN
-        from sentilare.knowledge.build import build_pack
+        from sentilare_prep.packs.build import build_pack
 
         pack = build_pack(
             self.out,
@@ -102,6 +102,6 @@ class TrainTagger(Reporting):
     """Score only the sentences whose sent_id starts with this, such as `reviews`."""
 
     def run(self) -> None:
-        from sentilare.knowledge.tagger_training import train_into
+        from sentilare_prep.packs.tagger_training import train_into
 
         self.report(train_into(self.out, self.train, self.dev, self.dev_prefix))

@@ -12,13 +12,13 @@ from typing import NoReturn
 from sentilare.errors import SentilareError
 from sentilare.readers.messages import printable
 from sentilare_cli import corpus_commands, knowledge_commands, model_commands, training_commands
-from sentilare_cli.demo import Demo
-from sentilare_cli.distill import Distill
-from sentilare_cli.doctor.command import Doctor
-from sentilare_cli.learn.command import Learn
 from sentilare_cli.parsing import Command, parse_flags
 from sentilare_cli.results import is_first_rank
-from sentilare_cli.suggest.command import Suggest
+from sentilare_training.doctor.command import Doctor
+from sentilare_training.recipes.demo import Demo
+from sentilare_training.recipes.distill import Distill
+from sentilare_training.recipes.learn.command import Learn
+from sentilare_training.recipes.suggest.command import Suggest
 
 COMMANDS: dict[str, type[Command]] = {
     "demo": Demo,

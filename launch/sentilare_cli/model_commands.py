@@ -43,7 +43,7 @@ class Predict(ModelAndFile):
 
         task = read_header(self.model)[0].task  # If it has none, Predictor names the cure.
         rows = read_ahead(stream_examples(self.file, task, self)) if task else ()
-        from sentilare.predictor import Predictor
+        from sentilare.inference.predictor import Predictor
         from sentilare_cli.prediction_lines import print_predictions
 
         print_predictions(Predictor(self.model, int8=self.int8), rows)
@@ -61,7 +61,7 @@ class Explain:
     """A .png, .svg or .pdf file."""
 
     def run(self) -> None:
-        from sentilare_eval.prefixes import explain_prefixes
+        from sentilare_eval.plots.prefixes import explain_prefixes
 
         explain_prefixes(self.text, self.model, self.out)
         print(self.out)

@@ -7,8 +7,8 @@ from dataclasses import asdict
 from typing import Any
 
 from sentilare.batching import chunks
+from sentilare.inference.predictor import EXAMPLES_AT_ONCE, Predictor
 from sentilare.models.heads.head import label_fields
-from sentilare.predictor import EXAMPLES_AT_ONCE, Predictor
 from sentilare.records import Example, Prediction, Rejected
 from sentilare.tasks import POLARITY_TASKS, SENTIMENT
 from sentilare_cli.results import warn_of_unreadable

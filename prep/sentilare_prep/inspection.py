@@ -8,11 +8,11 @@ import pyarrow as pa
 from tqdm import tqdm
 
 from sentilare.arrays import Array
-from sentilare.corpus import Corpus, parse_shard, text_hashes
 from sentilare.errors import SentilareError
 from sentilare.knowledge.identity import Identity
 from sentilare.knowledge.tables import flat, list_lengths
 from sentilare.records import POLARITY_NAMES, POS_NAMES
+from sentilare.stored.corpus import Corpus, parse_shard, text_hashes
 
 _PERCENTILES = {"min": 0, "p25": 25, "median": 50, "p75": 75, "p95": 95, "max": 100}
 

@@ -12,12 +12,12 @@ import numpy as np
 from sentilare.arrays import Array
 from sentilare.errors import SentilareError
 from sentilare.knowledge.bounds import OPEN
-from sentilare.knowledge.cleaning import Cleaned, normalize
 from sentilare.knowledge.identity import DEFAULT_VERSION, Attention, Identity, Version
 from sentilare.knowledge.pack import Pack
 from sentilare.knowledge.tagger import Tagger
-from sentilare.knowledge.words import Words, sentence_spans, split_words
 from sentilare.records import POS_NAMES, Annotation, Word
+from sentilare.text.cleaning import Cleaned, normalize
+from sentilare.text.words import Words, sentence_spans, split_words
 
 if TYPE_CHECKING:
     from sentilare.knowledge.context import ContextScorer, OpenWords

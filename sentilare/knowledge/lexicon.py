@@ -8,8 +8,8 @@ from itertools import count
 import numpy as np
 
 from sentilare.arrays import Array, ranges
-from sentilare.knowledge.memo import Memo
-from sentilare.knowledge.words import Words
+from sentilare.text.memo import Memo
+from sentilare.text.words import Words
 
 WORDNET_POS = "varn"
 NO_ENTRY = -1

@@ -7,8 +7,8 @@ import pyarrow as pa
 
 from sentilare.arrays import Array
 from sentilare.knowledge.annotator import Annotator, Tagged
-from sentilare.knowledge.cleaning import normalize
 from sentilare.records import POS_NAMES, Annotation
+from sentilare.text.cleaning import normalize
 
 KNOWLEDGE_COLUMNS = {
     "word_start": pa.list_(pa.int32()),

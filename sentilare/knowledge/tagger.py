@@ -14,10 +14,10 @@ from typing import Self
 import numpy as np
 
 from sentilare.arrays import Array, group_of, ranges
-from sentilare.knowledge.memo import Memo
 from sentilare.knowledge.tagger_features import Features
-from sentilare.knowledge.words import Words
 from sentilare.records import ADJECTIVE, ADVERB, NOUN, OTHER, VERB
+from sentilare.text.memo import Memo
+from sentilare.text.words import Words
 
 POS_BY_PREFIX = {"VB": VERB, "JJ": ADJECTIVE, "RB": ADVERB, "NN": NOUN}
 BEFORE, AFTER = ("-START-", "-START2-"), ("-END-", "-END2-")

@@ -14,11 +14,11 @@ from transformers import (
 
 from sentilare.errors import SentilareError
 from sentilare.hub import quiet_loading
+from sentilare.inference.spec import ModelSpec
+from sentilare.inference.subwords import Subwords
 from sentilare.models.batch import Tokens
 from sentilare.models.heads.head import masked_mean
 from sentilare.models.packing import ATTENTION
-from sentilare.models.spec import ModelSpec
-from sentilare.models.subwords import Subwords
 
 # For each family, the modules that take a final state to the logits of the masked word.
 WORD_HEADS = {

@@ -11,12 +11,12 @@ from transformers import PreTrainedModel
 from sentilare.arrays import Array, bounds_of
 from sentilare.batching import batches_by_length
 from sentilare.errors import SentilareError
+from sentilare.inference.encoding import Encoded, Input
+from sentilare.inference.spec import BertIlSpec, ModelSpec
 from sentilare.models.backbone import encoder_layers, first_states, run_layers
 from sentilare.models.batch import Batch, Rows, on_device, tensor
-from sentilare.models.encoding import Encoded, Input
 from sentilare.models.heads.head import masked_mean
 from sentilare.models.packing import pack_sequences
-from sentilare.models.spec import BertIlSpec, ModelSpec
 from sentilare.models.task_model import TaskModel
 
 FIELDS, HEADS, PROJECTED, DROPOUT = 5, 8, 512, 0.1

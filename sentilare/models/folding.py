@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from sentilare.arrays import Array
-from sentilare.models import codes
+from sentilare.inference import codes
 from sentilare.models.knowledge_model import KnowledgeModel
 from sentilare.records import OTHER, POLARITY_NAMES, POS_NAMES
 

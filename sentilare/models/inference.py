@@ -10,8 +10,8 @@ from torch import Tensor
 
 from sentilare.arrays import Array
 from sentilare.batching import batches_by_length
+from sentilare.inference.encoding import Encoded, Input
 from sentilare.models.batch import Batch, on_device
-from sentilare.models.encoding import Encoded, Input
 from sentilare.models.heads.head import Head
 from sentilare.models.task_model import TaskModel
 from sentilare.records import Example, Prediction

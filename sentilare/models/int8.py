@@ -10,9 +10,9 @@ from torch import Tensor, nn
 
 from sentilare.cache import Entry
 from sentilare.files import json_digest
+from sentilare.inference.encoding import Encoded
 from sentilare.knowledge.onnx_encoder import cpu_session
 from sentilare.models.batch import Batch, map_tensors
-from sentilare.models.encoding import Encoded
 from sentilare.models.inference import Forward
 from sentilare.models.task_model import TaskModel
 

@@ -6,9 +6,9 @@ import torch
 from torch import Tensor, nn
 from transformers import PreTrainedModel
 
+from sentilare.inference.spec import ModelSpec
 from sentilare.models.backbone import final_states
 from sentilare.models.batch import Tokens
-from sentilare.models.spec import ModelSpec
 from sentilare.records import POLARITY_NAMES, POS_NAMES
 
 

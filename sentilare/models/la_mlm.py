@@ -7,10 +7,10 @@ import torch
 from torch import Tensor, nn
 from transformers import PreTrainedModel
 
+from sentilare.inference.spec import ModelSpec
 from sentilare.models.backbone import WORD_HEADS
 from sentilare.models.batch import Batch, Output
 from sentilare.models.knowledge_model import KnowledgeModel
-from sentilare.models.spec import ModelSpec
 
 
 class TiedHead(nn.Module):

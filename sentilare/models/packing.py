@@ -11,7 +11,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers import AttentionInterface
 
 from sentilare.arrays import Array, bounds_of, group_of, ranges
-from sentilare.models import codes
+from sentilare.inference import codes
 from sentilare.models.batch import Tokens, tensor
 from sentilare.models.dropout import dropped
 

@@ -10,14 +10,14 @@ from torch import Tensor, nn
 from transformers import PreTrainedModel
 
 from sentilare.arrays import Array, bounds_of
+from sentilare.inference.encoding import Input
+from sentilare.inference.spec import ModelSpec
 from sentilare.models import backbone
 from sentilare.models.batch import Batch, Output, Rows, tensor
-from sentilare.models.encoding import Input
 from sentilare.models.heads import heads_of
 from sentilare.models.heads.head import Head, Supervision
 from sentilare.models.knowledge_model import KnowledgeModel
 from sentilare.models.packing import pack_sequences
-from sentilare.models.spec import ModelSpec
 
 
 class Lesson(NamedTuple):

@@ -6,10 +6,10 @@ from pathlib import Path
 from jinja2 import StrictUndefined, Template
 from transformers import PreTrainedModel
 
+from sentilare.inference.spec import ModelSpec
 from sentilare.models import backbone
 from sentilare.models.folding import ROWS_A_SEGMENT
 from sentilare.models.heads.head import Head
-from sentilare.models.spec import ModelSpec
 from sentilare.tasks import TASKS
 
 _TEMPLATE = Path(__file__).with_name("model_card.md.j2")

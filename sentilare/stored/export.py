@@ -14,16 +14,16 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 from sentilare.errors import SentilareError
 from sentilare.files import new_folder
 from sentilare.hub import quiet_transformers
-from sentilare.knowledge.cleaning import APOSTROPHES, EMOJI_RUN
+from sentilare.inference.spec import ModelSpec
 from sentilare.models import backbone
 from sentilare.models.folding import folded_table
 from sentilare.models.heads.head import Head
 from sentilare.models.knowledge_model import KnowledgeModel
-from sentilare.models.spec import ModelSpec
 from sentilare.models.task_model import TaskModel
 from sentilare.stored.card import model_card
 from sentilare.stored.folder import ModelSource
 from sentilare.stored.loading import load_pretraining_model, load_task_model
+from sentilare.text.cleaning import APOSTROPHES, EMOJI_RUN
 
 _ONNX = "model.onnx"
 _INPUTS = ("input_ids", "attention_mask", "token_type_ids")

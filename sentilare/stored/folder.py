@@ -19,14 +19,14 @@ from sentilare.files import (
     verify_digests,
     write_json,
 )
+from sentilare.inference.aspect_vectors import AspectVectors
+from sentilare.inference.spec import HEADER, ModelSpec
 from sentilare.knowledge.annotator import Annotator
 from sentilare.knowledge.encoder import SentenceEncoder, check_probe
 from sentilare.knowledge.identity import DEFAULT_VERSION, Version
 from sentilare.knowledge.pack import Pack
 from sentilare.models import backbone
-from sentilare.models.aspect_vectors import AspectVectors
 from sentilare.models.knowledge_model import KnowledgeModel
-from sentilare.models.spec import HEADER, ModelSpec
 from sentilare.stored.header import FORMAT, VERSION, read_header
 
 STOCK_WEIGHTS, OWN_WEIGHTS = "model.safetensors", "sentilare.safetensors"

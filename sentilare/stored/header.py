@@ -4,7 +4,7 @@ from pathlib import Path
 
 from sentilare.errors import SentilareError
 from sentilare.files import parse_header
-from sentilare.models.spec import HEADER, ModelSpec
+from sentilare.inference.spec import HEADER, ModelSpec
 from sentilare.tasks import ANALYSIS_TASKS
 
 FORMAT, VERSION = "sentilare model", 2

@@ -11,11 +11,11 @@ from transformers import (
     AutoModelForTokenClassification,
 )
 
+from sentilare.inference.spec import ModelSpec
 from sentilare.models import backbone
 from sentilare.models.bert_il import BertIl
 from sentilare.models.heads import heads_of
 from sentilare.models.la_mlm import LabelAwareMLM
-from sentilare.models.spec import ModelSpec
 from sentilare.models.task_model import TaskModel
 from sentilare.stored.folder import ModelSource
 from sentilare.tasks import SENTIMENT, TERM_POLARITY

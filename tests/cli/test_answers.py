@@ -10,7 +10,7 @@ import pytest
 import sentilare
 import toy_tasks
 from sentilare.errors import SentilareError
-from sentilare_prep.analysis_results import read_analyses
+from sentilare_prep.jobs.analysis_results import read_analyses
 from support import (
     SAMPLE,
     SENTILARE,

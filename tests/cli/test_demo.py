@@ -1,10 +1,10 @@
 import os
 
 import sentilare
-from sentilare.corpus import Corpus
-from sentilare_cli import demo
+from sentilare.stored.corpus import Corpus
 from sentilare_cli.corpus_commands import Prep
-from sentilare_cli.learn.command import Learn
+from sentilare_training.recipes import demo
+from sentilare_training.recipes.learn.command import Learn
 from support import environment
 
 

@@ -16,9 +16,9 @@ import torch
 from sentilare import process
 from sentilare.knowledge.gloss_index import GlossIndex
 from sentilare.knowledge.onnx_encoder import OnnxEncoder
-from sentilare_cli.doctor import command, examination, knowledge, machine, models
-from sentilare_cli.doctor.checks import CHECKS, Failed
 from sentilare_prep.cluster import quiet_ray
+from sentilare_training.doctor import command, examination, knowledge, machine, models
+from sentilare_training.doctor.checks import CHECKS, Failed
 from support import environment, wait_for
 
 BY_NAME = {check.name: check for check in CHECKS}
@@ -141,7 +141,7 @@ def test_no_check_outlives_the_doctor(module, tmp_path, ending):
     temporary.mkdir()
     script = """
 import signal
-from sentilare_cli.doctor import command
+from sentilare_training.doctor import command
 signal.signal(signal.SIGINT, signal.default_int_handler)
 command.CHECKS = [check for check in command.CHECKS if check.name == "faiss"]
 command.Doctor().run()

@@ -6,7 +6,7 @@ import pytest
 
 import sentilare
 import toy_tasks
-from sentilare_prep.analysis_results import read_analyses
+from sentilare_prep.jobs.analysis_results import read_analyses
 from support import SENTILARE, run, write_lines
 
 TEXT = "the soup was great but the waiter was awful."

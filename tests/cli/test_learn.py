@@ -8,13 +8,13 @@ from hypothesis import strategies as st
 
 import sentilare
 import toy_tasks
+from sentilare.ratings import Scale
 from sentilare.readers.options import ReadOptions
 from sentilare.readers.reviews import ReviewStream
 from sentilare.records import Analysis, Aspect
-from sentilare_cli.learn import course, trust
-from sentilare_cli.learn.labels import hold_out, read_files
-from sentilare_cli.sampling import sample_reviews, text_key
-from sentilare_eval.report.scales import Scale
+from sentilare_training.recipes.learn import course, trust
+from sentilare_training.recipes.learn.labels import hold_out, read_files
+from sentilare_training.recipes.sampling import sample_reviews, text_key
 from support import largest_difference, read_lines, write_lines
 
 QUICK = ("--effort", 0.02, "--json")

@@ -8,10 +8,10 @@ import sentilare
 import toy_tasks
 from sentilare.readers.options import ReadOptions
 from sentilare.records import POLARITY_NAMES, Aspect
-from sentilare_cli.learn.labels import read_files
-from sentilare_cli.sampling import text_key
-from sentilare_cli.suggest.picking import most_doubted
-from sentilare_cli.suggest.writers import WRITERS, Suggestion
+from sentilare_training.recipes.learn.labels import read_files
+from sentilare_training.recipes.sampling import text_key
+from sentilare_training.recipes.suggest.picking import most_doubted
+from sentilare_training.recipes.suggest.writers import WRITERS, Suggestion
 from support import write_lines
 
 WORDS = (

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy.special import expit, softmax
 
+from sentilare.inference.spec import HeadSpec
 from sentilare.models.heads import head_class
-from sentilare.models.spec import HeadSpec
-from sentilare_eval.calibration import fit_temperature
+from sentilare_eval.metrics.calibration import fit_temperature
 
 LABEL, LABELS = (head_class(kind)(HeadSpec()) for kind in ("label", "labels"))
 

@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from sentilare_eval.curves import curves_figure, draw_curves
+from sentilare_eval.plots.curves import curves_figure, draw_curves
 
 RUN = [
     {"step": 10, "train/loss": 3.1, "train/word_loss": 2.0, "train/tokens_per_second": None},

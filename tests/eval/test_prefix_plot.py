@@ -6,7 +6,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 
 from sentilare.errors import SentilareError
 from sentilare.records import Word
-from sentilare_eval.prefix_plot import draw_prefixes, prefix_figure
+from sentilare_eval.plots.prefix_plot import draw_prefixes, prefix_figure
 
 AWKWARD = ["$x^2$", r"$\frac$", "<b>&", "好吃", "🥰", "a\x00\ud800b"]
 EVEN = {"negative": 0.5, "positive": 0.5}

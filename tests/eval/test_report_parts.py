@@ -1,8 +1,8 @@
 import pytest
 
 from sentilare.errors import SentilareError
+from sentilare.ratings import Scale, sides
 from sentilare.records import Analysis, Aspect
-from sentilare_eval.report.scales import Scale, sides
 from sentilare_eval.report.shares import Share, holm
 from sentilare_eval.report.subjects import find_subjects, without_subject
 from sentilare_eval.report.text import Quote, lemma, quote, sentence_around, short_name, spelling

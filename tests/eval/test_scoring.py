@@ -12,7 +12,7 @@ from sentilare.errors import SentilareError
 from sentilare.models.heads.tags import TAGS, tag_runs
 from sentilare.records import Example, Prediction, Span
 from sentilare.tasks import TASKS
-from sentilare_eval.scoring import by_polar_words, joint_f1, score
+from sentilare_eval.metrics.scoring import by_polar_words, joint_f1, score
 
 pytestmark = pytest.mark.filterwarnings("error")
 

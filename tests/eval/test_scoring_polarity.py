@@ -1,7 +1,7 @@
 import pytest
 
 from sentilare.records import Example, Prediction
-from sentilare_eval.scoring import score
+from sentilare_eval.metrics.scoring import score
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -1,7 +1,7 @@
 import pytest
 from scipy import stats
 
-from sentilare_eval.statistics import Summary, p_value, paired_p_value, summarize
+from sentilare_eval.metrics.statistics import Summary, p_value, paired_p_value, summarize
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -10,16 +10,16 @@ import numpy as np
 import pytest
 
 from sentilare.errors import SentilareError
-from sentilare.knowledge import sources
 from sentilare.knowledge.annotator import Annotator
 from sentilare.knowledge.bounds import OPEN
-from sentilare.knowledge.build import build_pack
 from sentilare.knowledge.context import ContextScorer
 from sentilare.knowledge.gloss_index import unit
 from sentilare.knowledge.pack import BUILT_IN, Pack
 from sentilare.knowledge.word_vectors import read_word_vectors
-from sentilare.knowledge.words import split_words
 from sentilare.records import ADJECTIVE, NOUN, VERB
+from sentilare.text.words import split_words
+from sentilare_prep.packs import sources
+from sentilare_prep.packs.build import build_pack
 from support import LEXICON, sample_texts, write_lexicon
 
 

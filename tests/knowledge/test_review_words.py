@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import sentilare
-from sentilare.knowledge import review_words
-from sentilare.knowledge.cleaning import Cleaned
-from sentilare.knowledge.words import split_words
+from sentilare.text import review_words
+from sentilare.text.cleaning import Cleaned
+from sentilare.text.words import split_words
 
 PARTS = [
     *"ab I.'\"’!?-,:1/\n\t()<>&;•😀好。\u200d\u200b\xa0\ud800\x00",

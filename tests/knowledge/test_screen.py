@@ -11,10 +11,10 @@ from sentilare.errors import SentilareError
 from sentilare.knowledge import context
 from sentilare.knowledge.annotator import Annotator
 from sentilare.knowledge.bounds import OPEN
-from sentilare.knowledge.build import build_pack
 from sentilare.knowledge.encoder import SentenceEncoder
 from sentilare.knowledge.pack import Pack
 from sentilare_cli.main import parse
+from sentilare_prep.packs.build import build_pack
 from support import sample_texts, write_lexicon, write_lines
 
 

@@ -3,12 +3,12 @@ import json
 import pytest
 
 from sentilare.errors import SentilareError
-from sentilare.knowledge import tagger_training
 from sentilare.knowledge.annotator import Annotator
-from sentilare.knowledge.build import build_pack
 from sentilare.knowledge.pack import Pack
-from sentilare.knowledge.tagger_training import coarse_accuracy, read_treebank, with_text
 from sentilare_cli.main import parse
+from sentilare_prep.packs import tagger_training
+from sentilare_prep.packs.build import build_pack
+from sentilare_prep.packs.tagger_training import coarse_accuracy, read_treebank, with_text
 from support import write_lexicon
 
 

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import sentilare
-from sentilare.knowledge import chunk_table
 from sentilare.knowledge.pack import Pack
-from sentilare.knowledge.words import split_words
+from sentilare.text import chunk_table
+from sentilare.text.words import split_words
 from support import sample_texts
 
 AWKWARD = [

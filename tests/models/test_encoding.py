@@ -6,12 +6,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sentilare.inference import codes
+from sentilare.inference.encoding import ExampleEncoder, UnusableExample
+from sentilare.inference.spec import BertIlSpec, ModelSpec
 from sentilare.knowledge.annotator import Annotator
 from sentilare.knowledge.tables import knowledge_table
-from sentilare.models import backbone, codes
-from sentilare.models.encoding import ExampleEncoder, UnusableExample
+from sentilare.models import backbone
 from sentilare.models.heads import heads_of
-from sentilare.models.spec import BertIlSpec, ModelSpec
 from sentilare.records import OTHER, POS_NAMES, Example, Span
 
 ANNOTATOR = Annotator(attention="prior")

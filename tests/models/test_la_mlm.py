@@ -7,7 +7,7 @@ import transformers
 from torch.nn.functional import cross_entropy
 
 from sentilare.arrays import bounds_of
-from sentilare.models import codes
+from sentilare.inference import codes
 from sentilare.models.backbone import WORD_HEADS
 from sentilare_training.config import PretrainConfig
 from sentilare_training.data.batches import rank_shares

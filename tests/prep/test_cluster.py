@@ -11,12 +11,12 @@ import pyarrow as pa
 import pytest
 import yaml
 
-from sentilare.corpus import parse_shard
 from sentilare.errors import SentilareError
 from sentilare.process import environment
+from sentilare.stored.corpus import parse_shard
 from sentilare_prep.cluster.pool import Pool
 from sentilare_prep.cluster.quiet_ray import SWITCHES, private_home
-from sentilare_prep.job import Job
+from sentilare_prep.shards.job import Job
 from support import ROOT, corpus_rows, many_reviews, prep, write_lines
 
 

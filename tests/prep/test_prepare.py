@@ -8,9 +8,9 @@ import pyarrow.dataset
 import pytest
 
 import sentilare
-from sentilare.corpus import Corpus
 from sentilare.errors import SentilareError
 from sentilare.records import POS_NAMES
+from sentilare.stored.corpus import Corpus
 from sentilare_prep.inspection import inspect_corpus
 from sentilare_prep.shards.output import OutputFolder
 from support import corpus_rows, many_reviews, prep, read_lines, write_lines

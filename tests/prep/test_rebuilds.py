@@ -19,9 +19,9 @@ from sentilare.readers.blocks import ReviewBlocks
 from sentilare.readers.options import ReadOptions
 from sentilare.readers.reviews import ReviewStream
 from sentilare.records import Rejected, Review
-from sentilare_prep.rejections import Rejections
 from sentilare_prep.shards.input_index import indexed
 from sentilare_prep.shards.output import INPUT_INDEX, OutputFolder
+from sentilare_prep.shards.rejections import Rejections
 from support import corpus_rows, many_reviews, prep, write_lines
 
 ROWS = many_reviews(600)

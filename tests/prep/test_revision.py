@@ -1,13 +1,13 @@
 import pyarrow as pa
 import pytest
 
-from sentilare.corpus import ShardEntry
 from sentilare.readers.examples import read_examples
 from sentilare.records import Span
-from sentilare_prep.job import serialize_shard
-from sentilare_prep.labelling import FORMAT, SOURCE_RATING, VERSION
-from sentilare_prep.revision import NothingClear, revise
+from sentilare.stored.corpus import ShardEntry
+from sentilare_prep.jobs.labelling import FORMAT, SOURCE_RATING, VERSION
+from sentilare_prep.shards.job import serialize_shard
 from sentilare_prep.shards.output import OutputFolder
+from sentilare_training.recipes.revision import NothingClear, revise
 from support import read_lines
 
 PRAISE = {"negative": 0.1, "positive": 0.9}

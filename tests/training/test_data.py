@@ -5,12 +5,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sentilare.corpus import Corpus
+from sentilare.inference import codes
+from sentilare.inference.spec import ModelSpec
+from sentilare.inference.subwords import Subwords, Template
 from sentilare.knowledge.pack import Pack
-from sentilare.models import backbone, codes
-from sentilare.models.spec import ModelSpec
-from sentilare.models.subwords import Subwords, Template
+from sentilare.models import backbone
 from sentilare.records import OTHER
+from sentilare.stored.corpus import Corpus
 from sentilare_training.data import token_store
 from sentilare_training.data.batches import global_batch, rank_shares, shuffled
 from sentilare_training.data.passages import cut_passages, find_passages

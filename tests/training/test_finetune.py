@@ -8,8 +8,8 @@ import torch
 import sentilare
 import toy_tasks
 from sentilare.errors import SentilareError
+from sentilare.inference.aspect_vectors import AspectVectors
 from sentilare.knowledge.annotator import Annotator
-from sentilare.models.aspect_vectors import AspectVectors
 from sentilare.models.bert_il import BertIl, Interaction
 from sentilare.readers.examples import read_examples
 from sentilare.readers.options import ReadOptions
@@ -301,7 +301,7 @@ def test_an_aspects_vector_is_the_mean_of_its_known_words(glove, tmp_path, monke
     )
     assert not vectors.of("xyzzy").any()
 
-    monkeypatch.setattr("sentilare.models.aspect_vectors.GENERAL_WORDS", 2)
+    monkeypatch.setattr("sentilare.inference.aspect_vectors.GENERAL_WORDS", 2)
     asked = []
     monkeypatch.setattr(
         "huggingface_hub.hf_hub_download", lambda *name: asked.append(name) or glove

@@ -9,8 +9,8 @@ import torch
 from scipy import stats
 
 from sentilare.errors import SentilareError
+from sentilare.inference.spec import HEADER, ModelSpec
 from sentilare.knowledge.identity import Identity
-from sentilare.models.spec import HEADER, ModelSpec
 from sentilare_training.reproduce.config import ReproduceConfig
 from sentilare_training.reproduce.data import column_splits
 from sentilare_training.reproduce.plan import make_plan

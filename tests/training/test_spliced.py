@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 
 import toy_tasks
 from sentilare import SentilareError
+from sentilare.inference import codes
 from sentilare.knowledge.tables import knowledge_table
-from sentilare.models import backbone, codes
+from sentilare.models import backbone
 from sentilare.stored.export import export_model
 from sentilare.stored.folder import ModelSource
 from sentilare_training.config import PretrainConfig

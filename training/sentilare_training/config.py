@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from sentilare.errors import SentilareError
-from sentilare.models.spec import InteractionMode
+from sentilare.inference.spec import InteractionMode
 from sentilare.readers.options import ReadOptions
 from sentilare.tasks import JOINT, TaskName
 

@@ -11,18 +11,18 @@ from typing import Any
 
 import torch
 
-from sentilare.analyzer import Analyzer
 from sentilare.batching import chunks
 from sentilare.errors import SentilareError
 from sentilare.files import digest, json_digest
+from sentilare.inference.analyzer import Analyzer
+from sentilare.inference.aspect_vectors import AspectVectors
+from sentilare.inference.encoding import Encoded, ExampleEncoder
+from sentilare.inference.predictor import Predictor
+from sentilare.inference.spec import BertIlSpec, HeadSpec
 from sentilare.knowledge.tables import knowledge_table
 from sentilare.models import backbone
-from sentilare.models.aspect_vectors import AspectVectors
 from sentilare.models.bert_il import FIELDS, BertIl
-from sentilare.models.encoding import Encoded, ExampleEncoder
-from sentilare.models.spec import BertIlSpec, HeadSpec
 from sentilare.models.task_model import Lesson
-from sentilare.predictor import Predictor
 from sentilare.readers.benchmarks import Splits
 from sentilare.records import Example
 from sentilare.stored.folder import ModelSource, ModelWriter

@@ -10,10 +10,10 @@ import torch
 from torch import Tensor
 
 from sentilare.errors import SentilareError
+from sentilare.inference.spec import LOGS
 from sentilare.models.backbone import encoder_layers
 from sentilare.models.batch import Batch
 from sentilare.models.knowledge_model import KnowledgeModel
-from sentilare.models.spec import LOGS
 from sentilare.stored.folder import ModelWriter
 from sentilare_training.config import TrainingConfig
 from sentilare_training.data.batches import prefetched

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from sentilare.ratings import NEGATIVE, POSITIVE, Scale
 from sentilare_eval.report import trends
 from sentilare_eval.report.groups import largest_groups
 from sentilare_eval.report.ledger import NO_THEME, TERM, Ledger
-from sentilare_eval.report.scales import NEGATIVE, POSITIVE, Scale
 from sentilare_eval.report.shares import Share, Split
 from sentilare_eval.report.stars import Effect, star_effects
 from sentilare_eval.report.themes import Theme

@@ -16,8 +16,8 @@ from tqdm import tqdm
 
 from sentilare.arrays import Array
 from sentilare.knowledge.gloss_index import unit
+from sentilare.ratings import NEGATIVE, POSITIVE
 from sentilare_eval.report.ledger import NO_THEME, TERM, Ledger
-from sentilare_eval.report.scales import NEGATIVE, POSITIVE
 from sentilare_eval.report.text import shorten
 from sentilare_eval.report.themes import Theme, merged, nothing_in_particular, term_key
 from sentilare_eval.report.vectors import Vectors

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from sentilare.ratings import NEGATIVE, POSITIVE
 from sentilare_eval.report.ledger import Ledger
-from sentilare_eval.report.scales import NEGATIVE, POSITIVE
 from sentilare_eval.report.shares import Share, Split, holm
 
 SHOWN_GROUPS = 30

@@ -17,9 +17,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from sentilare.batching import chunks
+from sentilare.ratings import NEITHER
 from sentilare.records import Analysis, Sentence
 from sentilare_eval.report.dates import DateColumn
-from sentilare_eval.report.scales import NEITHER
 from sentilare_eval.report.subjects import without_subject
 from sentilare_eval.report.text import (
     lemma,

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sentilare_eval.report.scales import NEGATIVE, POSITIVE
+from sentilare.ratings import NEGATIVE, POSITIVE
 
 FALSE_ALARMS = 0.05
 """The chance that a family of tests flags anything, where there is nothing to find."""

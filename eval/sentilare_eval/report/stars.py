@@ -11,8 +11,8 @@ import numpy as np
 from scipy.special import stdtrit
 
 from sentilare.arrays import Array
+from sentilare.ratings import NEGATIVE
 from sentilare_eval.report.ledger import Ledger
-from sentilare_eval.report.scales import NEGATIVE
 
 MOST_THEMES = 60
 """A review's complaints are the bits of one integer."""

@@ -9,11 +9,11 @@ from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
+from sentilare.ratings import NEGATIVE, POSITIVE
 from sentilare.readers.values import to_number
 from sentilare_eval.report.findings import Finding, Findings
 from sentilare_eval.report.groups import Group
 from sentilare_eval.report.ledger import TERM, Ledger
-from sentilare_eval.report.scales import NEGATIVE, POSITIVE
 from sentilare_eval.report.shares import Share, Split
 from sentilare_eval.report.text import inert, printable
 

@@ -8,9 +8,9 @@ from typing import Any
 
 from sentilare.errors import SentilareError
 from sentilare.files import json_digest
+from sentilare.ratings import NEGATIVE, POSITIVE
 from sentilare.readers.messages import show, show_all
 from sentilare.readers.values import mend
-from sentilare_eval.report.scales import NEGATIVE, POSITIVE
 from sentilare_eval.report.text import lemma, printable, spelling
 
 _LISTS = ("terms", "complaints", "praise")

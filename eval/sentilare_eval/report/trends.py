@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from sentilare.arrays import Array
+from sentilare.ratings import NEGATIVE
 from sentilare_eval.report.ledger import Ledger
-from sentilare_eval.report.scales import NEGATIVE
 from sentilare_eval.report.shares import Share, holm
 
 RISING, FALLING = "rising", "falling"

@@ -16,6 +16,7 @@ import jinja2
 
 from sentilare.errors import SentilareError
 from sentilare.files import write_json
+from sentilare.ratings import NEGATIVE, NEITHER, POSITIVE, sides
 from sentilare.records import Analysis
 from sentilare_eval.report import findings as limits
 from sentilare_eval.report import tables
@@ -24,7 +25,6 @@ from sentilare_eval.report.findings import Findings
 from sentilare_eval.report.grouping import group
 from sentilare_eval.report.groups import LARGE_GROUP
 from sentilare_eval.report.ledger import NO_THEME, Ledger, Rules
-from sentilare_eval.report.scales import NEGATIVE, NEITHER, POSITIVE, sides
 from sentilare_eval.report.subjects import SAMPLED_REVIEWS, find_subjects
 from sentilare_eval.report.text import short_name, shorten
 from sentilare_eval.report.themes import Theme, empty_terms, term_key, themes_file

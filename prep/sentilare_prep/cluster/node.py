@@ -14,9 +14,9 @@ from sentilare.arrays import Array
 from sentilare.cache import Entry
 from sentilare.devices import use_gpu
 from sentilare.files import digest, json_digest
-from sentilare.models.spec import CHECKPOINTS, LOGS, WORK
+from sentilare.inference.spec import CHECKPOINTS, LOGS, WORK
 from sentilare_prep.cluster.pool import Started
-from sentilare_prep.job import Job, serialize_shard
+from sentilare_prep.shards.job import Job, serialize_shard
 
 # For an actor with one core, and no claim on its node's GPUs.
 _ONE_CORE = {"OMP_NUM_THREADS": "1", "TOKENIZERS_PARALLELISM": "false", "CUDA_VISIBLE_DEVICES": ""}

@@ -21,7 +21,7 @@ from sentilare_prep.cluster.node import Bundle, NodeWorker, Reply, bundle
 from sentilare_prep.cluster.pool import CallFailed
 from sentilare_prep.cluster.quiet_ray import SWITCHES, private_home
 from sentilare_prep.cluster.reaper import reaped
-from sentilare_prep.job import Job
+from sentilare_prep.shards.job import Job
 
 logger = logging.getLogger(__name__)
 

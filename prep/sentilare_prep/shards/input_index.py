@@ -25,9 +25,9 @@ from sentilare.readers.blocks import Block, Findings, ReviewBlocks
 from sentilare.readers.files import InputFile
 from sentilare.readers.messages import printable
 from sentilare.records import Rejected
-from sentilare_prep.rejections import Rejections
 from sentilare_prep.shards.cutting import MARK, Batch, Row
 from sentilare_prep.shards.output import INPUT_INDEX, OutputFolder
+from sentilare_prep.shards.rejections import Rejections
 
 _HEADER = b'{"format": "sentilare input index", "version": 1}\n'
 _HASH_BYTES = 16

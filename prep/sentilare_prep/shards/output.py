@@ -15,11 +15,11 @@ from typing import IO, Any
 from pyarrow import fs
 from xxhash import xxh3_128_hexdigest
 
-from sentilare.corpus import REJECTED, ShardEntry
 from sentilare.errors import SentilareError
 from sentilare.files import digest, parse_header, staged, temporary_name
 from sentilare.storage import MANIFEST, locate
-from sentilare_prep.job import is_whole_shard, shard_stamp
+from sentilare.stored.corpus import REJECTED, ShardEntry
+from sentilare_prep.shards.job import is_whole_shard, shard_stamp
 from sentilare_prep.shards.lock import LOCK, Lease, kernel_lock
 
 logger = logging.getLogger(__name__)

@@ -10,14 +10,14 @@ from typing import NamedTuple
 
 from tqdm import tqdm
 
-from sentilare.corpus import ShardEntry
 from sentilare.files import json_digest
 from sentilare.readers.blocks import runs_of
+from sentilare.stored.corpus import ShardEntry
 from sentilare_prep.cluster.node import Stages
 from sentilare_prep.cluster.pool import Pool
 from sentilare_prep.config import PoolOptions
-from sentilare_prep.job import Job, input_table
 from sentilare_prep.shards.cutting import Batch, Row, cut_shards
+from sentilare_prep.shards.job import Job, input_table
 from sentilare_prep.shards.output import OutputFolder
 
 _SHARDS_HELD_BACK = 12

@@ -2,8 +2,8 @@
 
 from importlib import import_module
 
+from sentilare.inference.spec import ModelSpec
 from sentilare.models.heads.head import Head
-from sentilare.models.spec import ModelSpec
 from sentilare.tasks import TASKS
 
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from sentilare.arrays import Array
-from sentilare.models.encoding import Encoded, UnusableExample
+from sentilare.inference.encoding import Encoded, UnusableExample
 from sentilare.models.heads.head import Supervision, input_layers
 from sentilare.models.heads.label import LabelHead
 from sentilare.records import Example

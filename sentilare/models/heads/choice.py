@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from sentilare.arrays import Array
-from sentilare.models.encoding import Encoded
+from sentilare.inference.encoding import Encoded
 from sentilare.models.heads.head import Head, Supervision
 from sentilare.records import Example, Prediction
 

@@ -10,8 +10,8 @@ from scipy.special import log_softmax
 from torch import Tensor, nn
 
 from sentilare.arrays import Array
-from sentilare.models.encoding import Encoded, Input
-from sentilare.models.spec import HeadSpec
+from sentilare.inference.encoding import Encoded, Input
+from sentilare.inference.spec import HeadSpec
 from sentilare.records import Example, Prediction
 
 DROPOUT = 0.1

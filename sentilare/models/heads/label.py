@@ -3,7 +3,7 @@
 import numpy as np
 
 from sentilare.arrays import Array
-from sentilare.models.encoding import Encoded
+from sentilare.inference.encoding import Encoded
 from sentilare.models.heads.head import Head
 from sentilare.records import Example, Prediction, label_chances
 

@@ -7,7 +7,7 @@ from scipy.special import expit, log_expit
 from torch import Tensor, nn
 
 from sentilare.arrays import Array
-from sentilare.models.encoding import Encoded
+from sentilare.inference.encoding import Encoded
 from sentilare.models.heads.category_label import CategoryClassifier
 from sentilare.models.heads.head import Head
 from sentilare.records import Example, Prediction, SoftExample, label_chances

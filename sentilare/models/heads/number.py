@@ -4,7 +4,7 @@ import numpy as np
 from torch import Tensor, nn
 
 from sentilare.arrays import Array
-from sentilare.models.encoding import Encoded
+from sentilare.inference.encoding import Encoded
 from sentilare.models.heads.head import Head
 from sentilare.records import Example, Prediction
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from sentilare.arrays import Array
-from sentilare.models.encoding import Encoded, Input, checked_span, overlapping
+from sentilare.inference.encoding import Encoded, Input, checked_span, overlapping
 from sentilare.models.heads.head import Supervision
 from sentilare.models.heads.label import LabelHead
 from sentilare.records import Example

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from sentilare.arrays import Array
-from sentilare.models.encoding import Encoded, Input, overlapping
+from sentilare.inference.encoding import Encoded, Input, overlapping
 from sentilare.models.heads.head import Head, Supervision
 from sentilare.records import Aspect, Example, Prediction, Span, label_chances
 

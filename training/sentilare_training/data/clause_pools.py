@@ -13,9 +13,9 @@ from scipy.sparse import vstack
 
 from sentilare.arrays import Array
 from sentilare.errors import SentilareError
-from sentilare.models import codes
+from sentilare.inference import codes
+from sentilare.ratings import Scale
 from sentilare.records import ADJECTIVE, NOUN, POLARITY_NAMES
-from sentilare_eval.report.scales import Scale
 from sentilare_training.data.clauses import ClauseCutter, Clauses
 from sentilare_training.data.token_store import TokenStore, mapped
 

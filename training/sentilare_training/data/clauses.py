@@ -6,8 +6,8 @@ import numpy as np
 from scipy.sparse import csr_matrix
 
 from sentilare.arrays import Array, bounds_of, group_of, ranges
-from sentilare.models import codes
-from sentilare.models.subwords import Subwords
+from sentilare.inference import codes
+from sentilare.inference.subwords import Subwords
 
 _CONTRASTS = ("but", "though", "although", "however", ";")
 _FEWEST_WORDS, _MOST_WORDS = 4, 23  # With their punctuation.

@@ -18,7 +18,7 @@ import numpy as np
 from sentilare.arrays import Array
 from sentilare.errors import SentilareError
 from sentilare.files import json_digest
-from sentilare.models.spec import HeadSpec
+from sentilare.inference.spec import HeadSpec
 from sentilare.readers.joint import Labelled, read_labelled
 from sentilare.records import Example, label_chances, with_chances
 from sentilare.tasks import (

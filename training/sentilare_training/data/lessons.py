@@ -11,7 +11,7 @@ from tqdm import tqdm
 from sentilare.arrays import Array, bounds_of
 from sentilare.batching import chunks
 from sentilare.cache import Entry
-from sentilare.models.encoding import Encoded, Input
+from sentilare.inference.encoding import Encoded, Input
 from sentilare.models.heads.head import Head, Supervision
 from sentilare.models.task_model import Lesson
 from sentilare.readers.joint import Labelled

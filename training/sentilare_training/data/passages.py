@@ -9,7 +9,7 @@ import numpy as np
 
 from sentilare.arrays import Array, group_of, ranges
 from sentilare.files import write_json
-from sentilare.models import codes
+from sentilare.inference import codes
 from sentilare_training.data.token_store import ROW, TokenStore, mapped
 
 # A scale with more values than this is rounded to ROUNDED_RATINGS evenly spaced ones.

@@ -3,11 +3,11 @@
 from dataclasses import asdict
 from typing import Any
 
-from sentilare.corpus import Corpus
 from sentilare.errors import SentilareError
+from sentilare.inference.spec import ModelSpec
 from sentilare.knowledge.annotator import Annotator
 from sentilare.models import backbone
-from sentilare.models.spec import ModelSpec
+from sentilare.stored.corpus import Corpus
 from sentilare.stored.folder import ModelSource, ModelWriter
 from sentilare_training.config import PretrainConfig
 from sentilare_training.data.passages import find_passages

@@ -4,7 +4,7 @@ import json
 from contextlib import suppress
 from dataclasses import fields
 
-from sentilare.models.spec import CHECKPOINTS
+from sentilare.inference.spec import CHECKPOINTS
 from sentilare.tasks import JOINT, TERM_TASKS
 from sentilare_training.config import FinetuneConfig
 from sentilare_training.data.joint_data import JointData

@@ -14,9 +14,9 @@ from sentilare.batching import chunks
 from sentilare.cache import Entry
 from sentilare.errors import SentilareError
 from sentilare.files import json_digest
+from sentilare.inference.spec import HeadSpec
 from sentilare.knowledge.annotator import Annotator
 from sentilare.knowledge.tables import knowledge_table
-from sentilare.models.spec import HeadSpec
 from sentilare.readers.benchmarks import Splits, split_off_last
 from sentilare.readers.examples import read_examples
 from sentilare.records import Example

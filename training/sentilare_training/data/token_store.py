@@ -18,9 +18,9 @@ from tqdm import tqdm
 from sentilare.arrays import Array
 from sentilare.batching import chunks
 from sentilare.cache import Entry, cache_root
-from sentilare.corpus import Corpus, parse_shard, text_hashes
 from sentilare.files import json_digest, write_json
-from sentilare.models.subwords import Subwords
+from sentilare.inference.subwords import Subwords
+from sentilare.stored.corpus import Corpus, parse_shard, text_hashes
 
 ROW = np.dtype([("start", "<i8"), ("length", "<i8"), ("rating", "<f8"), ("hash", "<u8")])
 

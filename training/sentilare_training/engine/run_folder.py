@@ -11,8 +11,8 @@ from filelock import FileLock, Timeout
 
 from sentilare.errors import SentilareError
 from sentilare.files import parse_header, write_json
+from sentilare.inference.spec import CHECKPOINTS, HEADER
 from sentilare.knowledge.identity import DEFAULT_VERSION, Identity, Version
-from sentilare.models.spec import CHECKPOINTS, HEADER
 from sentilare_training.config import TrainingConfig
 from sentilare_training.engine.checkpoints import Best, Checkpoint, Checkpoints
 from sentilare_training.engine.deepspeed_engine import EngineState

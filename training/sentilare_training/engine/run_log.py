@@ -10,7 +10,7 @@ from typing import Any
 
 from torch.utils.tensorboard import SummaryWriter
 
-from sentilare_eval.curves import draw_curves
+from sentilare_eval.plots.curves import draw_curves
 
 logger = logging.getLogger(__name__)
 

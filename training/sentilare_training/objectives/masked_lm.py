@@ -9,10 +9,10 @@ import torch
 from transformers import PreTrainedTokenizerBase
 
 from sentilare.errors import SentilareError
+from sentilare.inference.spec import ModelSpec
+from sentilare.inference.subwords import Template
 from sentilare.models.batch import Batch
 from sentilare.models.la_mlm import LabelAwareMLM
-from sentilare.models.spec import ModelSpec
-from sentilare.models.subwords import Template
 from sentilare.stored.folder import ModelSource
 from sentilare.stored.loading import load_pretraining_model, pooler_weights
 from sentilare_training.config import PretrainConfig

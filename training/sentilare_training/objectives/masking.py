@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from sentilare.arrays import Array, bounds_of, group_of, ranges
-from sentilare.models import codes
+from sentilare.inference import codes
+from sentilare.inference.subwords import Template
 from sentilare.models.batch import Batch, Rows, tensor
 from sentilare.models.packing import pack_tokens
-from sentilare.models.subwords import Template
 
 _MASKED, _REPLACED = 0.8, 0.1
 

@@ -9,8 +9,8 @@ import torch
 
 from sentilare.batching import chunks
 from sentilare.errors import SentilareError
+from sentilare.inference.spec import HeadSpec
 from sentilare.models.batch import Batch
-from sentilare.models.spec import HeadSpec
 from sentilare.models.task_model import TaskModel
 from sentilare.records import POLARITY_NAMES
 from sentilare.stored.loading import load_task_model, pooler_weights

@@ -11,10 +11,10 @@ import numpy as np
 from transformers import PreTrainedTokenizerBase
 
 from sentilare.arrays import Array
-from sentilare.models import codes
-from sentilare.models.encoding import Input
+from sentilare.inference import codes
+from sentilare.inference.encoding import Input
+from sentilare.inference.subwords import Subwords
 from sentilare.models.heads.head import Supervision
-from sentilare.models.subwords import Subwords
 from sentilare.models.task_model import Lesson
 from sentilare.records import POLARITY_NAMES
 from sentilare.tasks import TERM_POLARITY

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from sentilare.batching import chunks
+from sentilare.inference.encoding import Encoded
 from sentilare.models.batch import Batch
-from sentilare.models.encoding import Encoded
 from sentilare.models.inference import Logits, Reading, input_batches, readings, run_batch
 from sentilare.models.task_model import Lesson, TaskModel
 from sentilare.records import Example
 from sentilare.tasks import TASKS
-from sentilare_eval.calibration import fit_temperature
-from sentilare_eval.scoring import score
+from sentilare_eval.metrics.calibration import fit_temperature
+from sentilare_eval.metrics.scoring import score
 from sentilare_training.data.batches import global_batch, rank_shares
 from sentilare_training.data.lessons import StoredLessons
 from sentilare_training.engine.plan import EnginePlan

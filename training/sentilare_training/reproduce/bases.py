@@ -7,8 +7,8 @@ from typing import Self
 
 from sentilare.errors import SentilareError
 from sentilare.files import digest, file_digest, folder_digests, json_digest
+from sentilare.inference.spec import HEADER, ModelSpec
 from sentilare.knowledge.identity import Identity
-from sentilare.models.spec import HEADER, ModelSpec
 from sentilare_training.reproduce import sentilare_rows as rows
 from sentilare_training.reproduce.layout import Row, Start
 

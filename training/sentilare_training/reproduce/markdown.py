@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from sentilare_eval.metrics import Scores
-from sentilare_eval.statistics import p_value, paired_p_value, summarize
+from sentilare_eval.metrics.measures import Scores
+from sentilare_eval.metrics.statistics import p_value, paired_p_value, summarize
 from sentilare_training.config import flag
 from sentilare_training.reproduce.bases import departure, read_spec
 from sentilare_training.reproduce.config import ReproduceConfig

@@ -1,0 +1,36 @@
+"""One metric over several seeds: its mean and spread, and whether two settings differ."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean, stdev
+
+from scipy import stats
+
+from sentilare_eval.metrics.measures import defined
+
+
+@dataclass(frozen=True)
+class Summary:
+    mean: float
+    deviation: float | None
+    """The sample standard deviation. None for a single run."""
+
+
+def summarize(values: Sequence[float]) -> Summary:
+    return Summary(fmean(values), stdev(values) if len(values) > 1 else None)
+
+
+def p_value(values: Sequence[float], baseline: Sequence[float]) -> float | None:
+    """Welch's two-sided t-test. None unless each side has two runs and some run differs."""
+    if min(len(values), len(baseline)) < 2 or not (stdev(values) or stdev(baseline)):
+        return None
+    sides = [(fmean(side), stdev(side), len(side)) for side in (values, baseline)]
+    return defined(stats.ttest_ind_from_stats(*sides[0], *sides[1], equal_var=False).pvalue)
+
+
+def paired_p_value(differences: Sequence[float]) -> float | None:
+    """The two-sided t-test of pairs. None unless there are two whose differences are not alike."""
+    # Scores that differ by the same count of examples still differ in their last bits.
+    if len(differences) < 2 or stdev(differences) < 1e-12:
+        return None
+    return defined(stats.ttest_1samp(differences, 0).pvalue)

@@ -1,0 +1,118 @@
+"""`sentilare prep`: raw reviews to an annotated corpus."""
+
+import logging
+import tempfile
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from sentilare.errors import SentilareError
+from sentilare.files import json_digest
+from sentilare.knowledge.annotator import Annotator, Tagged
+from sentilare.knowledge.identity import DEFAULT_VERSION, Identity, Version
+from sentilare.knowledge.pack import Pack
+from sentilare.knowledge.tables import knowledge_columns
+from sentilare.readers.blocks import ReviewBlocks
+from sentilare.stored import corpus
+from sentilare.stored.corpus import REJECTED
+from sentilare_prep.config import PrepConfig
+from sentilare_prep.shards.input_index import indexed
+from sentilare_prep.shards.job import Job
+from sentilare_prep.shards.output import OutputFolder
+from sentilare_prep.shards.rejections import Rejections
+from sentilare_prep.shards.runner import run_batches
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PrepResult:
+    rows: int
+    rejected: int
+    shards_built: int
+    shards_reused: int
+    nodes: int
+    """The machines that built shards: 0 if every shard was reused."""
+
+
+class AnnotatingWorker:
+    def __init__(self, identity: Identity, folders: Mapping[str, Path]) -> None:
+        # A node with another release of sentilare is refused here, before it annotates anything.
+        self._annotator = Annotator.matching(identity, Pack(folders.get("pack")), "The corpus")
+
+    def draft(self, rows: pa.Table) -> tuple[pa.Table, Tagged]:
+        return rows.select(["id", "rating"]), self._annotator.tag(rows["text"].to_pylist())
+
+    def finish(self, draft: tuple[pa.Table, Tagged]) -> pa.Table:
+        rows, tagged = draft
+        knowledge = knowledge_columns(self._annotator.resolve(tagged))
+        columns = {"id": rows["id"], "text": tagged.texts, "rating": rows["rating"], **knowledge}
+        return pa.table(columns, schema=corpus.SCHEMA)
+
+
+def annotation_job(pack: Pack, identity: Identity) -> Job:
+    encodes = identity.encoder is not None
+    screens = identity.fast and pack.has_screen(identity.version)
+    return Job(
+        header={
+            "format": corpus.FORMAT,
+            "version": identity.version,
+            "annotator": asdict(identity),
+        },
+        make_worker=partial(AnnotatingWorker, identity),
+        folders={} if pack.is_built_in else {"pack": pack.folder},
+        uses_gpus=encodes,
+        worth_ray=(8_000_000 if screens else 600_000) if encodes else 20_000_000,
+    )
+
+
+def prepare(config: PrepConfig) -> PrepResult:
+    if not config.inputs:
+        raise SentilareError("Name the reviews to read: sentilare prep INPUT... --out DIR")
+    pack = Pack(config.knowledge)
+    stream = ReviewBlocks(config.inputs, config, exclude=config.out)
+    with tempfile.TemporaryFile() as log:
+        rejections = Rejections(log, config.max_rejected)
+        output = OutputFolder(config.out)
+        with output.locked():
+            earlier = output.survey({"format": corpus.FORMAT, "version": corpus.VERSION})
+            version = config.annotator or _kept_version(earlier, output.location)
+            job = annotation_job(pack, pack.identity(config.attention, config.fast, version))
+            with indexed(stream, output) as source:
+                batches = source.batches(rejections)
+                run = run_batches(batches, source.fraction_read, job, output, config)
+                source.save(output)
+            log.seek(0)
+            output.write(REJECTED, log)
+            rejections.check(f"{output.location}/{REJECTED}")
+            counts = {"rows": rejections.accepted, "rejected": rejections.causes.total()}
+            manifest = {**job.header, **counts, "rejected_by_cause": rejections.causes}
+            output.publish(manifest, run.shards, _store_pack(pack, output))
+    return PrepResult(**counts, shards_built=run.built, shards_reused=run.reused, nodes=run.nodes)
+
+
+def _kept_version(earlier: Mapping[str, Any] | None, place: str) -> Version:
+    """Another annotator would redo every shard, so a corpus keeps its own unless told otherwise."""
+    if not earlier or "annotator" not in earlier:
+        return DEFAULT_VERSION
+    version = Identity(**earlier["annotator"]).version
+    if version < DEFAULT_VERSION:
+        logger.info(
+            "%s keeps annotator 1. `--annotator 2` upgrades it, redoing every shard.", place
+        )
+    return version
+
+
+def _store_pack(pack: Pack, output: OutputFolder) -> list[str]:
+    """A model trained on this corpus has to annotate as prep did, so the pack goes along."""
+    if pack.is_built_in:
+        return []
+    names = [f"_knowledge-{json_digest(pack.digests)}/{name}" for name in pack.file_names]
+    for name, source in zip(names, pack.file_names, strict=True):
+        with (pack.folder / source).open("rb") as file:
+            output.write(name, file)
+    return names

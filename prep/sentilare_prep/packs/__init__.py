@@ -1,0 +1,1 @@
+"""Builds a knowledge pack: its lexicon, gloss index, screen and tagger."""

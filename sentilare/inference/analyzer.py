@@ -1,0 +1,297 @@
+"""Raw reviews to answers, through a joint model or a chain of single-task ones."""
+
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from operator import itemgetter
+from os import PathLike
+from pathlib import Path
+from statistics import fmean
+from typing import Any, TypeAlias, TypeVar
+
+import pyarrow as pa
+
+from sentilare.batching import chunks
+from sentilare.errors import SentilareError
+from sentilare.inference.predictor import ANNOTATING, Known, Predictor
+from sentilare.inference.spec import ModelSpec
+from sentilare.knowledge.annotator import Annotator
+from sentilare.knowledge.identity import Identity, Version
+from sentilare.knowledge.tables import knowledge_table, tagged_table
+from sentilare.readers.objects import blank_analyses
+from sentilare.records import Analysis, Aspect, Category, Example, Prediction, Sentence, Span
+from sentilare.stored.header import model_folders, read_header
+from sentilare.tasks import (
+    ANALYSIS_TASKS,
+    CATEGORIES,
+    CATEGORY_POLARITY,
+    NONE_CLASS,
+    SENTIMENT,
+    TERM_POLARITY,
+    TERMS,
+)
+from sentilare.text.words import sentence_spans, split_words
+
+Model: TypeAlias = str | PathLike[str] | Predictor
+Models: TypeAlias = "Model | Iterable[Model] | Mapping[str, Model] | Analyzer"
+Loaded = TypeVar("Loaded", bound=Predictor)
+
+_REVIEWS_AT_ONCE = 64
+
+
+class Analyzer:
+    """Finds each review's sentiment, terms and categories. One serves any number of threads.
+
+    `models` is a model's folder, a folder from `finetune --task aspects`, a model from
+    `sentilare.load`, or several of these. `device` and `int8` apply to those not yet loaded.
+    Its public part is `analyze`.
+    """
+
+    def __init__(self, models: Models, *, device: str | None = None, int8: bool = False) -> None:
+        found = find_models(_each_model(models))
+        loaded = {
+            one: one if isinstance(one, Predictor) else Predictor(one, device=device, int8=int8)
+            for one in dict.fromkeys(found.values())
+        }
+        self.models = {task: loaded[one] for task, one in found.items()}
+
+    def analyze(self, reviews: Iterable[Any]) -> Iterator[Analysis]:
+        """Stream one analysis for each review, in order.
+
+        A review is a text, a `Review`, or a dict with a file's usual fields. Tables and columns
+        of pandas and Arrow give their rows. A missing value is a blank review.
+        """
+        parts = chunks(blank_analyses(reviews), _REVIEWS_AT_ONCE)
+        return (analysis for part in parts for analysis in self.complete(part))
+
+    def complete(self, blanks: Sequence[Analysis]) -> list[Analysis]:
+        """Fill in analyses that hold only their review."""
+        readable = [blank for blank in blanks if blank.error is None]
+        done = iter(_Round(self.models, [blank.text for blank in readable]).fill(readable))
+        return [blank if blank.error else next(done) for blank in blanks]
+
+
+def find_models(places: Iterable[Path | Loaded]) -> dict[str, Path | Loaded]:
+    """By task. A place is a model, or a folder of them from `finetune --task aspects`."""
+    found: dict[str, Path | Loaded] = {}
+    for model in (member for place in places for member in _members(place)):
+        spec = _spec(model)
+        if not spec.task or set(spec.task_heads) - set(ANALYSIS_TASKS):
+            raise SentilareError(
+                f"{_name(model)} is {f'a {spec.task} model' if spec.task else 'not fine-tuned'}. "
+                f"An analysis takes models of these tasks: joint, {', '.join(ANALYSIS_TASKS)}."
+            )
+        for task in spec.task_heads:
+            if task in found:
+                raise SentilareError(
+                    f"{_name(found[task])} and {_name(model)} are both {task} models."
+                )
+            found[task] = model
+    if not found:
+        raise SentilareError("An analysis needs at least one model.")
+    if (judge := found.get(TERM_POLARITY)) and TERMS not in found:
+        raise SentilareError(f"{_name(judge)} needs an {TERMS} model to find its terms.")
+    judge = found.get(CATEGORY_POLARITY)
+    if judge and CATEGORIES not in found and NONE_CLASS not in _spec(judge).labels:
+        raise SentilareError(f"{_name(judge)} needs a {CATEGORIES} model to find its categories.")
+    return found
+
+
+def _each_model(models: Models) -> list[Path | Predictor]:
+    given: Any = models.models if isinstance(models, Analyzer) else models
+    if isinstance(given, Mapping):
+        given = dict.fromkeys(given.values())
+    several = isinstance(given, Iterable) and not isinstance(given, str)
+    each = list(given) if several else [given]
+    if strange := [one for one in each if not isinstance(one, str | PathLike | Predictor)]:
+        raise SentilareError(
+            f"A model is a folder or from `sentilare.load`, not a {type(strange[0]).__name__}."
+        )
+    return [one if isinstance(one, Predictor) else Path(one) for one in each]
+
+
+def _members(place: Path | Loaded) -> Sequence[Path | Loaded]:
+    return model_folders(place) if isinstance(place, Path) else [place]
+
+
+def _spec(model: Path | Predictor) -> ModelSpec:
+    return read_header(model)[0] if isinstance(model, Path) else model.spec
+
+
+def _name(model: Path | Predictor) -> Path:
+    return model if isinstance(model, Path) else model.folder
+
+
+class _Round:
+    """Some reviews on their way through the models, which see a sentence at a time.
+
+    Only a sentiment model that is not joint reads a review whole.
+    """
+
+    def __init__(self, models: Mapping[str, Predictor], texts: list[str]) -> None:
+        self._models, self._texts = models, texts
+        self._knowledge: dict[Identity, _Knowledge] = {}
+        self._known: dict[Predictor, Known] = defaultdict(dict)
+        versions = {model.spec.annotator.version for model in models.values()}
+        self._sentences = {version: _Sentences(texts, version) for version in versions}
+
+    def fill(self, blanks: Sequence[Analysis]) -> Iterator[Analysis]:
+        sentences, overall = self._sentiments()
+        aspects, categories = self._aspects(), self._categories()
+        for row, blank in enumerate(blanks):
+            # No words hold no sentiment.
+            sentiment, confidence = _review_sentiment(overall[row] if sentences[row] else [])
+            yield replace(
+                blank,
+                sentiment=sentiment,
+                confidence=confidence,
+                aspects=tuple(aspects[row]),
+                categories=tuple(categories[row]),
+                sentences=tuple(sentences[row]),
+            )
+
+    def _sentiments(self) -> tuple[dict[int, list[Sentence]], dict[int, list[Prediction]]]:
+        """By row, its sentences, and the verdicts that its own sentiment comes from."""
+        sentences, overall = defaultdict(list), defaultdict(list)
+        is_joint = SENTIMENT in self._models and self._models[SENTIMENT].spec.is_joint
+        split = self._split_for(SENTIMENT if is_joint else TERMS)
+        verdicts: list[Prediction | None] = [None] * len(split.places)
+        if is_joint:
+            verdicts = self._ask(SENTIMENT, split.examples)
+        else:
+            for row, verdict in enumerate(
+                self._ask(SENTIMENT, [Example(text=t) for t in self._texts])
+            ):
+                overall[row] = [verdict] if verdict else []
+        for (row, start, end), verdict in zip(split.places, verdicts, strict=True):
+            label, chance = (str(verdict.label), verdict.confidence) if verdict else (None, None)
+            sentences[row].append(
+                Sentence(start=start, end=end, sentiment=label, confidence=chance)
+            )
+            overall[row] += [verdict] if verdict else []
+        return sentences, overall
+
+    def _aspects(self) -> dict[int, list[Aspect]]:
+        split = self._split_for(TERMS)
+        answers = zip(split.places, self._ask(TERMS, split.examples), strict=True)
+        found = [
+            (row, replace(aspect, start=aspect.start + offset, end=aspect.end + offset))
+            for (row, offset, _), answer in answers
+            for aspect in (answer.aspects if answer else ())
+        ]
+        verdicts: list[Prediction | None] = [None] * len(found)
+        if self._models.get(TERM_POLARITY) is not self._models.get(TERMS):  # Else they are judged.
+            asked, around = [], self._split_for(TERM_POLARITY).around
+            for row, aspect in found:
+                text, offset = around(row, aspect.start, aspect.end)
+                span = Span(aspect.start - offset, aspect.end - offset)
+                asked.append(Example(text=text, span=span))
+            verdicts = self._ask(TERM_POLARITY, asked)
+        aspects = defaultdict(list)
+        for (row, aspect), verdict in zip(found, verdicts, strict=True):
+            if verdict:
+                confidence = verdict.probabilities[str(verdict.label)]
+                aspect = replace(aspect, polarity=str(verdict.label), confidence=confidence)
+            aspects[row].append(aspect)
+        return aspects
+
+    def _categories(self) -> dict[int, list[Category]]:
+        split = self._split_for(CATEGORIES if CATEGORIES in self._models else CATEGORY_POLARITY)
+        detected = zip(split.places, self._ask(CATEGORIES, split.examples), strict=True)
+        found = [
+            (place, name, chance)
+            for place, answer in detected
+            for name, chance in self._candidates(answer)
+        ]
+        around = self._split_for(CATEGORY_POLARITY).around
+        asked = [Example(text=around(*place)[0], category=name) for place, name, _ in found]
+        mentions = defaultdict(list)
+        verdicts = self._ask(CATEGORY_POLARITY, asked)
+        for ((row, _, _), name, chance), verdict in zip(found, verdicts, strict=True):
+            if not verdict or verdict.label != NONE_CLASS:
+                mentions[row, name].append((chance, verdict))
+        categories = defaultdict(list)
+        for (row, name), answers in sorted(mentions.items()):
+            polarity, confidence = _likeliest([one for _, one in answers if one], NONE_CLASS)
+            confidence = confidence or max(chance for chance, _ in answers)
+            categories[row].append(
+                Category(category=name, polarity=polarity, confidence=confidence)
+            )
+        return categories
+
+    def _candidates(self, detected: Prediction | None) -> list[tuple[str, float]]:
+        if detected:
+            assert isinstance(detected.label, frozenset)
+            return [pair for pair in detected.probabilities.items() if pair[0] in detected.label]
+        judge = self._models.get(CATEGORY_POLARITY)
+        return [(name, 1.0) for name in judge.spec.categories] if judge else []
+
+    def _split_for(self, task: str) -> "_Sentences":
+        """A model reads sentences as its own annotator splits them."""
+        model = self._models.get(task) or next(iter(self._models.values()))
+        return self._sentences[model.spec.annotator.version]
+
+    def _ask(self, task: str, examples: list[Example]) -> list[Prediction | None]:
+        """None where there is no such model, or it cannot take the example."""
+        model = self._models.get(task)
+        if model is None or not examples:
+            return [None] * len(examples)
+        identity = model.annotator.identity
+        if identity not in self._knowledge:
+            with ANNOTATING:
+                self._knowledge[identity] = _Knowledge(model.annotator, self._texts)
+        answers = model.answers(examples, task, self._knowledge[identity].table, self._known[model])
+        return [answer if isinstance(answer, Prediction) else None for answer in answers]
+
+
+class _Sentences:
+    def __init__(self, texts: list[str], version: Version) -> None:
+        self._texts = texts
+        self.places: list[list[int]] = sentence_spans(split_words(texts, version)).tolist()
+        self.examples = [Example(text=texts[row][start:end]) for row, start, end in self.places]
+
+    def around(self, row: int, start: int, end: int) -> tuple[str, int]:
+        """The sentences that hold a span, which another annotator may have found, and where."""
+        first = bisect_right(self.places, (row, start), key=itemgetter(0, 2))
+        last = bisect_left(self.places, (row, end), key=itemgetter(0, 1)) - 1
+        if first <= last:
+            start, end = min(start, self.places[first][1]), max(end, self.places[last][2])
+        return self._texts[row][start:end], start
+
+
+class _Knowledge:
+    """Reviews are annotated once for all models. A sentence's knowledge is part of its review's."""
+
+    def __init__(self, annotator: Annotator, texts: list[str]) -> None:
+        self._annotator = annotator
+        whole = annotator.annotate(texts)
+        sentences = whole.by_sentence()
+        self._known = pa.concat_tables([tagged_table(whole), tagged_table(sentences)])
+        self._rows = {text: row for row, text in enumerate([*texts, *sentences.texts])}
+
+    def table(self, texts: list[str]) -> pa.Table:
+        if new := [text for text in texts if text not in self._rows]:
+            self._rows |= {text: len(self._known) + row for row, text in enumerate(new)}
+            self._known = pa.concat_tables([self._known, knowledge_table(self._annotator, new)])
+        return self._known.take([self._rows[text] for text in texts])
+
+
+def _review_sentiment(verdicts: list[Prediction]) -> tuple[str, float] | tuple[None, None]:
+    """Sentences that only tell the story would otherwise make most long reviews neutral."""
+    weights = [max(1 - one.probabilities.get("neutral", 0), 1e-6) for one in verdicts]
+    return _likeliest(verdicts, weights=weights if len(verdicts) > 1 else None)
+
+
+def _likeliest(
+    verdicts: list[Prediction], excluded: str | None = None, weights: list[float] | None = None
+) -> tuple[str, float] | tuple[None, None]:
+    """Over a review's sentences, the class with the highest mean probability."""
+    if not verdicts:
+        return None, None
+    labels = (label for label in verdicts[0].probabilities if label != excluded)
+    means = {
+        label: fmean([one.probabilities[label] for one in verdicts], weights) for label in labels
+    }
+    best = max(means, key=means.__getitem__)
+    return best, means[best]

@@ -1,0 +1,1 @@
+"""Cleans a text, and splits it into sentences and words with their offsets."""

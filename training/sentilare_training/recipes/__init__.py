@@ -1,0 +1,1 @@
+"""The commands that chain prep and training: `learn`, `distill` and `suggest`."""

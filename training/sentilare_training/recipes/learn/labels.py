@@ -1,0 +1,135 @@
+"""Labelled sentences, built in or the user's, as JSON rows that share their names for polarity."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import sentilare_training.data
+from sentilare.errors import SentilareError
+from sentilare.inference.spec import WORK
+from sentilare.ratings import sides
+from sentilare.readers.joint import Labelled, read_labelled
+from sentilare.readers.options import ReadOptions
+from sentilare.records import POLARITY_NAMES, Example, SoftExample, Span, label_chances
+from sentilare.tasks import CATEGORIES, CATEGORY_POLARITY, SENTIMENT, TERM_POLARITY, TERMS
+from sentilare_training.recipes.sampling import text_key
+
+Row = dict[str, Any]
+Names = Mapping[str, Mapping[str, str]]
+"""By task, our name for each of a file's labels."""
+
+BUILT_IN = Path(sentilare_training.data.__file__).parent / "built_in_sentences"
+OWN_LABELS = "labels"
+"""How the work files begin that hold the user's."""
+
+
+def read_files(paths: Iterable[str], options: ReadOptions) -> list[list[Row]]:
+    """Each file's rows, in the order of their texts' hashes, so that any stretch is a fair sample.
+
+    Where files label the same things in the same text, the last one holds.
+    """
+    files: list[list[Row]] = []
+    seen: set[tuple[object, ...]] = set()
+    for path in reversed(list(paths)):
+        rows = []
+        for row in reversed(_rows(path, options)):
+            if (key := (row["text"], *row)) not in seen:
+                seen.add(key)
+                rows.append(row)
+        files += [sorted(rows, key=lambda row: text_key(row["text"]))] if rows else []
+    return files[::-1]
+
+
+def hold_out(files: list[list[Row]], most: int) -> tuple[list[list[Row]], list[Row]]:
+    """Each file less a fifth of all the texts, and those. Training keeps every category."""
+    keys = sorted({text_key(row["text"]) for rows in files for row in rows})
+    spared = set(keys[: min(most, len(keys) // 5)])
+    keyed = [(text_key(row["text"]), row) for rows in files for row in rows]
+    taught = {name for key, row in keyed if key not in spared for name in _category_labels(row)}
+    spared -= {key for key, row in keyed if not _category_labels(row) <= taught}
+    kept = [[row for row in rows if text_key(row["text"]) not in spared] for rows in files]
+    return kept, [row for key, row in keyed if key in spared]
+
+
+def _category_labels(row: Row) -> set[tuple[str, str]]:
+    """The built-in sentences have all other labels."""
+    names = set()
+    for one in row.get("categories", ()):
+        polarities = [one["polarity"]] if isinstance(one["polarity"], str) else one["polarity"]
+        names |= {("category", one["category"]), *(("polarity", p) for p in polarities or ())}
+    return names
+
+
+def labelled_keys(model: Path, paths: Sequence[str], options: ReadOptions) -> set[int]:
+    """The `text_key` of each sentence in some files, or in those that `learn` had for a model."""
+    learned = map(str, (model / WORK).glob(f"{OWN_LABELS}-*.jsonl"))
+    sources = [(path, for_labels(options)) for path in paths]
+    sources += [(path, ReadOptions()) for path in learned]
+    return {text_key(one.text) for pair in sources for one in read_labelled(*pair, quiet=True)}
+
+
+def for_labels(options: ReadOptions) -> ReadOptions:
+    """Without those that describe the file of reviews."""
+    names = ("label_field", "category_field", "ignore_label", "offsets", "encoding")
+    return ReadOptions(**{name: getattr(options, name) for name in names})
+
+
+def _rows(path: str, options: ReadOptions) -> list[Row]:
+    sentences = list(read_labelled(path, options))
+    found: dict[str, set[str]] = defaultdict(set)
+    for sentence in sentences:
+        for task, examples in sentence.tasks.items():
+            found[task].update(name for one in examples for name in label_chances(one))
+    if not any(found.values()):
+        raise SentilareError(f"{path} has no labelled sentiment, aspect terms or categories.")
+    names = {
+        task: _polarity_names(found[task], task, path)
+        for task in (SENTIMENT, TERM_POLARITY, CATEGORY_POLARITY)
+    }
+    taught = {task for task, some in found.items() if some}
+    return [row for one in sentences if len(row := _row(one, taught, names)) > 1]
+
+
+def _polarity_names(labels: set[str], task: str, path: str) -> dict[str, str]:
+    placed = sides(labels)
+    if strange := sorted(labels - set(placed)):
+        raise SentilareError(
+            f"{path} has the {task} label {strange[0]!r}, and `learn` knows only "
+            f"{', '.join(POLARITY_NAMES)}, or a scale of numbers. Rename it, leave it out with "
+            "--ignore-label, or train on your own classes with `sentilare finetune --task joint`."
+        )
+    return {label: POLARITY_NAMES[side + 1] for label, side in placed.items()}
+
+
+def _row(sentence: Labelled, taught: set[str], names: Names) -> Row:
+    row: Row = {"text": sentence.text}
+    if SENTIMENT in sentence.tasks:
+        row["label"] = _polarity(sentence.tasks[SENTIMENT][0], names[SENTIMENT])
+    for column, finding, judging in (
+        ("aspects", TERMS, TERM_POLARITY),
+        ("categories", CATEGORIES, CATEGORY_POLARITY),
+    ):
+        if finding not in taught or finding not in sentence.tasks:
+            continue
+        judged = {
+            one.span or one.category: _polarity(one, names[judging])
+            for one in sentence.tasks[judging]
+        }
+        row[column] = [
+            (asdict(one) if isinstance(one, Span) else {"category": one})
+            | {"polarity": judged.get(one)}
+            | ({"probability": chance} if chance < 1 else {})
+            for one, chance in sorted(label_chances(sentence.tasks[finding][0]).items())
+        ]
+    return row
+
+
+def _polarity(example: Example, names: Mapping[str, str]) -> str | dict[str, float]:
+    if not isinstance(example, SoftExample):
+        return names[str(example.label)]
+    chances: dict[str, float] = defaultdict(float)
+    for label, chance in example.chances.items():
+        chances[names[label]] += chance
+    return chances

@@ -1,0 +1,150 @@
+"""Revises a teacher's labels by what a whole corpus says, so that a model can learn from its own.
+
+A model that is new to a domain finds its terms only in the easy sentences, and takes names for
+terms. Over a corpus, though, a term is a noun that the model often marks and that reviewers judge
+("the crust was dry"). The thing reviewed follows "this", and a brand has a capital.
+"""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from sentilare.arrays import Array, group_of
+from sentilare.errors import SentilareError
+from sentilare.files import staged
+from sentilare.knowledge.annotator import Annotator
+from sentilare.ratings import Scale, sides
+from sentilare.records import ADJECTIVE, ADVERB, NOUN
+from sentilare.stored.corpus import ShardedFolder
+from sentilare_prep.jobs.labelling import FORMAT, SOURCE_RATING, VERSION
+
+Row = dict[str, Any]
+
+# Chosen on SemEval-2014's training files, with the restaurant domains held out of the teacher's.
+_USUAL_CHANCE, _CAPITAL_WEIGHT, _CORPUS_WEIGHT = 0.3, 0.5, 2.0
+_RARE_USES, _RARE_PENALTY = 3, 0.25
+_MARGIN = 0.15
+
+
+class NothingClear(SentilareError):
+    """Every sentence has a word that may or may not be a term."""
+
+
+@dataclass(frozen=True)
+class _Words:
+    """Those of a shard's sentences."""
+
+    bounds: Array
+    start: Array
+    end: Array
+    chance: Array
+    """The teacher's, that the word is in a term."""
+    noun: list[str]
+    """In lower case, and empty for any other word."""
+    evidence: Array
+    """What this use says of the noun in general. Above zero, it is a term."""
+
+
+def revise(labels: Path, out: Path) -> Path:
+    """Write the sentences whose terms are then clear, as JSON lines."""
+    folder, annotator = ShardedFolder(str(labels), FORMAT, VERSION), Annotator(attention="prior")
+
+    def shards() -> Iterator[tuple[list[Row], _Words]]:
+        for shard in folder.shards:
+            if rows := pq.read_table(pa.BufferReader(folder.shard_bytes(shard))).to_pylist():
+                yield rows, _words(rows, annotator)
+
+    uses, evidence, ratings = defaultdict[str, int](int), defaultdict[str, float](float), set()
+    for rows, words in shards():
+        ratings |= {row[SOURCE_RATING] for row in rows} - {None}
+        for noun, amount in zip(words.noun, words.evidence.tolist(), strict=True):
+            if noun:
+                uses[noun] += 1
+                evidence[noun] += amount
+    shifts = {
+        noun: (_CORPUS_WEIGHT * evidence[noun] - _RARE_PENALTY * _RARE_USES) / (count + _RARE_USES)
+        for noun, count in uses.items()
+    }
+    scale = Scale.spanning(min(ratings), max(ratings)) if len(ratings) > 1 else None
+    with staged(out) as temporary, temporary.open("w") as file:
+        for rows, words in shards():
+            for row in _revised(rows, words, shifts):
+                file.write(json.dumps(_uncontradicted(row, scale)) + "\n")
+        if not file.tell():
+            raise NothingClear("--revise left no sentence: the teacher is unsure of them all.")
+    return out
+
+
+def _words(rows: Sequence[Row], annotator: Annotator) -> _Words:
+    tagged = annotator.annotate([row["text"] for row in rows])
+    words, bounds = tagged.words, tagged.words.text_bounds
+    chance = np.zeros(len(words.form))
+    for row, (first, last) in zip(rows, pairwise(bounds), strict=True):
+        for term in row["aspects"]:
+            inside = (words.start[first:last] < term["end"]) & (
+                words.end[first:last] > term["start"]
+            )
+            chance[first:last][inside] = term["probability"]
+
+    sentence = group_of(np.diff(bounds))
+    lower = np.array([form.lower() for form in words.forms], object)[words.form]
+
+    def beside(marked: Array, offset: int) -> Array:
+        near: Array = np.roll(marked, -offset) & (np.roll(sentence, -offset) == sentence)
+        return near
+
+    polar = (tagged.pos == ADJECTIVE) & (tagged.polarity != 0)
+    judged = beside(np.isin(lower, ("is", "was", "are", "were")), 1)
+    judged &= beside(polar, 2) | beside(tagged.pos == ADVERB, 2) & beside(polar, 3)
+    whole = beside(np.isin(lower, ("this", "these")), -1)
+    capital = np.array([form[0].isupper() and not form.isupper() for form in words.forms], bool)
+    named = capital[words.form] & beside(np.ones(len(lower), bool), -1)
+    evidence = chance - _USUAL_CHANCE + judged - whole - _CAPITAL_WEIGHT * named
+    nouns = np.where(tagged.pos == NOUN, lower, "").tolist()
+    return _Words(bounds, words.start, words.end, chance, nouns, evidence)
+
+
+def _revised(rows: Sequence[Row], words: _Words, shifts: Mapping[str, float]) -> Iterator[Row]:
+    revised = words.chance + [shifts[noun] if noun else 0 for noun in words.noun]
+    for row, (first, last) in zip(rows, pairwise(words.bounds), strict=True):
+        if (abs(revised[first:last] - 0.5) < _MARGIN).any():
+            continue
+        edges = np.flatnonzero(np.diff(revised[first:last] > 0.5, prepend=False, append=False))
+        spans = zip(
+            words.start[first + edges[::2]], words.end[first + edges[1::2] - 1], strict=True
+        )
+        yield row | {"aspects": [_term(row, int(start), int(end)) for start, end in spans]}
+
+
+def _term(row: Row, start: int, end: int) -> Row:
+    """With the polarity of the teacher's likeliest term there. A new one has none."""
+    there = (one for one in row["aspects"] if one["start"] < end and one["end"] > start)
+    likeliest: Row = max(there, key=lambda one: one["probability"], default={})
+    place = {"term": row["text"][start:end], "start": start, "end": end}
+    return place | {"polarity": likeliest.get("polarity")}
+
+
+def _uncontradicted(row: Row, scale: Scale | None) -> Row:
+    """Without praise from a low-rated review, or blame from a top-rated one. Its terms stay."""
+    rating = row.pop(SOURCE_RATING)
+    if scale is None or rating is None:
+        return row
+    below, above = scale.outer_thirds
+    stars = (rating > above) - (rating < below)
+
+    def kept(chances: Mapping[str, float] | None) -> Mapping[str, float] | None:
+        side = sides(chances).get(max(chances, key=chances.__getitem__), 0) if chances else 0
+        return None if side * stars < 0 else chances
+
+    for term in row["aspects"]:
+        term["polarity"] = kept(term["polarity"])
+    label = kept(row.pop("label", None))
+    return row | ({"label": label} if label else {})
