@@ -11,6 +11,7 @@ import torch
 import tyro
 
 from measure import show
+from sentilare.flags import configure
 from sentilare_training.config import PretrainConfig
 from sentilare_training.engine.ranks import join_ranks
 from sentilare_training.objectives.masked_lm import MaskedPretraining
@@ -20,7 +21,7 @@ def main(corpus: str, /, base: str = "FacebookAI/roberta-base", steps: int = 300
     torch.set_num_threads(1)
     started = time.perf_counter()
     job = MaskedPretraining(
-        PretrainConfig(data=corpus, base=base, out=Path("unused")), join_ranks()
+        configure(PretrainConfig, data=corpus, base=base, out=Path("unused")), join_ranks()
     )
     show(
         f"set-up, with tokenising {job.data.corpus.rows:,} reviews if not cached",

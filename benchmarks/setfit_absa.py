@@ -14,7 +14,7 @@ from setfit import AbsaModel, AbsaTrainer, TrainingArguments
 
 from sentilare.knowledge.identity import DEFAULT_ENCODER
 from sentilare.readers.joint import Labelled, read_labelled
-from sentilare.readers.options import ReadOptions
+from sentilare.readers.options import LabelOptions
 from sentilare.records import Span, label_chances
 from sentilare.tasks import TERM_POLARITY, TERMS
 from sentilare_eval.metrics.scoring import JudgedSpan, joint_f1
@@ -23,13 +23,13 @@ from sentilare_eval.metrics.scoring import JudgedSpan, joint_f1
 def main(train: str, test: str, /, steps: int = 150, spacy_model: str = "en_core_web_lg") -> None:
     """`steps` are for each of its two encoders. An epoch of all its pairs would take hours."""
     model = AbsaModel.from_pretrained(DEFAULT_ENCODER, spacy_model=spacy_model)
-    rows = [row for one in read_labelled(train, ReadOptions()) for row in _setfit_rows(one)]
+    rows = [row for one in read_labelled(train, LabelOptions()) for row in _setfit_rows(one)]
     with tempfile.TemporaryDirectory() as scratch:
         settings = TrainingArguments(scratch, max_steps=steps, save_strategy="no", report_to="none")
         AbsaTrainer(model, args=settings, train_dataset=Dataset.from_list(rows)).train()
 
     # Its `predict` gives no offsets, so these are the three steps that it takes.
-    sentences = list(read_labelled(test, ReadOptions()))
+    sentences = list(read_labelled(test, LabelOptions()))
     docs, nouns = model.aspect_extractor([one.text for one in sentences])
     terms = model.aspect_model(docs, nouns)
     answers = zip(sentences, docs, terms, model.polarity_model(docs, terms), strict=True)

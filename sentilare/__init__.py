@@ -98,10 +98,10 @@ def read_reviews(
     The keywords are the commands' flags. A row that cannot be read comes as a `Rejected` in its
     place, so that results stay in step with the input.
     """
-    from sentilare.readers.options import ReadOptions
+    from sentilare.readers.options import LabelOptions
     from sentilare.readers.reviews import ReviewStream
 
-    options = ReadOptions(
+    options = LabelOptions(
         format=format,
         text_field=text_field,
         rating_field=rating_field,

@@ -2,11 +2,34 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields
+from enum import IntEnum
 from typing import Any
 
 POS_NAMES = ("verb", "adjective", "adverb", "noun", "other")
 VERB, ADJECTIVE, ADVERB, NOUN, OTHER = range(5)
 POLARITY_NAMES = ("negative", "neutral", "positive")
+
+
+class Polarity(IntEnum):
+    """The sign of a word, a term, a sentence or a rating."""
+
+    NEGATIVE = -1
+    NEUTRAL = 0
+    POSITIVE = 1
+
+    @property
+    def row(self) -> int:
+        """Its place in `POLARITY_NAMES`, and in a model's tables."""
+        return self + 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    """What a command's function returns."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """Give the object that the command prints with `--json`."""
+        return asdict(self)
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,6 +11,8 @@ from pathlib import Path
 
 import pytest
 
+from sentilare.flags import configure
+
 ROOT = Path(__file__).parent.parent
 SAMPLE = ROOT / "training" / "sentilare_training" / "data" / "sample"
 SENTILARE = [sys.executable, "-m", "sentilare_cli"]
@@ -65,7 +67,7 @@ def prep(source, out, **settings):
     from sentilare_prep.jobs.annotation import prepare
 
     settings = {"attention": "prior", "shard_rows": 40, **settings}
-    return prepare(PrepConfig(inputs=(str(source),), out=str(out), **settings))
+    return prepare(configure(PrepConfig, inputs=(str(source),), out=str(out), **settings))
 
 
 def corpus_rows(folder):
@@ -79,7 +81,9 @@ def pretrain(data, base, out, **settings):
     from sentilare_training.pretrain import pretrain
 
     settings = {"max_steps": 4, "batch_size": 8, "learning_rate": 1e-3, **settings}
-    return pretrain(PretrainConfig(data=str(data), base=str(base), out=Path(out), **settings))
+    return pretrain(
+        configure(PretrainConfig, data=str(data), base=str(base), out=Path(out), **settings)
+    )
 
 
 def finetune(task, train, base, out, **settings):
@@ -88,7 +92,9 @@ def finetune(task, train, base, out, **settings):
     from sentilare_training.finetune_aspects import finetune_aspects
 
     settings = {"batch_size": 16, "learning_rate": 3e-3, "log_every": 1000, **settings}
-    config = FinetuneConfig(task=task, train=train, base=str(base), out=Path(out), **settings)
+    config = configure(
+        FinetuneConfig, task=task, train=train, base=str(base), out=Path(out), **settings
+    )
     return finetune_aspects(config) if task == "aspects" else finetune(config)
 
 

@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from sentilare.flags import configure
 from sentilare.knowledge.pack import Pack
 from sentilare.stored.corpus import Corpus
 from sentilare_training.config import FinetuneConfig
@@ -69,7 +70,9 @@ def test_a_joint_model_gives_the_same_answers_and_its_run_continues(folder, expe
 def test_a_run_that_began_on_untrimmed_spans_goes_on_with_them(tmp_path):
     term = {"term": "soup ", "start": 4, "end": 9, "polarity": "negative"}
     train = write_lines(tmp_path / "a.jsonl", [{"text": "the soup was bad", "aspects": [term]}])
-    config = FinetuneConfig(task="aspect-extraction", train=train, dev=str(train), out=tmp_path)
+    config = configure(
+        FinetuneConfig, task="aspect-extraction", train=train, dev=str(train), out=tmp_path
+    )
     stored = dict.fromkeys(("train", "dev"), "da1b62ee2a3c6498df9d6175")  # As version 1 has it.
     assert read_data(config).identity != stored
     (tmp_path / "checkpoints" / "step-000000001").mkdir(parents=True)

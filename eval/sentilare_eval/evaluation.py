@@ -10,7 +10,7 @@ from sentilare.batching import chunks
 from sentilare.inference.analyzer import Analyzer
 from sentilare.inference.predictor import Known, Predictor
 from sentilare.knowledge.annotator import Annotator
-from sentilare.readers.options import ReadOptions
+from sentilare.readers.options import LabelOptions
 from sentilare.records import Example, Span
 from sentilare.stored.header import model_folders, read_header
 from sentilare.tasks import SENTIMENT, TASKS, TERM_POLARITY, TERMS
@@ -20,7 +20,7 @@ from sentilare_eval.metrics.scoring import JudgedSpan, by_polar_words, joint_f1,
 
 
 def evaluate(
-    folder: Path, path: str, options: ReadOptions, *, int8: bool = False, gold: Gold | None = None
+    folder: Path, path: str, options: LabelOptions, *, int8: bool = False, gold: Gold | None = None
 ) -> Scores:
     """`gold` is the file's content, if that has been read."""
     gold = read_gold(folder, path, options) if gold is None else gold

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from sentilare.errors import SentilareError
 from sentilare.readers.examples import read_examples, tasks_in
-from sentilare.readers.options import ReadOptions
+from sentilare.readers.options import LabelOptions
 from sentilare.records import Example, label_chances
 from sentilare.stored.header import model_folders, read_header
 
@@ -13,7 +13,7 @@ Gold = dict[str, list[Example]]
 """By task."""
 
 
-def read_gold(folder: Path, path: str, options: ReadOptions) -> Gold:
+def read_gold(folder: Path, path: str, options: LabelOptions) -> Gold:
     """For a model's one task or, of several, for those that the file has labels for."""
     folders = model_folders(folder)
     specs = [read_header(one)[0] for one in folders]

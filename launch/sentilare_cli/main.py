@@ -11,7 +11,13 @@ from typing import NoReturn
 
 from sentilare.errors import SentilareError
 from sentilare.readers.messages import printable
-from sentilare_cli import corpus_commands, knowledge_commands, model_commands, training_commands
+from sentilare_cli import (
+    analysis_commands,
+    corpus_commands,
+    knowledge_commands,
+    model_commands,
+    training_commands,
+)
 from sentilare_cli.parsing import Command, parse_flags
 from sentilare_cli.results import is_first_rank
 from sentilare_training.doctor.command import Doctor
@@ -35,8 +41,8 @@ COMMANDS: dict[str, type[Command]] = {
     "distill": Distill,
     "evaluate": model_commands.Evaluate,
     "predict": model_commands.Predict,
-    "analyze": corpus_commands.Analyze,
-    "report": corpus_commands.Report,
+    "analyze": analysis_commands.Analyze,
+    "report": analysis_commands.Report,
     "explain": model_commands.Explain,
     "reproduce": training_commands.Reproduce,
     "export": model_commands.Export,

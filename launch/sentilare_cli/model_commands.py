@@ -5,12 +5,12 @@ from pathlib import Path
 
 import tyro
 
-from sentilare.readers.options import ReadOptions
+from sentilare.readers.options import LabelOptions
 from sentilare_cli.results import Reporting, Switch
 
 
 @dataclass(frozen=True, kw_only=True)
-class ModelAndFile(ReadOptions):
+class ModelAndFile(LabelOptions):
     model: tyro.conf.Positional[Path]
     """The --out of finetune."""
     file: tyro.conf.Positional[str]

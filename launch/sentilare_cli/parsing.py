@@ -12,5 +12,8 @@ class Command(Protocol):
 
 def parse_flags(command: type[Command], name: str, arguments: Sequence[str]) -> Command:
     return tyro.cli(
-        command, args=arguments, prog=f"sentilare {name}", config=(tyro.conf.DisallowNone,)
+        command,
+        args=arguments,
+        prog=f"sentilare {name}",
+        config=(tyro.conf.DisallowNone, tyro.conf.OmitArgPrefixes),
     )

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sentilare.errors import SentilareError
+from sentilare.flags import OneOrMore, several
 from sentilare.knowledge.identity import Attention, Version
-from sentilare.readers.options import OneOrMore, ReadOptions, several
+from sentilare.readers.options import ReadOptions
 
 if TYPE_CHECKING:
     from sentilare.readers.reviews import ReviewStream
@@ -44,7 +45,10 @@ class KnowledgeOptions:
 
 
 @dataclass(frozen=True, kw_only=True)
-class PrepConfig(PoolOptions, KnowledgeOptions, ReadOptions):
+class PrepConfig:
+    reading: ReadOptions
+    annotation: KnowledgeOptions
+    pool: PoolOptions
     inputs: tuple[str, ...]
     """Files, archives, folders or globs of reviews, as paths or s3:// URIs."""
     out: str

@@ -8,7 +8,7 @@ from sentilare.readers import fields as names
 from sentilare.readers.fields import CATEGORY, START, TERM, Fields, Names, get, has, require
 from sentilare.readers.formats import semeval, sentihood
 from sentilare.readers.messages import BadRow, show
-from sentilare.readers.options import ReadOptions
+from sentilare.readers.options import LabelOptions
 from sentilare.readers.spans import read_span, untrimmed
 from sentilare.readers.values import Chances, Ignored, is_blank, to_label, to_list, to_name
 from sentilare.records import Example, Span, with_chances
@@ -44,14 +44,14 @@ class Sentence:
     """How many aspects `--ignore-label` has taken out."""
 
 
-def has_columns(fields: Fields, task: str, options: ReadOptions) -> bool:
+def has_columns(fields: Fields, task: str, options: LabelOptions) -> bool:
     """Whether a row has columns that are meant for the aspects of this task."""
     if task in TERM_TASKS:
         return has(fields, names.TERMS, TERM, START)
     return bool(options.category_fields) or has(fields, names.CATEGORIES, CATEGORY)
 
 
-def read_sentence(example: Example, fields: Fields, task: str, options: ReadOptions) -> Sentence:
+def read_sentence(example: Example, fields: Fields, task: str, options: LabelOptions) -> Sentence:
     """Read a row's terms or its categories, whichever the task is about."""
     items = _listed(fields, task, options)
     is_sentihood = fields.get(sentihood.MARK) is True
@@ -64,7 +64,7 @@ def read_sentence(example: Example, fields: Fields, task: str, options: ReadOpti
     return sentence
 
 
-def _listed(fields: Fields, task: str, options: ReadOptions) -> list[Fields] | None:
+def _listed(fields: Fields, task: str, options: LabelOptions) -> list[Fields] | None:
     """The fields of each aspect that a row lists, or None if it is a row for one aspect."""
     many, one = (names.TERMS, TERM) if task in TERM_TASKS else (names.CATEGORIES, CATEGORY)
     if options.category_fields and one is CATEGORY:
@@ -87,7 +87,9 @@ def _listed(fields: Fields, task: str, options: ReadOptions) -> list[Fields] | N
     return items
 
 
-def _opinions(text: str, item: Fields, task: str, options: ReadOptions, own: bool) -> list[Opinion]:
+def _opinions(
+    text: str, item: Fields, task: str, options: LabelOptions, own: bool
+) -> list[Opinion]:
     """One, or none if the item is a row of its `own` that says that its sentence has no aspect."""
     # In a list's items, --label-field yields to the usual names: it may be the sentence's.
     chosen, is_judged = options.label_field, task in POLARITY_TASKS

@@ -14,7 +14,7 @@ from sentilare.readers.aspects import Sentence
 from sentilare.readers.fields import CATEGORY, RATING, START, TERM, Fields, has
 from sentilare.readers.formats import imdb, labelstudio
 from sentilare.readers.messages import BadRow, Notes, printable, show
-from sentilare.readers.options import DEFAULT_OPTIONS, ReadOptions
+from sentilare.readers.options import DEFAULT_OPTIONS, LabelOptions
 from sentilare.readers.row_file import RowFile
 from sentilare.readers.rows import RowFiles
 from sentilare.readers.values import Ignored
@@ -30,6 +30,7 @@ _ROWS_TO_SURVEY = 5000
 
 class Row(NamedTuple):
     file: RowFile
+    options: LabelOptions
     line: int
     fields: Fields
     position: int
@@ -45,7 +46,7 @@ class Row(NamedTuple):
 def read_examples(
     path: str,
     task: str,
-    options: ReadOptions = DEFAULT_OPTIONS,
+    options: LabelOptions = DEFAULT_OPTIONS,
     *,
     none_class: bool = False,
     categories: Sequence[str] = (),
@@ -84,7 +85,7 @@ def read_examples(
 
 
 def stream_examples(
-    path: str, task: str, options: ReadOptions = DEFAULT_OPTIONS
+    path: str, task: str, options: LabelOptions = DEFAULT_OPTIONS
 ) -> Iterator[Example | Rejected]:
     """Yield an item for each input to predict, in order: a row or, for polarity, an aspect.
 
@@ -106,7 +107,7 @@ def stream_examples(
             yield from examples
 
 
-def tasks_in(path: str, options: ReadOptions = DEFAULT_OPTIONS) -> list[str]:
+def tasks_in(path: str, options: LabelOptions = DEFAULT_OPTIONS) -> list[str]:
     """Name the sentiment and aspect tasks that the first rows of an input have labels for."""
     if path == "-":
         raise SentilareError("several tasks cannot share standard input; give a file")
@@ -127,7 +128,7 @@ def tasks_in(path: str, options: ReadOptions = DEFAULT_OPTIONS) -> list[str]:
 
 
 def _rows(
-    path: str, task: str | None, options: ReadOptions, notes: Notes
+    path: str, task: str | None, options: LabelOptions, notes: Notes
 ) -> Iterator[Row | Rejected]:
     if task is not None and task not in TASKS:
         raise SentilareError(f"there is no task {task!r}; choose from {', '.join(TASKS)}")
@@ -140,11 +141,11 @@ def _rows(
             continue
         for row in file.rows:
             position += 1
-            yield row if isinstance(row, Rejected) else Row(file, *row, position)
+            yield row if isinstance(row, Rejected) else Row(file, options, *row, position)
 
 
 def labelled_rows(
-    given: str, task: str | None, options: ReadOptions, notes: Notes
+    given: str, task: str | None, options: LabelOptions, notes: Notes
 ) -> Iterator[Row]:
     """Any bad row is an error, as is a folder that mixes training and test data."""
     splits: set[str] = set()
@@ -178,7 +179,7 @@ def _labelled_sentences(rows: Iterator[Row], task: str) -> Iterator[Sentence]:
 
 
 def labelled_sentence(row: Row, task: str) -> Sentence:
-    options = row.file.options
+    options = row.options
     example = shapes.read_input(row.fields, task, options, row.position, keep_empty=False)
     if task not in _ASPECT_TASKS:
         try:
@@ -213,7 +214,7 @@ def check_dashes(seen: dict[str, tuple[str, Row]]) -> None:
 
 
 def _unlabelled_examples(row: Row, task: str, previous: Example | None) -> list[Example]:
-    options = row.file.options
+    options = row.options
     example = shapes.read_input(row.fields, task, options, row.position, keep_empty=True)
     if row.fields.get(labelstudio.UNLABELLED):
         return [example]
@@ -249,6 +250,6 @@ def _serves(row: Row, task: str) -> bool:
     if task == "sentiment":
         has_columns = may_have_sentiment(row)
     else:
-        has_columns = aspects.has_columns(row.fields, task, row.file.options)
+        has_columns = aspects.has_columns(row.fields, task, row.options)
     sentence = labelled_sentence(row, task) if has_columns else None
     return bool(sentence and (sentence.aspects or sentence.example.label is not None))

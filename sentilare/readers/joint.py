@@ -17,7 +17,7 @@ from sentilare.readers.examples import (
 )
 from sentilare.readers.fields import LABEL, RATING, SENTENCE_SENTIMENT, get
 from sentilare.readers.messages import BadRow, Notes, printable, show
-from sentilare.readers.options import ReadOptions
+from sentilare.readers.options import LabelOptions
 from sentilare.readers.values import is_blank, is_probability
 from sentilare.records import Example, with_chances
 from sentilare.tasks import CATEGORIES, CATEGORY_POLARITY, SENTIMENT, TERM_POLARITY, TERMS
@@ -34,7 +34,7 @@ class Labelled:
     """A task is absent if the row has no column for it."""
 
 
-def read_labelled(path: str, options: ReadOptions, *, quiet: bool = False) -> Iterator[Labelled]:
+def read_labelled(path: str, options: LabelOptions, *, quiet: bool = False) -> Iterator[Labelled]:
     """Stream a file's sentences. Any bad row is an error.
 
     Rows that hold one aspect each are joined by their text, and so wait in memory until the end.
@@ -71,12 +71,10 @@ def read_labelled(path: str, options: ReadOptions, *, quiet: bool = False) -> It
 
 
 def _parts(row: Row) -> _Parts:
-    tasks = [
-        task for task in _POLARITY_TASK if aspects.has_columns(row.fields, task, row.file.options)
-    ]
+    tasks = [task for task in _POLARITY_TASK if aspects.has_columns(row.fields, task, row.options)]
     parts = {task: labelled_sentence(row, task) for task in tasks}
     if not is_blank(own := get(row.fields, SENTENCE_SENTIMENT)):
-        fields = {**row.fields, row.file.options.label_field or "label": own}
+        fields = {**row.fields, row.options.label_field or "label": own}
         parts[SENTIMENT] = labelled_sentence(row._replace(fields=fields), SENTIMENT)
     elif not parts or _has_sentiment(row):
         parts[SENTIMENT] = labelled_sentence(row, SENTIMENT)
@@ -96,7 +94,7 @@ def _differ(one: aspects.Sentence, other: aspects.Sentence) -> bool:
 
 def _has_sentiment(row: Row) -> bool:
     """Beside aspects, a sentence's own sentiment is optional."""
-    options = row.file.options
+    options = row.options
     labels = (
         get(row.fields, LABEL, options.label_field),
         get(row.fields, RATING, options.rating_field),

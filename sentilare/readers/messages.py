@@ -36,6 +36,8 @@ class Notes:
 
     def __init__(self, *, quiet: bool = False) -> None:
         self.lines: list[str] = []
+        self.left_out: Counter[str] = Counter()
+        """By cause, the files and sheets that were not read. A report shows them."""
         self._quiet = quiet
         self._counts: Counter[str] = Counter()
         self._first: dict[str, str] = {}

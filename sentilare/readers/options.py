@@ -1,16 +1,10 @@
 """How to read input files. Light enough to import for `--help`."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import ClassVar, Literal
 
-import tyro
-
-if TYPE_CHECKING:
-    OneOrMore = str | Sequence[str] | None
-else:  # As a flag, it takes one value each time, and so leaves positional arguments alone.
-    OneOrMore = tyro.conf.UseAppendAction[tuple[str, ...]]
+from sentilare.flags import OneOrMore, several
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +18,22 @@ class ReadOptions:
     Several are joined by line breaks. A nested key is written as review.text."""
     rating_field: str | None = None
     """The column or key that holds the rating, if it has no common name such as stars or rating."""
+    encoding: str = "utf-8"
+    """The encoding of input files that have no byte order mark, such as cp1252."""
+
+    @cached_property
+    def text_fields(self) -> tuple[str, ...]:
+        return several(self.text_field)
+
+    @property
+    def named_columns(self) -> tuple[str | None, ...]:
+        return (*self.text_fields, self.rating_field)
+
+
+@dataclass(frozen=True, kw_only=True)
+class LabelOptions(ReadOptions):
+    """How to read files that may hold labels."""
+
     label_field: str | None = None
     """The column or key that holds the label, if it has no common name such as label."""
     category_field: OneOrMore = ()
@@ -32,14 +42,7 @@ class ReadOptions:
     """A label, such as unknown, whose examples or aspects are left out."""
     offsets: Literal["characters", "utf-16"] = "characters"
     """What the start and end of an aspect term count. Tools in a browser may count UTF-16 units."""
-    encoding: str = "utf-8"
-    """The encoding of input files that have no byte order mark, such as cp1252."""
-
     trims_spans: ClassVar[bool] = True
-
-    @cached_property
-    def text_fields(self) -> tuple[str, ...]:
-        return several(self.text_field)
 
     @cached_property
     def category_fields(self) -> tuple[str, ...]:
@@ -49,9 +52,9 @@ class ReadOptions:
     def ignored_labels(self) -> frozenset[str]:
         return frozenset(label.strip().casefold() for label in several(self.ignore_label))
 
+    @property
+    def named_columns(self) -> tuple[str | None, ...]:
+        return (*super().named_columns, self.label_field, *self.category_fields)
 
-def several(given: OneOrMore) -> tuple[str, ...]:
-    return (given,) if isinstance(given, str) else tuple(given or ())
 
-
-DEFAULT_OPTIONS = ReadOptions()
+DEFAULT_OPTIONS = LabelOptions()

@@ -51,8 +51,7 @@ class RowFiles:
             raise SentilareError(f"--encoding {show(options.encoding)}: {cause}") from error
         self.files, self.unpacker = find_files(inputs, exclude), Unpacker()
         self._inputs, self._text, self._labelled = inputs, text, labelled
-        named = (options.rating_field, options.label_field, *columns, *options.category_fields)
-        chosen = (*options.text_fields, *filter(None, named))
+        chosen = tuple(filter(None, (*options.named_columns, *columns)))
         self._row_file = partial(
             RowFile,
             options=options,

@@ -8,7 +8,7 @@ from sentilare.readers import fields as names
 from sentilare.readers.fields import LABEL, RATING, TEXT, Fields, Names, get, has, require
 from sentilare.readers.formats import storycloze
 from sentilare.readers.messages import BadRow, show
-from sentilare.readers.options import ReadOptions
+from sentilare.readers.options import LabelOptions
 from sentilare.readers.values import to_name, to_text
 from sentilare.records import Annotation, Example, with_chances
 from sentilare.tasks import PAIR_TASKS
@@ -45,7 +45,7 @@ def holds_several_texts(columns: tuple[str, ...]) -> bool:
 
 
 def read_input(
-    fields: Fields, task: str, options: ReadOptions, position: int, *, keep_empty: bool
+    fields: Fields, task: str, options: LabelOptions, position: int, *, keep_empty: bool
 ) -> Example:
     """Read everything but the label and the aspects. `position` serves if there is no id."""
     if len(options.text_fields) > 1:
@@ -68,7 +68,7 @@ def read_input(
 
 
 def with_label(
-    example: Example, fields: Fields, task: str, options: ReadOptions, columns: tuple[str, ...]
+    example: Example, fields: Fields, task: str, options: LabelOptions, columns: tuple[str, ...]
 ) -> Example:
     """The file's `columns` decide which one holds the label, so that all rows use the same."""
     is_rating = options.rating_field or (not has(columns, LABEL) and has(columns, RATING))

@@ -14,7 +14,7 @@ from sentilare.hub import quiet_loading
 from sentilare.inference.spec import ModelSpec
 from sentilare.knowledge.annotator import Annotator
 from sentilare.models.la_mlm import LabelAwareMLM
-from sentilare.stored.folder import ModelWriter
+from sentilare.stored.writer import ModelWriter
 
 _FILES = ("pytorch_model.bin", "config.json", "vocab.json", "merges.txt")
 # Our name, then theirs for the table and the head. Their "polarity" is our rating.

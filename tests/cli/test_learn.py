@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import sentilare
 import toy_tasks
 from sentilare.ratings import Scale
-from sentilare.readers.options import ReadOptions
+from sentilare.readers.options import LabelOptions
 from sentilare.readers.reviews import ReviewStream
 from sentilare.records import Analysis, Aspect
 from sentilare_training.recipes.learn import course, trust
@@ -134,7 +134,7 @@ def test_labels_take_our_names_and_the_last_file_holds(tmp_path):
 
     old = write_lines(tmp_path / "old.jsonl", [row("Hot tea.", "NEG"), row("Weak tea.", "NEG")])
     new = write_lines(tmp_path / "new.jsonl", [row("Hot tea.", "pos")])
-    files = read_files([str(old), str(new)], ReadOptions())
+    files = read_files([str(old), str(new)], LabelOptions())
     assert [[(one["text"], one["aspects"][0]["polarity"]) for one in rows] for rows in files] == [
         [("Weak tea.", "negative")],
         [("Hot tea.", "positive")],
@@ -156,7 +156,7 @@ def test_no_category_is_held_out_whole(names):
 def test_a_sample_ignores_order_and_repeats(tmp_path_factory, numbers, size):
     rows = [{"text": f"{'Tea' if n % 2 else 'TEA,'} {one}"} for n, one in enumerate(numbers)]
     path = write_lines(tmp_path_factory.getbasetemp() / "sampled.jsonl", rows)
-    sample = sample_reviews(ReviewStream([str(path)], ReadOptions()), size)
+    sample = sample_reviews(ReviewStream([str(path)], LabelOptions()), size)
     keys = sorted({text_key(f"tea {one}") for one in numbers})
     assert [text_key(one.text) for one in sample.reviews] == keys[:size]
     assert (sample.rows, sample.distinct) == (len(numbers), len(keys))

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import sentilare
 import toy_tasks
-from sentilare.readers.options import ReadOptions
+from sentilare.readers.options import LabelOptions
 from sentilare.records import POLARITY_NAMES, Aspect
 from sentilare_training.recipes.learn.labels import read_files
 from sentilare_training.recipes.sampling import text_key
@@ -37,7 +37,7 @@ def written_and_read(suggestions, path):
         path.write_text(
             json.dumps([{"data": t["data"], "annotations": t["predictions"]} for t in tasks])
         )
-    (rows,) = read_files([str(path)], ReadOptions())
+    (rows,) = read_files([str(path)], LabelOptions())
     return {
         row["text"]: [(a["start"], a["end"], a["polarity"]) for a in row["aspects"]] for row in rows
     }
@@ -87,7 +87,7 @@ def test_picks_are_new_and_carry_the_models_answers(cli, lines, joint, tmp_path)
     arguments = ("suggest", reviews, "--model", joint, "--out", out, "--labels", labelled)
     assert lines(*arguments, "--count", 20, "--json")[0]["sentences"] == 20
 
-    (picks,) = read_files([str(out)], ReadOptions())
+    (picks,) = read_files([str(out)], LabelOptions())
     keys = {text_key(one["text"]) for one in picks}
     assert len(keys) == 20 and keys.isdisjoint(text_key(row["text"]) for row in rows[:150])
     answers = sentilare.load(joint).predict([one["text"] for one in picks])

@@ -3,6 +3,7 @@ import torch
 import transformers
 
 import toy_tasks
+from sentilare.flags import configure
 from sentilare.readers.benchmarks import Splits
 from sentilare.readers.examples import read_examples
 from sentilare_training.config import FinetuneConfig
@@ -18,7 +19,9 @@ def test_logits_and_gradients_are_those_of_a_stock_encoder(layers, tiny, tmp_pat
     train = str(write_lines(tmp_path / "train.jsonl", toy_tasks.rows(task, 16)))
     examples = read_examples(train, task)
     settings = {"model": "bert-il", "il_layers": layers, "il_mode": "no-glove"}
-    config = FinetuneConfig(task=task, train=train, base=str(base), out=tmp_path, **settings)
+    config = configure(
+        FinetuneConfig, task=task, train=train, base=str(base), out=tmp_path, **settings
+    )
     job = Finetuning(config, TaskData(config, Splits(examples, examples, [])), join_ranks())
     model = job.model.eval()
     ours = model.logits(model.collate([lesson.input for (lesson,) in job.lessons]))[task]

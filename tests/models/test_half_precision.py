@@ -7,6 +7,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 import toy_tasks
+from sentilare.flags import configure
 from sentilare.models.batch import on_device
 from sentilare.tasks import TASKS
 from sentilare_training.config import FinetuneConfig, PretrainConfig
@@ -52,7 +53,9 @@ def check_step(job, dtype):
 
 def finetuning(task, base, folder, **settings):
     train = write_lines(folder / "train.jsonl", toy_tasks.rows(task, 30))
-    config = FinetuneConfig(task=task, train=train, base=str(base), out=folder, **settings)
+    config = configure(
+        FinetuneConfig, task=task, train=train, base=str(base), out=folder, **settings
+    )
     return Finetuning(config, (JointData if task == "joint" else TaskData)(config), join_ranks())
 
 
@@ -75,7 +78,7 @@ def test_the_check_finds_each_kind_of_fault(fault, message):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_pretraining_and_a_joint_model(family, dtype, tiny, corpus, tmp_path):
     base = tiny(family, dropout=0.1)
-    config = PretrainConfig(data=corpus, base=str(base), out=tmp_path, batch_size=8)
+    config = configure(PretrainConfig, data=corpus, base=str(base), out=tmp_path, batch_size=8)
     check_step(MaskedPretraining(config, join_ranks()), dtype)
     check_step(finetuning("joint", base, tmp_path), dtype)
 

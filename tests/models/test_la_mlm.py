@@ -7,6 +7,7 @@ import transformers
 from torch.nn.functional import cross_entropy
 
 from sentilare.arrays import bounds_of
+from sentilare.flags import configure
 from sentilare.inference import codes
 from sentilare.models.backbone import WORD_HEADS
 from sentilare_training.config import PretrainConfig
@@ -19,7 +20,8 @@ from tiny_models import FAMILIES
 @pytest.fixture(params=FAMILIES)
 def job(request, tiny, corpus, tmp_path):
     job = MaskedPretraining(
-        PretrainConfig(data=corpus, base=str(tiny(request.param)), out=tmp_path), join_ranks()
+        configure(PretrainConfig, data=corpus, base=str(tiny(request.param)), out=tmp_path),
+        join_ranks(),
     )
     job.model.eval()
     return job
@@ -40,7 +42,7 @@ def padded(masked, values, fill=0):
 def plain_losses(job, masked):
     """A stock model on a padded batch, with every head on every position."""
     stock = transformers.AutoModelForMaskedLM.from_pretrained(
-        job.config.base, attn_implementation="eager"
+        job.config.training.base, attn_implementation="eager"
     )
     tables, heads = job.model.tables, job.model.heads
     embeddings = (
@@ -86,7 +88,7 @@ def test_packing_sparse_heads_and_accumulation_leave_the_loss_as_it_is(job):
 
 def test_step_zero_is_the_base_model(job):
     masked = masked_batch(job)
-    stock = transformers.AutoModelForMaskedLM.from_pretrained(job.config.base)
+    stock = transformers.AutoModelForMaskedLM.from_pretrained(job.config.training.base)
     ids = padded(masked, codes.ids(masked.tokens), stock.config.pad_token_id)
     expected = stock(input_ids=ids, attention_mask=padded(masked, 1)).logits[
         padded(masked, masked.is_target) > 0

@@ -7,14 +7,14 @@ from hypothesis import strategies as st
 
 from sentilare.errors import SentilareError
 from sentilare.readers.examples import read_examples, stream_examples, tasks_in
-from sentilare.readers.options import ReadOptions
+from sentilare.readers.options import LabelOptions
 from sentilare.records import Example, Rejected
 
 with_files = settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=40)
 
 
 def labelled(path, task="sentiment", **options):
-    return [(e.text, e.label) for e in read_examples(path, task, ReadOptions(**options))]
+    return [(e.text, e.label) for e in read_examples(path, task, LabelOptions(**options))]
 
 
 def test_a_class_is_the_same_however_its_number_is_written(write):

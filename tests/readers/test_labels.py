@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from sentilare.errors import SentilareError
 from sentilare.readers.examples import read_examples, stream_examples, tasks_in
-from sentilare.readers.options import ReadOptions
+from sentilare.readers.options import LabelOptions
 from sentilare.records import Span
 
 TEXT = "Crisp toast, rude chef."
@@ -22,7 +22,7 @@ SPANS = [
 
 
 def labelled(path, task, **options):
-    examples = read_examples(path, task, ReadOptions(**options))
+    examples = read_examples(path, task, LabelOptions(**options))
     return [(e.text, e.span or e.category, e.label) for e in examples]
 
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from sentilare import SentilareError
 from sentilare.readers.formats.marked import SIGNS
 from sentilare.readers.joint import read_labelled
-from sentilare.readers.options import ReadOptions
+from sentilare.readers.options import LabelOptions
 from support import ROOT
 
 BUILT_IN = ROOT / "training" / "sentilare_training" / "data" / "built_in_sentences"
@@ -16,7 +16,7 @@ words = st.text("ab[]\\+-=é😀#", min_size=1, max_size=5)
 
 
 def sentences(path):
-    return list(read_labelled(str(path), ReadOptions(), quiet=True))
+    return list(read_labelled(str(path), LabelOptions(), quiet=True))
 
 
 @given(st.lists(st.tuples(words, st.sampled_from(["", *"+-="])), min_size=1, max_size=6))

@@ -8,6 +8,7 @@ import torch
 import sentilare
 import toy_tasks
 from sentilare.errors import SentilareError
+from sentilare.flags import configure
 from sentilare.inference.aspect_vectors import AspectVectors
 from sentilare.knowledge.annotator import Annotator
 from sentilare.models.bert_il import BertIl, Interaction
@@ -159,7 +160,9 @@ def test_semevals_dev_set_is_its_last_records_however_it_is_stored(name, save, t
     sentence = '<sentence><text>Day {}</text><aspectCategory category="food"/></sentence>'
     content = f"<sentences>{''.join(map(sentence.format, range(1000)))}</sentences>"
     (tmp_path / name).write_bytes(save(content.encode()))
-    config = FinetuneConfig(task="category-detection", train=str(tmp_path / name), out=tmp_path)
+    config = configure(
+        FinetuneConfig, task="category-detection", train=str(tmp_path / name), out=tmp_path
+    )
     assert [e.text for e in read_splits(config).dev] == [f"Day {n}" for n in range(850, 1000)]
 
 

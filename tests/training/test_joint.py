@@ -8,6 +8,7 @@ import torch
 import sentilare
 import toy_tasks
 from sentilare import Example, SentilareError, Span
+from sentilare.flags import configure
 from sentilare.readers.options import ReadOptions
 from sentilare.stored.header import read_header
 from sentilare.tasks import ANALYSIS_TASKS
@@ -28,7 +29,7 @@ def only(rows, *keys):
 
 def data_of(tmp_path, *files, **settings):
     paths = [write_lines(tmp_path / f"{n}.jsonl", rows) for n, rows in enumerate(files)]
-    config = FinetuneConfig(task="joint", train=paths, out=tmp_path / "out", **settings)
+    config = configure(FinetuneConfig, task="joint", train=paths, out=tmp_path / "out", **settings)
     return config, JointData(config)
 
 
@@ -123,7 +124,7 @@ def test_memory_hardly_grows_with_the_number_of_sentences(tmp_path):
     for count in (2500, 7500):
         train = write_lines(tmp_path / "big.jsonl", numbered(toy_tasks.rows("sentiment", count)))
         tracemalloc.start()
-        data = JointData(FinetuneConfig(task="joint", train=str(train), out=tmp_path))
+        data = JointData(configure(FinetuneConfig, task="joint", train=str(train), out=tmp_path))
         assert sum(1 for _ in data.sentences()) == data.size
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
@@ -148,7 +149,7 @@ def test_a_mistake_in_a_file_names_its_place(tmp_path, second, message):
 
 def test_only_a_joint_model_takes_several_files(tmp_path):
     with pytest.raises(SentilareError, match="with --task joint, several"):
-        FinetuneConfig(task="sentiment", train=("a", "b"), out=tmp_path)
+        configure(FinetuneConfig, task="sentiment", train=("a", "b"), out=tmp_path)
 
 
 @pytest.mark.parametrize("family", FAMILIES)

@@ -11,6 +11,7 @@ import transformers
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from sentilare.errors import SentilareError
+from sentilare.flags import configure
 from sentilare.models.la_mlm import LabelAwareMLM
 from sentilare.stored.folder import ModelSource
 from sentilare.stored.loading import load_task_model
@@ -95,8 +96,12 @@ def test_every_wrong_rating_is_wrong_and_the_majority_is_counted(scale, tiny_ber
     stars = [None, *scale, scale[0], scale[0]]
     rows = [{**row, "stars": stars[n % len(stars)]} for n, row in enumerate(many_reviews(120))]
     prep(write_lines(tmp_path / "in.jsonl", rows), tmp_path / "corpus")
-    config = PretrainConfig(
-        data=str(tmp_path / "corpus"), base=str(tiny_bert), out=tmp_path, held_out=60
+    config = configure(
+        PretrainConfig,
+        data=str(tmp_path / "corpus"),
+        base=str(tiny_bert),
+        out=tmp_path,
+        held_out=60,
     )
     held_out = MaskedPretraining(config, join_ranks()).held_out
     right, wrong = (case.passages["rating"] for case in (held_out, held_out.with_wrong_ratings()))
@@ -146,7 +151,7 @@ def test_the_backbones_pooler_reaches_fine_tuning(family, bare, corpus, tmp_path
 @pytest.mark.parametrize("family", FAMILIES)
 def test_only_a_new_word_head_starts_from_word_frequencies(family, bare, tiny, corpus, tmp_path):
     def start(base):
-        config = PretrainConfig(data=corpus, base=str(base), out=tmp_path, held_out=0)
+        config = configure(PretrainConfig, data=corpus, base=str(base), out=tmp_path, held_out=0)
         job = MaskedPretraining(config, join_ranks())
         return job, job.model.transformer.get_output_embeddings().bias.detach()
 
@@ -181,8 +186,13 @@ def test_only_a_new_word_head_starts_from_word_frequencies(family, bare, tiny, c
 def test_each_variant_changes_what_it_should(
     corpus, tiny_bert, tmp_path, variant, tables, heads, sees_rating, predicts_rating, mask_polar
 ):
-    config = PretrainConfig(
-        data=corpus, base=str(tiny_bert), out=tmp_path, variant=variant, batch_size=40
+    config = configure(
+        PretrainConfig,
+        data=corpus,
+        base=str(tiny_bert),
+        out=tmp_path,
+        variant=variant,
+        batch_size=40,
     )
     job = MaskedPretraining(config, join_ranks())
     (batch,) = job.batches(0)
@@ -203,7 +213,9 @@ def test_each_variant_changes_what_it_should(
 
 
 def test_masks_are_drawn_afresh_on_each_read(corpus, tiny_bert, tmp_path):
-    config = PretrainConfig(data=corpus, base=str(tiny_bert), out=tmp_path, micro_batch_size=400)
+    config = configure(
+        PretrainConfig, data=corpus, base=str(tiny_bert), out=tmp_path, micro_batch_size=400
+    )
     job = MaskedPretraining(config, join_ranks())
     first, again, second = (
         job.batches(step)[0].heads["word"].target.sort()[0].tolist() for step in (0, 0, 1)

@@ -63,15 +63,17 @@ def trained(monkeypatch):
 
     def finetune(config, splits):
         calls.append(config)
-        config.out.mkdir(parents=True)
-        accuracy = ACCURACIES["plain" if config.base.endswith("roberta-base") else "pretrained"]
+        config.training.out.mkdir(parents=True)
+        accuracy = ACCURACIES[
+            "plain" if config.training.base.endswith("roberta-base") else "pretrained"
+        ]
         return SimpleNamespace(
             steps=1,
             best_step=1,
             resumed_from_step=0,
             dev={"accuracy": 0.25},
-            test={"accuracy": accuracy[config.seed - 42], "accuracy_less": 0.125},
-            settings={"seed": config.seed, "base": config.base},
+            test={"accuracy": accuracy[config.training.seed - 42], "accuracy_less": 0.125},
+            settings={"seed": config.training.seed, "base": config.training.base},
             seconds=0.0,
         )
 
@@ -302,7 +304,7 @@ def test_bert_il_waits_for_glove_only_where_it_is_used(config, restaurants, tmp_
         ("frozen", "faithful", "a/name"),
         ("top-five", "faithful", "a/name"),
     ]
-    assert {run.config.base for run in runs} == {str(tmp_path / "mine")}
+    assert {run.config.training.base for run in runs} == {str(tmp_path / "mine")}
 
 
 @pytest.mark.parametrize(

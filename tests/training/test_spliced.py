@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 import toy_tasks
 from sentilare import SentilareError
+from sentilare.flags import configure
 from sentilare.inference import codes
 from sentilare.knowledge.tables import knowledge_table
 from sentilare.models import backbone
@@ -62,7 +63,9 @@ def test_any_rating_scale_has_polarities(scale, expected):
 def test_each_token_has_its_own_reviews_polarity_and_the_joint_has_none(
     family, starred, tiny, tmp_path
 ):
-    config = PretrainConfig(data=starred, base=str(tiny(family)), out=tmp_path, variant="spliced")
+    config = configure(
+        PretrainConfig, data=starred, base=str(tiny(family)), out=tmp_path, variant="spliced"
+    )
     job = SplicedPretraining(config, join_ranks())
     decode, joints = job.data.tokenizer.decode, set()
     for (lesson,) in job.splicer.draw(job.pools.train, 200, np.random.default_rng(0)):
@@ -81,7 +84,9 @@ def test_each_token_has_its_own_reviews_polarity_and_the_joint_has_none(
 def pooled(rows, base, folder):
     prep(write_lines(folder / "reviews.jsonl", rows), folder / "corpus")
     settings = {"base": str(base), "out": folder, "variant": "spliced", "held_out": 0}
-    job = SplicedPretraining(PretrainConfig(data=str(folder / "corpus"), **settings), join_ranks())
+    job = SplicedPretraining(
+        configure(PretrainConfig, data=str(folder / "corpus"), **settings), join_ranks()
+    )
     tokens, decode = codes.ids(job.data.store.codes), job.data.tokenizer.decode
     return [
         {decode(tokens[start : start + length].tolist()).strip(" .") for start, length in pool}

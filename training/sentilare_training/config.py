@@ -6,11 +6,12 @@ A setting left at None comes from the DeepSpeed config if that has it, and else 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from sentilare.errors import SentilareError
+from sentilare.flags import flag
 from sentilare.inference.spec import InteractionMode
-from sentilare.readers.options import ReadOptions
+from sentilare.readers.options import LabelOptions
 from sentilare.tasks import JOINT, TaskName
 
 if TYPE_CHECKING:
@@ -37,8 +38,16 @@ _OWN_TASK = {
 }
 
 
-def flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
+def _check_ranges(config: Any) -> None:
+    for name in (field.name for field in fields(config)):
+        if (value := getattr(config, name)) is None:
+            continue
+        if name in _POSITIVE and not value > 0:
+            raise SentilareError(f"{flag(name)} must be above 0, not {value}.")
+        if name in _NOT_NEGATIVE and not value >= 0:
+            raise SentilareError(f"{flag(name)} must be 0 or more, not {value}.")
+        if name in _SHARES and not 0 <= value <= 1:
+            raise SentilareError(f"{flag(name)} must be between 0 and 1, not {value}.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,16 +101,7 @@ class TrainingConfig:
     """Discard the run and the model in --out, and begin again."""
 
     def __post_init__(self) -> None:
-        for name in (field.name for field in fields(self)):
-            value = getattr(self, name)
-            if value is None:
-                continue
-            if name in _POSITIVE and not value > 0:
-                raise SentilareError(f"{flag(name)} must be above 0, not {value}.")
-            if name in _NOT_NEGATIVE and not value >= 0:
-                raise SentilareError(f"{flag(name)} must be 0 or more, not {value}.")
-            if name in _SHARES and not 0 <= value <= 1:
-                raise SentilareError(f"{flag(name)} must be between 0 and 1, not {value}.")
+        _check_ranges(self)
         if self.epochs and self.max_steps:
             raise SentilareError("Give --epochs or --max-steps, not both.")
 
@@ -111,7 +111,8 @@ class TrainingConfig:
 
 
 @dataclass(frozen=True, kw_only=True)
-class PretrainConfig(TrainingConfig):
+class PretrainConfig:
+    training: TrainingConfig
     data: str
     """A corpus from `sentilare prep`, as a path or an s3:// URI."""
     variant: VariantName = "full"
@@ -132,9 +133,14 @@ class PretrainConfig(TrainingConfig):
     held_out: int | None = None
     """About how many reviews to evaluate on and never train on. By default 5%, at most 2,000."""
 
+    def __post_init__(self) -> None:
+        _check_ranges(self)
+
 
 @dataclass(frozen=True, kw_only=True)
-class FinetuneConfig(TrainingConfig, ReadOptions):
+class FinetuneConfig:
+    training: TrainingConfig
+    reading: LabelOptions
     task: TaskName | Literal["joint", "aspects"]
     """`joint` trains one model for all the sentiment and aspect labels that the files have.
     `aspects` trains a model for each of them, into subfolders of --out."""
@@ -164,7 +170,7 @@ class FinetuneConfig(TrainingConfig, ReadOptions):
     """For BERT-IL: a GloVe file (text, gzip or zip), or a name on the model hub."""
 
     def __post_init__(self) -> None:
-        super().__post_init__()
+        _check_ranges(self)
         for name, cause in self.ignored(self.task, self.model).items():
             given = flag("no_mark_mention" if name == "mark_mention" else name)
             raise SentilareError(f"{given} {cause}. Leave it out.")

@@ -25,8 +25,9 @@ from sentilare.models.bert_il import FIELDS, BertIl
 from sentilare.models.task_model import Lesson
 from sentilare.readers.benchmarks import Splits
 from sentilare.records import Example
-from sentilare.stored.folder import ModelSource, ModelWriter
+from sentilare.stored.folder import ModelSource
 from sentilare.stored.loading import load_task_model
+from sentilare.stored.writer import ModelWriter
 from sentilare.tasks import POLARITY_TASKS
 from sentilare_eval.evaluation import evaluate_examples, evaluate_tasks
 from sentilare_training.config import FinetuneConfig
@@ -69,10 +70,10 @@ def finetune(config: FinetuneConfig, splits: Splits | Data | None = None) -> Fin
     gc.collect()  # DeepSpeed leaves an earlier run's parameters in reference cycles, on the GPU.
     started = time.perf_counter()
     data = TaskData(config, splits) if isinstance(splits, Splits) else splits or read_data(config)
-    with training_ranks(config) as ranks:
+    with training_ranks(config.training) as ranks:
         job = Finetuning(config, data, ranks)
         objective = job.objective()
-        run = train(objective, config, ranks)
+        run = train(objective, config.training, ranks)
         test = ranks.on_first(job.test_scores) if data.test else None
     return FinetuneResult(
         steps=run.steps,
@@ -91,11 +92,11 @@ def finetune(config: FinetuneConfig, splits: Splits | Data | None = None) -> Fin
 class Finetuning:
     def __init__(self, config: FinetuneConfig, data: TaskData | JointData, ranks: Ranks) -> None:
         self.config, self.data, self.ranks = config, data, ranks
-        deepspeed = DeepSpeedConfig(config.ds_config, ranks.device.type == "cuda")
-        version = ranks.on_first(partial(annotator_version, config))
-        self.source = ModelSource.of_base(config.base, version)
+        deepspeed = DeepSpeedConfig(config.training.ds_config, ranks.device.type == "cuda")
+        version = ranks.on_first(partial(annotator_version, config.training))
+        self.source = ModelSource.of_base(config.training.base, version)
         if isinstance(data, JointData):
-            preset = joint_preset(backbone.load_config(config.base).hidden_size, data.size)
+            preset = joint_preset(backbone.load_config(config.training.base).hidden_size, data.size)
             self.vectors, head, heads = None, HeadSpec(), data.heads
         else:
             preset = finetuning_preset(config)
@@ -103,19 +104,21 @@ class Finetuning:
         self.spec = replace(
             self.source.spec,
             task=config.task,
-            max_length=self.source.checked_length(config.max_length, preset.max_length),
+            max_length=self.source.checked_length(config.training.max_length, preset.max_length),
             none_class=config.none_class,
             mark_mention=config.mark_mention,
             bert_il=_bert_il_spec(config, self.vectors),
             heads=heads,
             **asdict(head),
         )
-        deepspeed.plan(config, preset, data.size, ranks.count)  # A conflict must show now.
-        self.tokenizer = backbone.load_tokenizer(config.base)
+        deepspeed.plan(config.training, preset, data.size, ranks.count)  # A conflict must show now.
+        self.tokenizer = backbone.load_tokenizer(config.training.base)
         subwords = backbone.subwords_of(self.tokenizer, self.spec)
         self._encoder = ExampleEncoder(self.spec, subwords, self.vectors)
-        self.writer = ModelWriter(config.out, self.tokenizer, self.source.annotator, self.vectors)
-        torch.manual_seed(config.seed)
+        self.writer = ModelWriter(
+            config.training.out, self.tokenizer, self.source.annotator, self.vectors
+        )
+        torch.manual_seed(config.training.seed)
         self.model = load_task_model(self.source, self.spec, trained=False)
 
         self.lessons = self._stored(data) if isinstance(data, JointData) else self._in_memory(data)
@@ -123,7 +126,7 @@ class Finetuning:
         self._run_frozen_layers(self.dev.encoded)
         for examples in data.test.values():
             self._encode(examples)  # An unusable example must show now.
-        self.plan = deepspeed.plan(config, preset, len(self.lessons), ranks.count)
+        self.plan = deepspeed.plan(config.training, preset, len(self.lessons), ranks.count)
         logger.info(
             "%d examples to train on and %d in dev. %.1f%% are longer than %d tokens%s.",
             *(data.size, len(self.dev.encoded), 100 * self.too_long / data.size),
@@ -136,7 +139,7 @@ class Finetuning:
         epochs = ceil(self.plan.hyperparameters.steps / an_epoch)
         # Over many short epochs, a joint model would spend longer on dev than on learning.
         between = ceil(epochs / _JOINT_EVALUATIONS) if self.spec.is_joint else 1
-        eval_every = self.config.eval_every or between * an_epoch
+        eval_every = self.config.training.eval_every or between * an_epoch
         identity = {
             **self.data.identity,
             "base": self.source.fingerprint(),
@@ -164,7 +167,10 @@ class Finetuning:
 
     def test_scores(self) -> dict[str, Any]:
         """By the saved model, exactly as `evaluate` would."""
-        model, task = Predictor(self.config.out, device=str(self.ranks.device)), self.config.task
+        model, task = (
+            Predictor(self.config.training.out, device=str(self.ranks.device)),
+            self.config.task,
+        )
         place = self.config.test or "test"
         if self.spec.is_joint:
             return evaluate_tasks(Analyzer(model), self.data.test, place)

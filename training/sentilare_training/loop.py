@@ -14,7 +14,7 @@ from sentilare.inference.spec import LOGS
 from sentilare.models.backbone import encoder_layers
 from sentilare.models.batch import Batch
 from sentilare.models.knowledge_model import KnowledgeModel
-from sentilare.stored.folder import ModelWriter
+from sentilare.stored.writer import ModelWriter
 from sentilare_training.config import TrainingConfig
 from sentilare_training.data.batches import prefetched
 from sentilare_training.engine.checkpoints import Best, Checkpoint, Checkpoints

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field, replace
 from math import inf
 
 from sentilare.errors import SentilareError
-from sentilare_training.config import FinetuneConfig, PretrainConfig, flag
+from sentilare.flags import flag
+from sentilare_training.config import FinetuneConfig, PretrainConfig
 
 
 @dataclass(frozen=True)

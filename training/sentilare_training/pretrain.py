@@ -27,9 +27,9 @@ class PretrainResult:
 
 def pretrain(config: PretrainConfig) -> PretrainResult:
     kind = SplicedPretraining if pretraining_variant(config).spliced else MaskedPretraining
-    with training_ranks(config) as ranks:
+    with training_ranks(config.training) as ranks:
         job = kind(config, ranks)
-        run = train(job.objective(), config, ranks)
+        run = train(job.objective(), config.training, ranks)
     held_out = run.log.figures("held_out") or [{}]
     masked = job if isinstance(job, MaskedPretraining) else None
     return PretrainResult(

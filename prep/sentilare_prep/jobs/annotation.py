@@ -73,18 +73,19 @@ def annotation_job(pack: Pack, identity: Identity) -> Job:
 def prepare(config: PrepConfig) -> PrepResult:
     if not config.inputs:
         raise SentilareError("Name the reviews to read: sentilare prep INPUT... --out DIR")
-    pack = Pack(config.knowledge)
-    stream = ReviewBlocks(config.inputs, config, exclude=config.out)
+    pack = Pack(config.annotation.knowledge)
+    stream = ReviewBlocks(config.inputs, config.reading, exclude=config.out)
     with tempfile.TemporaryFile() as log:
         rejections = Rejections(log, config.max_rejected)
         output = OutputFolder(config.out)
         with output.locked():
             earlier = output.survey({"format": corpus.FORMAT, "version": corpus.VERSION})
             version = config.annotator or _kept_version(earlier, output.location)
-            job = annotation_job(pack, pack.identity(config.attention, config.fast, version))
+            identity = pack.identity(config.annotation.attention, config.annotation.fast, version)
+            job = annotation_job(pack, identity)
             with indexed(stream, output) as source:
                 batches = source.batches(rejections)
-                run = run_batches(batches, source.fraction_read, job, output, config)
+                run = run_batches(batches, source.fraction_read, job, output, config.pool)
                 source.save(output)
             log.seek(0)
             output.write(REJECTED, log)

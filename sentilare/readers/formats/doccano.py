@@ -12,13 +12,13 @@ def has_signature(row: Fields) -> object:
 
 
 def convert(file: RowFile, row: Fields) -> Fields:
-    spans = _spans(row, file.options.label_field)
+    spans = _spans(row, *file.chosen_names)
     aspects = [_as_aspect(span) or span for found in spans.values() for span in found]
     return {key: value for key, value in row.items() if key not in spans} | {"aspects": aspects}
 
 
-def _spans(row: Fields, chosen: str | None = None) -> dict[str, list[Any]]:
-    values = {key: from_json(row.get(key)) for key in ("entities", "label", "labels", chosen or "")}
+def _spans(row: Fields, *chosen: str) -> dict[str, list[Any]]:
+    values = {key: from_json(row.get(key)) for key in ("entities", "label", "labels", *chosen)}
     return {key: v for key, v in values.items() if type(v) is list and any(map(_as_aspect, v))}
 
 

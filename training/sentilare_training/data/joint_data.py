@@ -97,7 +97,9 @@ class JointData:
         chosen = iter(self._chosen)
         for file in self._files:
             count = 0
-            for count, one in enumerate(read_labelled(file.path, self._config, quiet=True), 1):
+            for count, one in enumerate(
+                read_labelled(file.path, self._config.reading, quiet=True), 1
+            ):
                 if count > len(file.hashes) or _text_hash(one.text) != file.hashes[count - 1]:
                     count = -1
                     break
@@ -108,7 +110,7 @@ class JointData:
 
     def _survey(self, path: str) -> _Survey:
         survey, content = _Survey(path), hashlib.sha256()
-        for number, sentence in enumerate(read_labelled(path, self._config)):
+        for number, sentence in enumerate(read_labelled(path, self._config.reading)):
             survey.hashes.append(hashed := _text_hash(sentence.text))
             push = heappush if len(survey.lowest) < _MOST_DEV else heappushpop
             push(survey.lowest, (-hashed, number, sentence))
@@ -124,7 +126,7 @@ class JointData:
 
     def _scored(self, path: str) -> dict[str, list[Example]]:
         examples = {}
-        for task, some in _by_task(read_labelled(path, self._config)).items():
+        for task, some in _by_task(read_labelled(path, self._config.reading)).items():
             if task in self.heads and any(map(label_chances, some)):
                 if self.heads[task].labels:
                     check_labels(some, self.heads[task].labels, path)
@@ -138,7 +140,9 @@ class JointData:
         hashes = np.concatenate([np.asarray(file.hashes, np.uint64) for file in self._files])
         chosen: Array = ~np.isin(hashes, np.fromiter(held_out, np.uint64))
         if self._config.train_size:
-            order = np.random.default_rng(self._config.seed).permutation(np.flatnonzero(chosen))
+            order = np.random.default_rng(self._config.training.seed).permutation(
+                np.flatnonzero(chosen)
+            )
             chosen[order[self._config.train_size :]] = False
         return chosen
 

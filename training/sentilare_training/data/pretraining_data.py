@@ -8,7 +8,8 @@ from sentilare.inference.spec import ModelSpec
 from sentilare.knowledge.annotator import Annotator
 from sentilare.models import backbone
 from sentilare.stored.corpus import Corpus
-from sentilare.stored.folder import ModelSource, ModelWriter
+from sentilare.stored.folder import ModelSource
+from sentilare.stored.writer import ModelWriter
 from sentilare_training.config import PretrainConfig
 from sentilare_training.data.passages import find_passages
 from sentilare_training.data.token_store import TokenStore
@@ -18,7 +19,7 @@ from sentilare_training.presets import PRETRAINING, pretraining_variant
 class PretrainingData:
     def __init__(self, config: PretrainConfig) -> None:
         self.variant = pretraining_variant(config)
-        self.corpus, self.source = Corpus(config.data), ModelSource.of_base(config.base)
+        self.corpus, self.source = Corpus(config.data), ModelSource.of_base(config.training.base)
         annotator, spaced_words = self._annotator(), self.source.spec.spaced_words
         self.spec = ModelSpec(
             annotator=annotator.identity,
@@ -26,11 +27,13 @@ class PretrainingData:
             pos=self.variant.pos,
             polarity=self.variant.polarity,
             spaced_words=spaced_words,
-            max_length=self.source.checked_length(config.max_length, PRETRAINING.max_length),
+            max_length=self.source.checked_length(
+                config.training.max_length, PRETRAINING.max_length
+            ),
         )
-        self.tokenizer = backbone.load_tokenizer(config.base)
+        self.tokenizer = backbone.load_tokenizer(config.training.base)
         self.subwords = backbone.subwords_of(self.tokenizer, self.spec)
-        self.writer = ModelWriter(config.out, self.tokenizer, annotator)
+        self.writer = ModelWriter(config.training.out, self.tokenizer, annotator)
 
         self.store, rows = TokenStore(self.corpus, self.subwords), self.corpus.rows
         held_out = min(2000, rows // 20) if config.held_out is None else config.held_out

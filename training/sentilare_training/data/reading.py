@@ -2,9 +2,10 @@
 
 import json
 from contextlib import suppress
-from dataclasses import fields
+from dataclasses import asdict, replace
 
 from sentilare.inference.spec import CHECKPOINTS
+from sentilare.readers.options import LabelOptions
 from sentilare.tasks import JOINT, TERM_TASKS
 from sentilare_training.config import FinetuneConfig
 from sentilare_training.data.joint_data import JointData
@@ -13,7 +14,7 @@ from sentilare_training.data.task_data import TaskData
 Data = TaskData | JointData
 
 
-class _Untrimmed(FinetuneConfig):
+class _Untrimmed(LabelOptions):
     trims_spans = False
 
 
@@ -23,14 +24,14 @@ def read_data(config: FinetuneConfig) -> Data:
     data = TaskData(config)
     if config.task in TERM_TASKS and _begun_on_other_data(config, data):
         # Runs once kept the spaces at a gold span's ends, and go on as they began.
-        return TaskData(_Untrimmed(**{f.name: getattr(config, f.name) for f in fields(_Untrimmed)}))
+        return TaskData(replace(config, reading=_Untrimmed(**asdict(config.reading))))
     return data
 
 
 def _begun_on_other_data(config: FinetuneConfig, data: TaskData) -> bool:
-    record = config.out / CHECKPOINTS / "run.json"
+    record = config.training.out / CHECKPOINTS / "run.json"
     with suppress(OSError, ValueError, KeyError):  # The run itself reports a damaged record.
         stored = json.loads(record.read_bytes())["identity"]
-        is_stopped = not config.restart and any(record.parent.glob("step-*"))
+        is_stopped = not config.training.restart and any(record.parent.glob("step-*"))
         return is_stopped and any(stored[name] != value for name, value in data.identity.items())
     return False

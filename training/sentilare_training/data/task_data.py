@@ -46,7 +46,9 @@ class TaskData:
 
 
 def read_splits(config: FinetuneConfig) -> Splits:
-    read = partial(read_examples, task=config.task, options=config, none_class=config.none_class)
+    read = partial(
+        read_examples, task=config.task, options=config.reading, none_class=config.none_class
+    )
     (path,) = config.train_files
     train = read(path)
     categories = categories_of(train)
@@ -99,7 +101,7 @@ def label_set(splits: Splits, config: FinetuneConfig) -> tuple[str, ...]:
 def sampled(examples: list[Example], config: FinetuneConfig) -> list[Example]:
     if config.train_size is None or config.train_size >= len(examples):
         return examples
-    return random.Random(config.seed).sample(examples, config.train_size)
+    return random.Random(config.training.seed).sample(examples, config.train_size)
 
 
 def cached_knowledge(annotator: Annotator, texts: list[str]) -> pa.Table:

@@ -16,7 +16,7 @@ from sentilare.cache import cache_root, size_limit
 from sentilare.devices import cpu_was_asked_for, gpu_state, nvidia_driver
 from sentilare.errors import SentilareError
 from sentilare.knowledge.identity import DEFAULT_ENCODER
-from sentilare_cli.training_commands import Pretrain
+from sentilare_training.config import TrainingConfig
 from sentilare_training.doctor.checks import Failed
 from sentilare_training.doctor.examination import USABLE_GPUS
 
@@ -88,7 +88,7 @@ def cached_models() -> str:
     """A missing one is no fault: a machine with a network fetches it on first use."""
     return "; ".join(
         f"{model} is {'cached' if is_cached(model) else 'not cached, and needs the model hub once'}"
-        for model in (DEFAULT_ENCODER, Pretrain.base)
+        for model in (DEFAULT_ENCODER, TrainingConfig.base)
     )
 
 

@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from sentilare.errors import SentilareError
-from sentilare_training.config import TrainingConfig, flag
+from sentilare.flags import flag
+from sentilare_training.config import TrainingConfig
 from sentilare_training.presets import Preset
 
 # A wheel holds them in this package, and a checkout at its root.

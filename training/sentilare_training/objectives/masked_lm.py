@@ -43,7 +43,9 @@ class MaskedPretraining(Pretraining):
         ratings = data.source.spec.ratings if _within(ratings, data.source) else ratings
         self.spec = replace(data.spec, ratings=ratings)
         self.masker = _masker(data.tokenizer, data.subwords.template, self.spec, variant, config)
-        self.plan = self.deepspeed.plan(config, PRETRAINING, len(self.passages.train), ranks.count)
+        self.plan = self.deepspeed.plan(
+            config.training, PRETRAINING, len(self.passages.train), ranks.count
+        )
         self.held_out = HeldOut(
             codes=self.store.codes,
             passages=self.passages.held_out,
@@ -51,7 +53,7 @@ class MaskedPretraining(Pretraining):
             micro_batch_size=self.plan.micro_batch_size,
         )
         self.pooler = pooler_weights(data.source)
-        torch.manual_seed(config.seed)
+        torch.manual_seed(config.training.seed)
         self.model = load_pretraining_model(
             data.source, self.spec, _targets(variant), random_tables=config.random_tables
         )
@@ -59,7 +61,7 @@ class MaskedPretraining(Pretraining):
             logger.warning(
                 "%s has no masked-LM head. A new one starts from the corpus's word frequencies, "
                 "and a short run may gain less than on a backbone that has one.",
-                config.base,
+                config.training.base,
             )
             counts = token_counts(self.store, self.passages.train)
             self.model.start_word_head(torch.from_numpy(counts))

@@ -22,7 +22,7 @@ class Pretraining(ABC):
 
     def __init__(self, config: PretrainConfig, ranks: Ranks) -> None:
         self.config, self.ranks = config, ranks
-        self.deepspeed = DeepSpeedConfig(config.ds_config, ranks.device.type == "cuda")
+        self.deepspeed = DeepSpeedConfig(config.training.ds_config, ranks.device.type == "cuda")
         self.data = PretrainingData(config)
 
     def objective(self) -> Objective:
@@ -32,7 +32,7 @@ class Pretraining(ABC):
             identity=self.data.identity() | self.own_settings(),
             batches=self.batches,
             evaluate=self.evaluate,
-            eval_every=self.config.eval_every or 1000,
+            eval_every=self.config.training.eval_every or 1000,
             writer=self.data.writer,
             export=lambda weights, _: self.data.writer.write(self.model, weights | self.pooler),
         )

@@ -56,14 +56,16 @@ class SplicedPretraining(Pretraining):
             )
         logger.info("Clauses to splice: %s. Ratings run from %g to %g.", shown, scale[0], scale[-1])
 
-        torch.manual_seed(config.seed)
+        torch.manual_seed(config.training.seed)
         spec = replace(data.spec, heads={TERM_POLARITY: HeadSpec(labels=POLARITY_NAMES)})
         self.pooler = pooler_weights(data.source, prefixed=False)
         self.model = load_task_model(data.source, spec, trained=False)
         if data.variant.anchored:
             self.model = AnchoredModel(self.model, ranks.device)
         preset = spliced_preset(self.model.transformer.config.hidden_size)
-        self.plan = self.deepspeed.plan(config, preset, ceil(sum(counts.values()) / 2), ranks.count)
+        self.plan = self.deepspeed.plan(
+            config.training, preset, ceil(sum(counts.values()) / 2), ranks.count
+        )
 
     def batches(self, step: int) -> list[Batch]:
         settings = self.plan.hyperparameters

@@ -7,16 +7,17 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 
 from sentilare.errors import SentilareError
+from sentilare.flags import flag
 from sentilare.inference.spec import WORK
 from sentilare.knowledge.identity import DEFAULT_ENCODER
-from sentilare.readers.options import ReadOptions
+from sentilare.readers.options import LabelOptions, ReadOptions
 from sentilare.tasks import JOINT, TERMS
 from sentilare_cli.corpus_commands import Inputs
 from sentilare_cli.launcher import refuse_ranks, run_here, under_launcher
 from sentilare_cli.results import Reporting, Switch
 from sentilare_cli.training_commands import Finetune
 from sentilare_prep.config import PoolOptions
-from sentilare_training.config import TrainingConfig, flag
+from sentilare_training.config import TrainingConfig
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,7 +84,7 @@ class Distill(Reporting, TrainingConfig, PoolOptions, ReadOptions):
         if self.out.resolve() == self.teacher.resolve():
             raise SentilareError("--out would overwrite --teacher. Choose another folder.")
         for path in filter(None, (*self.labels, self.dev, self.test)):
-            for _ in read_labelled(path, ReadOptions(), quiet=True):
+            for _ in read_labelled(path, LabelOptions(), quiet=True):
                 pass
 
     def _flags(self) -> Iterator[object]:

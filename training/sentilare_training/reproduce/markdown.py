@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
+from sentilare.flags import flag
 from sentilare_eval.metrics.measures import Scores
 from sentilare_eval.metrics.statistics import p_value, paired_p_value, summarize
-from sentilare_training.config import flag
 from sentilare_training.reproduce.bases import departure, read_spec
 from sentilare_training.reproduce.config import ReproduceConfig
 from sentilare_training.reproduce.layout import Column, Measure, Row
@@ -18,7 +18,13 @@ BySeed = dict[int, Scores]
 def runs_markdown(plan: TablePlan, config: ReproduceConfig) -> str:
     statuses = ["finished" if run.record.exists() else "to run" for run in plan.runs]
     lines = [
-        [run.column.name, run.row.name, run.config.base, str(run.config.seed), status]
+        [
+            run.column.name,
+            run.row.name,
+            run.config.training.base,
+            str(run.config.training.seed),
+            status,
+        ]
         for run, status in zip(plan.runs, statuses, strict=True)
     ]
     waiting = statuses.count("to run")
@@ -35,7 +41,7 @@ def results_markdown(plan: TablePlan, config: ReproduceConfig) -> str:
     for run in plan.runs:
         if run.record.exists():
             by_seed = scores[run.column.name][run.row.name]
-            by_seed[run.config.seed] = read_scores(run.record, config.split)
+            by_seed[run.config.training.seed] = read_scores(run.record, config.split)
     test = "a two-sided t-test paired by seed," if _paired(config) else "Welch's two-sided t-test"
     blocks = [
         f"# {plan.table.title}",

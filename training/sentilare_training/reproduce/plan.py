@@ -7,6 +7,7 @@ from typing import Any, cast
 
 from sentilare.errors import SentilareError
 from sentilare.files import json_digest
+from sentilare.flags import configure
 from sentilare.tasks import JOINT, TaskName
 from sentilare_training.config import FinetuneConfig
 from sentilare_training.presets import finetuning_preset
@@ -139,7 +140,8 @@ def _run(
     sources |= column_files(column, config.data)
 
     def finetuning(out: Path) -> FinetuneConfig:
-        return FinetuneConfig(
+        return configure(
+            FinetuneConfig,
             task=cast(TaskName, column.task),
             out=out,
             micro_batch_size=config.micro_batch_size,

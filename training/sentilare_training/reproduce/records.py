@@ -56,7 +56,7 @@ def _hardware(config: FinetuneConfig) -> str:
 
     from sentilare_training.engine.ranks import join_ranks
 
-    if (device := join_ranks(on_cpu=config.asks_for_cpu).device).type == "cuda":
+    if (device := join_ranks(on_cpu=config.training.asks_for_cpu).device).type == "cuda":
         return torch.cuda.get_device_name(device)
     cpu = torch.cpu.get_capabilities().get("cpu_name") or platform.machine()
     return f"{cpu} CPU, {torch.get_num_threads()} threads"

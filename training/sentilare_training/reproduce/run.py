@@ -39,7 +39,7 @@ def _do_runs(runs: list[PlannedRun], config: ReproduceConfig) -> None:
             logger.info("Run %d of %d: %s.", number, len(runs), run.record.stem)
             _do_run(run, splits)
             if not config.keep_models:
-                shutil.rmtree(run.config.out, ignore_errors=True)
+                shutil.rmtree(run.config.training.out, ignore_errors=True)
 
 
 def _do_run(run: PlannedRun, splits: Splits | None) -> None:

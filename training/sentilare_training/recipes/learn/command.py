@@ -6,14 +6,14 @@ from pathlib import Path
 
 from sentilare.errors import SentilareError
 from sentilare.knowledge.identity import DEFAULT_ENCODER
-from sentilare.readers.options import ReadOptions
+from sentilare.readers.options import LabelOptions
 from sentilare_cli.corpus_commands import Inputs
 from sentilare_cli.launcher import refuse_ranks
 from sentilare_cli.results import Reporting
 
 
 @dataclass(frozen=True, kw_only=True)
-class Learn(Reporting, ReadOptions):
+class Learn(Reporting, LabelOptions):
     """Make a model of what your reviews praise and criticise. It needs no labels."""
 
     inputs: Inputs

@@ -11,7 +11,7 @@ import sentilare
 from sentilare.devices import use_gpu
 from sentilare.models.backbone import load_config
 from sentilare.ratings import Scale
-from sentilare.readers.options import ReadOptions
+from sentilare.readers.options import LabelOptions
 from sentilare.readers.reviews import ReviewStream
 from sentilare.records import Review
 from sentilare_cli.corpus_commands import Prep
@@ -66,7 +66,7 @@ class Course:
     def take(self) -> dict[str, Any]:
         stages, options = self._stages, self._options
         with stages.claimed():
-            (built_in,) = read_files([str(BUILT_IN)], ReadOptions())
+            (built_in,) = read_files([str(BUILT_IN)], LabelOptions())
             self._dev = stages.write("built-in-dev", built_in[:_HELD_OUT_SENTENCES])
             self._built_in = built_in[_HELD_OUT_SENTENCES:]
             model = self._from_own_labels(self._from_stars_and_built_in(options.base, ""))

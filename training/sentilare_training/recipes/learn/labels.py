@@ -11,7 +11,7 @@ from sentilare.errors import SentilareError
 from sentilare.inference.spec import WORK
 from sentilare.ratings import sides
 from sentilare.readers.joint import Labelled, read_labelled
-from sentilare.readers.options import ReadOptions
+from sentilare.readers.options import LabelOptions
 from sentilare.records import POLARITY_NAMES, Example, SoftExample, Span, label_chances
 from sentilare.tasks import CATEGORIES, CATEGORY_POLARITY, SENTIMENT, TERM_POLARITY, TERMS
 from sentilare_training.recipes.sampling import text_key
@@ -25,7 +25,7 @@ OWN_LABELS = "labels"
 """How the work files begin that hold the user's."""
 
 
-def read_files(paths: Iterable[str], options: ReadOptions) -> list[list[Row]]:
+def read_files(paths: Iterable[str], options: LabelOptions) -> list[list[Row]]:
     """Each file's rows, in the order of their texts' hashes, so that any stretch is a fair sample.
 
     Where files label the same things in the same text, the last one holds.
@@ -62,21 +62,21 @@ def _category_labels(row: Row) -> set[tuple[str, str]]:
     return names
 
 
-def labelled_keys(model: Path, paths: Sequence[str], options: ReadOptions) -> set[int]:
+def labelled_keys(model: Path, paths: Sequence[str], options: LabelOptions) -> set[int]:
     """The `text_key` of each sentence in some files, or in those that `learn` had for a model."""
     learned = map(str, (model / WORK).glob(f"{OWN_LABELS}-*.jsonl"))
     sources = [(path, for_labels(options)) for path in paths]
-    sources += [(path, ReadOptions()) for path in learned]
+    sources += [(path, LabelOptions()) for path in learned]
     return {text_key(one.text) for pair in sources for one in read_labelled(*pair, quiet=True)}
 
 
-def for_labels(options: ReadOptions) -> ReadOptions:
+def for_labels(options: LabelOptions) -> LabelOptions:
     """Without those that describe the file of reviews."""
     names = ("label_field", "category_field", "ignore_label", "offsets", "encoding")
-    return ReadOptions(**{name: getattr(options, name) for name in names})
+    return LabelOptions(**{name: getattr(options, name) for name in names})
 
 
-def _rows(path: str, options: ReadOptions) -> list[Row]:
+def _rows(path: str, options: LabelOptions) -> list[Row]:
     sentences = list(read_labelled(path, options))
     found: dict[str, set[str]] = defaultdict(set)
     for sentence in sentences:

@@ -7,7 +7,7 @@ from typing import Any
 
 from sentilare.ratings import Scale
 from sentilare.readers.joint import read_labelled
-from sentilare.readers.options import ReadOptions
+from sentilare.readers.options import LabelOptions
 from sentilare.records import Analysis
 from sentilare.stored.header import read_header
 from sentilare.tasks import TASKS
@@ -42,12 +42,12 @@ def star_agreement(held_out: Sequence[Analysis], scale: Scale) -> dict[str, Any]
 def label_scores(model: Path, held_out: Path) -> dict[str, Any]:
     """Read as training reads them, so a row may lack some of the tasks, and a term its polarity."""
     gold: Gold = defaultdict(list)
-    for sentence in read_labelled(str(held_out), ReadOptions(), quiet=True):
+    for sentence in read_labelled(str(held_out), LabelOptions(), quiet=True):
         for task, examples in sentence.tasks.items():
             gold[task] += examples
     heads = read_header(model)[0].heads
     gold = {task: some for task, some in gold.items() if some and task in heads}
-    scores = evaluate(model, str(held_out), ReadOptions(), gold=gold)
+    scores = evaluate(model, str(held_out), LabelOptions(), gold=gold)
     return {name: scores[name] for name in ("examples", "joint_f1") if name in scores} | {
         f"{task} {TASKS[task].criterion}": some[TASKS[task].criterion]
         for task, some in scores["tasks"].items()

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sentilare.errors import SentilareError
-from sentilare.readers.options import ReadOptions
+from sentilare.readers.options import LabelOptions
 from sentilare.records import POLARITY_NAMES
 from sentilare.tasks import JOINT, SENTIMENT, TERM_POLARITY, TERMS
 from sentilare_cli.corpus_commands import Inputs
@@ -17,7 +17,7 @@ _FEWEST_CANDIDATES, _CANDIDATES_A_PICK = 4000, 10
 
 
 @dataclass(frozen=True, kw_only=True)
-class Suggest(Reporting, ReadOptions):
+class Suggest(Reporting, LabelOptions):
     """Pick the sentences that are most worth labelling, and write them pre-labelled."""
 
     inputs: Inputs
