@@ -8,7 +8,7 @@ from contextlib import ExitStack, suppress
 import pytest
 
 from sentilare.errors import SentilareError
-from sentilare_prep.shards import lock
+from sentilare.stored import lock
 from sentilare_prep.shards.output import OutputFolder
 from support import wait_for
 

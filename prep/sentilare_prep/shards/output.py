@@ -19,8 +19,8 @@ from sentilare.errors import SentilareError
 from sentilare.files import digest, parse_header, staged, temporary_name
 from sentilare.storage import MANIFEST, locate
 from sentilare.stored.corpus import REJECTED, ShardEntry
+from sentilare.stored.lock import LOCK, Lease, kernel_lock
 from sentilare_prep.shards.job import is_whole_shard, shard_stamp
-from sentilare_prep.shards.lock import LOCK, Lease, kernel_lock
 
 logger = logging.getLogger(__name__)
 
