@@ -3,6 +3,8 @@
 import hashlib
 import json
 import shutil
+import signal
+import threading
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -65,6 +67,30 @@ def new_folder(path: Path) -> Iterator[Path]:
     with staged(path.resolve()) as folder:
         folder.mkdir()
         yield folder
+
+
+@contextmanager
+def unwind_on_termination() -> Iterator[None]:
+    """Turn SIGTERM and SIGHUP into `SystemExit`, so that scratch files are deleted on the way out.
+
+    The exit status is the one that a shell reports for the signal. An ignored one stays ignored.
+    """
+
+    def unwind(number: int, frame: object) -> None:
+        for caught in numbers:  # A second signal must not cut the clean-up short.
+            signal.signal(caught, lambda *_: None)
+        raise SystemExit(128 + number)
+
+    is_main = threading.current_thread() is threading.main_thread()
+    known = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    numbers = [number for number in known if is_main and signal.getsignal(number) == signal.SIG_DFL]
+    for number in numbers:
+        signal.signal(number, unwind)
+    try:
+        yield
+    finally:
+        for number in numbers:
+            signal.signal(number, signal.SIG_DFL)
 
 
 def write_json(path: Path, content: object) -> None:

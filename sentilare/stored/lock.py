@@ -1,6 +1,5 @@
 """One run at a time in an output folder. A killed run never leaves it locked for good."""
 
-import fcntl
 import json
 import logging
 import os
@@ -13,16 +12,17 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
+from filelock import FileLock, Timeout
 from pyarrow import fs
 
 from sentilare.errors import SentilareError
+from sentilare.stored.listing import LOCK, Place
 
 logger = logging.getLogger(__name__)
 
-LOCK = "_lock"
 LEASE_SECONDS = 120.0
 BID_SECONDS = 20.0
-_BIDS = "_lock-bids"
+_BIDS = f"{LOCK}-bids"
 _POLL_SECONDS = 0.2
 _REREADS = 3
 
@@ -34,23 +34,29 @@ def _busy(location: str) -> SentilareError:
 
 
 @contextmanager
-def kernel_lock(folder: str, location: str) -> Iterator[None]:
-    # The file stays: deleting it would let two later runs lock two different files.
-    with Path(folder, LOCK).open("a") as file:
+def file_lock(folder: Place) -> Iterator[None]:
+    """Lock a local folder. The operating system lets go when the process ends."""
+    path = Path(folder.path, LOCK)
+    try:
+        lock = FileLock(path).acquire(blocking=False)
+    except Timeout:
+        raise _busy(folder.location) from None
+    with lock:
         try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise _busy(location) from None
-        yield
+            yield
+        finally:
+            with suppress(OSError):  # filelock notices a file that went while it was locking it.
+                path.unlink()
 
 
 class Lease:
     """Object stores have no locks, so the owner keeps rewriting a claim that soon runs out."""
 
-    def __init__(self, filesystem: fs.FileSystem, folder: str, location: str) -> None:
-        self._filesystem, self._folder, self._location = filesystem, folder, location
+    def __init__(self, folder: Place) -> None:
+        self._filesystem, self._folder = folder.filesystem, folder.path
+        self._location = folder.location
         self._run = uuid.uuid4().hex
-        self._path = f"{folder}/{LOCK}"
+        self._path = f"{folder.path}/{LOCK}"
         self._lost = False
 
     @contextmanager

@@ -1,0 +1,1 @@
+"""Lifts what earlier releases stored to the formats of today."""
