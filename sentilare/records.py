@@ -33,6 +33,17 @@ class Result:
 
 
 @dataclass(frozen=True, slots=True)
+class Origin:
+    """Where a review came from. Its rating's scale, its date's order and its repeats follow."""
+
+    file: str = ""
+    scale: str | None = None
+    """The rating's scale where the file states it, such as `1-5` for a rating of 4/5."""
+    author: str | None = None
+    """A hash of the author's name or id."""
+
+
+@dataclass(frozen=True, slots=True)
 class Review:
     """One row of raw input, as `read_reviews` gives it and `analyze` takes it."""
 
@@ -47,6 +58,7 @@ class Review:
     """As written. Only a whole column shows whether 03/04 is in March or April."""
     kept: Mapping[str, str | None] = field(default_factory=dict, hash=False)
     """The values of the columns that are to stay with its analysis."""
+    origin: Origin = field(default=Origin(), compare=False, repr=False)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -220,7 +232,7 @@ class Analysis:
     """Why the row could not be read. Such a result holds nothing else."""
     sentences: tuple[Sentence, ...] = ()
     row: int | None = None
-    """Its place among the command's input rows, from 1. Unreadable rows count too."""
+    """Its place among the input's rows, from 1. Unreadable rows count too."""
     date: str | None = None
     """As written."""
     kept: Mapping[str, str | None] = field(default_factory=dict, hash=False)

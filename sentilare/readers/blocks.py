@@ -10,6 +10,8 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import partial
+from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -18,9 +20,10 @@ from xxhash import xxh3_64_intdigest, xxh3_128_hexdigest
 
 from sentilare.readers.files import InputFile
 from sentilare.readers.formats import json_lines, nested
+from sentilare.readers.memory import HeldReviews
 from sentilare.readers.messages import Notes, printable
 from sentilare.readers.options import ReadOptions
-from sentilare.readers.reviews import ReviewStream, note_mixed_scales
+from sentilare.readers.reviews import ReviewStream
 from sentilare.readers.row_file import MAX_ROW_CHARS, RowFile
 from sentilare.readers.rows import converted
 from sentilare.readers.sources import Unpacker, content_hash, rejoined
@@ -40,7 +43,8 @@ class Findings:
     said: list[str] = field(default_factory=list)
     counted: list[tuple[str, str, int]] = field(default_factory=list)
     """The arguments of `Notes.count`."""
-    scales: list[float] = field(default_factory=list)
+    origins: list[tuple[str, str | None, int]] = field(default_factory=list)
+    """Each run of its reviews with one file and one stated scale, and the run's length."""
     lines_before: int = 0
     lines: int = 0
     decodable: int = 0
@@ -61,11 +65,12 @@ Recall = Callable[[str], Findings | None]
 class ReviewBlocks(ReviewStream):
     """For each of `files`, pass its blocks' findings to `report`. Then call `finish`."""
 
-    def __init__(self, inputs: Sequence[str], options: ReadOptions, *, exclude: str | None) -> None:
+    def __init__(
+        self, inputs: Sequence[str | HeldReviews], options: ReadOptions, *, exclude: str | None
+    ) -> None:
         super().__init__(inputs, options, exclude=exclude)
         self.files = self._files.files
         self._unpacker = self._files.unpacker
-        self._scales: set[float] = set()
         chosen = [getattr(options, option.name) for option in fields(ReadOptions)]
         self._way_of_reading = (chosen, sys.version_info[:2], _readers_hash())
 
@@ -91,7 +96,7 @@ class ReviewBlocks(ReviewStream):
                 yield found.block([])
                 yield from self._line_blocks(file, stored, recall)
             else:
-                yield from found.blocks(self._reviews(file, usual, found.scales))
+                yield from found.blocks(self._reviews(file, usual))
         yield found.block([])
 
     def report(self, findings: Findings) -> None:
@@ -99,17 +104,18 @@ class ReviewBlocks(ReviewStream):
             self._notes.say(line)
         for count in findings.counted:
             self._notes.count(*count)
-        self._scales.update(findings.scales)
 
     def finish(self, *, had_rows: bool) -> None:
         self._notes.finish()
-        note_mixed_scales(self._notes, self._scales)
         if not had_rows and all(file.size for file in self.files):
             next(self._read(Notes(quiet=True)), None)  # Raises why every file was skipped.
 
     def _line_blocks(self, file: RowFile, stored: InputFile, recall: Recall) -> Iterator[Block]:
         """The file's first rows have shown how to read it. This starts again, with its bytes."""
         usual, position, encoding = self._check_columns(file), json_lines.Position(), file.encoding
+
+        assert usual
+        columns = usual.texts, usual.rating, usual.id  # Not the file's name, which may change.
 
         def parse(
             stream: IO[bytes], encoding: str, position: json_lines.Position, found: _Finder
@@ -119,7 +125,7 @@ class ReviewBlocks(ReviewStream):
             part.rows = json_lines.read(part, position)
             if file.flattened:
                 part.rows = converted(part, part.rows, nested.flatten)
-            return self._reviews(part, usual, found.scales)
+            return self._reviews(part, usual)
 
         def parse_later(content: bytes, encoding: str) -> list[Review]:
             rows = parse(io.BytesIO(content), encoding, json_lines.Position(), _Finder())
@@ -132,7 +138,7 @@ class ReviewBlocks(ReviewStream):
                 if not isinstance(content, bytes):
                     yield from found.blocks(parse(content, encoding, position, found))
                     continue
-                key = self._key(usual, file.flattened, encoding, xxh3_128_hexdigest(content))
+                key = self._key(columns, file.flattened, encoding, xxh3_128_hexdigest(content))
                 if known := recall(key):
                     position.lines += known.lines
                     position.decodable += known.decodable
@@ -154,11 +160,10 @@ class ReviewBlocks(ReviewStream):
 
 
 class _Finder(Notes):
-    """Keeps notes and rating scales for the block that is being read, and says nothing."""
+    """Keeps the notes of the block that is being read, and says nothing."""
 
     def __init__(self) -> None:
         super().__init__(quiet=True)
-        self.scales: set[float] = set()
         self._findings = Findings()
 
     def say(self, line: str) -> None:
@@ -177,7 +182,8 @@ class _Finder(Notes):
             else:
                 self._findings.rejected.append(row)
         findings, self._findings = self._findings, Findings()
-        findings.scales = sorted(self.scales)
+        runs = groupby(reviews, attrgetter("origin.file", "origin.scale"))
+        findings.origins = [(file, scale, len(list(run))) for (file, scale), run in runs]
         return Block(None, findings, lambda: reviews)
 
     def blocks(self, rows: Iterable[Review | Rejected]) -> Iterator[Block]:
@@ -207,7 +213,8 @@ def _readers_hash() -> str:
 def _moved(findings: Findings, name: str, lines_before: int) -> Findings:
     shift = lines_before - findings.lines_before
     rejected = [replace(row, file=name, line=row.line + shift) for row in findings.rejected]
-    return replace(findings, rejected=rejected, lines_before=lines_before)
+    origins = [(name, scale, rows) for _, scale, rows in findings.origins]
+    return replace(findings, rejected=rejected, origins=origins, lines_before=lines_before)
 
 
 def _cut(name: str, stream: IO[bytes]) -> Iterator[bytes | IO[bytes]]:

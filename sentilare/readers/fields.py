@@ -30,6 +30,11 @@ DATE: Names = (
     "publisheddate publishedatdate datepublished postedat postedon posted posteddate dateposted",
     "submittedat submitted submissiondate submissiontime reviewsubmitdateandtime dateofreview time",
 )
+AUTHOR: Names = (
+    "userid reviewerid authorid customerid authorsteamid",
+    "author authorname user username reviewer reviewername reviewernickname reviewsusername",
+    "customername nickname profilename authortitle displayname",
+)
 LABEL: Names = ("label", "labels", "sentiment", "polarity", "class")
 TERMS: Names = ("aspects", "aspectterms terms")
 TERM: Names = ("term", "aspectterm", "aspect")

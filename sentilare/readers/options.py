@@ -18,6 +18,9 @@ class ReadOptions:
     Several are joined by line breaks. A nested key is written as review.text."""
     rating_field: str | None = None
     """The column or key that holds the rating, if it has no common name such as stars or rating."""
+    rating_scale: str | None = None
+    """The worst and the best rating, such as 0-10, or 5-1 where one is best. By default it is
+    found for each file."""
     encoding: str = "utf-8"
     """The encoding of input files that have no byte order mark, such as cp1252."""
 

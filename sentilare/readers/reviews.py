@@ -1,22 +1,35 @@
 """Raw reviews, as one stream over any number of files."""
 
 import hashlib
+import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import lru_cache, partial
 from typing import Any, NamedTuple, Self
 
 from sentilare.errors import SentilareError
+from sentilare.flags import OneOrMore, several
+from sentilare.ratings import Scale
 from sentilare.readers import fields as names
 from sentilare.readers.fields import RATING, TEXT, Fields, find_column
 from sentilare.readers.files import InputFile
+from sentilare.readers.memory import READ_ALREADY, HeldReviews, HeldRows
 from sentilare.readers.messages import BadRow, Notes, show, show_all
 from sentilare.readers.options import DEFAULT_OPTIONS, ReadOptions
 from sentilare.readers.row_file import RowFile
 from sentilare.readers.rows import RowFiles, read_ahead
 from sentilare.readers.values import is_blank, join_texts, to_name, to_rating, to_text
-from sentilare.records import Rejected, Review
+from sentilare.records import Origin, Rejected, Review
 
 _FILES_TO_CHECK = 20
+_NO_GROUP = "(no value)"
+# As in `Rating (1-5)` or `Score out of 10`.
+_SCALE_IN_NAME = re.compile(
+    r"(?<![\w.-])(?P<ends>[01] ?(?:-|–|to) ?\d{1,3})\b|(?:out[ _]of[ _]|/ ?)(?P<top>\d{1,3})\b"
+)
+_NO_AUTHOR = re.compile(
+    r"anon.*|unknown|n/?a|none|null|\W*|.*\b(customer|user|guest|reviewer|buyer|member|deleted)\W*"
+)
 
 
 class _Keys(NamedTuple):
@@ -25,40 +38,58 @@ class _Keys(NamedTuple):
     texts: tuple[str, ...]
     rating: Any
     id: Any
-    group: Any
+    groups: tuple[Any, ...]
     date: Any
+    author: Any
     kept: tuple[Any, ...]
+    origin: Origin
 
 
 class ReviewStream:
     """Yields a Review or a Rejected for each row of the inputs, in order and in flat memory.
 
-    An input is a file, a folder or a glob, local or on S3, or `-` for standard input.
-    `keep_empty` is for prediction: an empty text or an unreadable rating is then no fault.
-    `group_by` names the column for `Review.group`. The folder `exclude` is never searched.
-    Only if `dated` is a date read, from `date_field` or else a column with a usual name.
+    An input is a file, a folder or a glob, local or on S3, or `-` for standard input. Reviews that
+    the program holds may stand in their place. The folder `exclude` is never searched.
+    `keep_empty` is for prediction: an empty text or an unreadable rating is then no fault. Such a
+    stream fails at its end if most rows with content were unreadable, unless it is not `strict`.
+    `group_by` names the columns for `Review.group`. A date and an author are read only if `dated`.
     """
 
     def __init__(
         self,
-        inputs: Sequence[str],
+        inputs: Sequence[str | HeldReviews],
         options: ReadOptions = DEFAULT_OPTIONS,
         *,
         keep_empty: bool = False,
-        group_by: str | None = None,
+        strict: bool = True,
+        group_by: OneOrMore = (),
         exclude: str | None = None,
         dated: bool = False,
         date_field: str | None = None,
-        keep_columns: Sequence[str] = (),
+        keep_columns: OneOrMore = (),
     ) -> None:
-        self._options, self._keep_empty, self._group_by = options, keep_empty, group_by
-        self._date_names = names.DATE if dated else ()
-        self._date_field, self._keep_columns = date_field, keep_columns
-        others = names.vocabulary(RATING, names.ID, names.LABEL, self._date_names)
-        columns = (group_by, date_field, *keep_columns)
-        self._files = RowFiles(
-            inputs, options, TEXT, others, exclude=exclude, columns=columns, keep_blank=keep_empty
-        )
+        if options.rating_scale:
+            Scale.parse(options.rating_scale)
+        self._options, self._keep_empty, self._strict = options, keep_empty, strict and keep_empty
+        self.group_columns = tuple(dict.fromkeys(several(group_by)))
+        self.kept_columns = tuple(dict.fromkeys(several(keep_columns)))
+        self._date_field = date_field
+        self._date_names, self._author_names = (names.DATE, names.AUTHOR) if dated else ((), ())
+        self._files: RowFiles | HeldRows
+        if inputs and isinstance(inputs[0], HeldReviews):
+            self._files = HeldRows(inputs[0], options)
+        else:
+            self._files = RowFiles(
+                list(map(str, inputs)),
+                options,
+                TEXT,
+                names.vocabulary(
+                    RATING, names.ID, names.LABEL, self._date_names, self._author_names
+                ),
+                exclude=exclude,
+                columns=(*self.group_columns, date_field, *self.kept_columns),
+                keep_blank=keep_empty,
+            )
         self._notes, self._rows = Notes(), 0
         self._begun: Iterator[Review | Rejected] | None = None
 
@@ -76,6 +107,11 @@ class ReviewStream:
     def notes(self) -> list[str]:
         """A line about each thing that was skipped or mended so far."""
         return self._notes.lines
+
+    @property
+    def left_out(self) -> dict[str, int]:
+        """By cause, what was not read so far, besides the rejected rows."""
+        return dict(self._notes.left_out)
 
     def checked(self) -> Self:
         """Raise what the inputs' first rows would raise, before the caller starts heavy work."""
@@ -95,15 +131,22 @@ class ReviewStream:
         return begun or self._read(self._notes)
 
     def _read(self, notes: Notes, only: InputFile | None = None) -> Iterator[Review | Rejected]:
-        scales: set[float] = set()
-        self._rows = 0
+        self._rows = with_text = unreadable = 0
+        first_fault = None
         for file in self._files.open(notes, only):
-            yield from self._reviews(file, self._check_columns(file), scales)
-        note_mixed_scales(notes, scales)
+            for row in self._reviews(file, self._check_columns(file)):
+                if isinstance(row, Rejected):
+                    unreadable, first_fault = unreadable + 1, first_fault or row
+                else:
+                    with_text += bool(row.text) and not row.text.isspace()
+                yield row
+        if self._strict and unreadable > with_text:
+            raise SentilareError(
+                f"{unreadable:,} of {unreadable + with_text:,} rows could not be read, so the rest "
+                f"would mislead. The first is {first_fault}."
+            )
 
-    def _reviews(
-        self, file: RowFile, usual: _Keys, scales: set[float]
-    ) -> Iterator[Review | Rejected]:
+    def _reviews(self, file: RowFile, usual: _Keys | None) -> Iterator[Review | Rejected]:
         # JSON rows may differ in their keys, but rarely do.
         keys_of = lru_cache(maxsize=256)(partial(self._keys, file, usual))
         for row in file.rows:
@@ -113,12 +156,17 @@ class ReviewStream:
                 continue
             line, fields = row
             try:
-                yield self._review(file, line, fields, keys_of(tuple(fields)), scales)
+                known = fields.get(READ_ALREADY)
+                yield (
+                    known
+                    if isinstance(known, Review)
+                    else self._review(file, line, fields, keys_of(tuple(fields)))
+                )
             except BadRow as fault:
                 yield file.rejected(line, fault, fields)
 
-    def _check_columns(self, file: RowFile) -> _Keys:
-        """Before any row is read, so that a wrong flag fails at once."""
+    def _check_columns(self, file: RowFile) -> _Keys | None:
+        """Fail on a wrong flag before any row is read. Give the keys that all rows must use."""
         among, chosen = f"among {show_all(file.columns)}", self._options.rating_field
         try:
             keys = self._keys(file, None, file.columns)
@@ -126,52 +174,57 @@ class ReviewStream:
             raise SentilareError(f"{file.name}: {fault}") from fault
         wanted = [
             ("--rating-field", chosen, keys.rating),
-            ("--group-by", self._group_by, keys.group),
             ("--date-field", self._date_field, keys.date),
-            *(("--keep-column", *pair) for pair in zip(self._keep_columns, keys.kept, strict=True)),
+            *(("--group-by", *pair) for pair in zip(self.group_columns, keys.groups, strict=True)),
+            *(("--keep-column", *pair) for pair in zip(self.kept_columns, keys.kept, strict=True)),
         ]
         for flag, name, key in wanted:
             if file.columns and name and key is None:
                 raise SentilareError(f"{file.name}: has no column {name!r} {among}; check {flag}")
-        if keys.rating is None and not self._keep_empty and {*file.columns} - {*keys.texts, *keys}:
+        used = {*keys.texts, keys.id}
+        if keys.rating is None and not self._keep_empty and {*file.columns} - used:
             file.note(f"read as unrated; name any rating {among} with --rating-field")
-        return keys
+        return keys if isinstance(self._files, RowFiles) else None
 
     def _keys(self, file: RowFile, usual: _Keys | None, columns: tuple[str, ...]) -> _Keys:
-        """A row that lacks its file's `usual` text or rating gets no other field in its place."""
+        """A row that lacks its file's `usual` text gets no other field in its place."""
         chosen = (usual and usual.texts) or self._options.text_fields or (None,)
-        texts = [find_column(columns, TEXT, name, "--text-field") for name in chosen]
+        texts = (find_column(columns, TEXT, name, "--text-field") for name in chosen)
+        rating = self._rating_column(file, usual, columns)
+        named_date = self._date_field or (usual and usual.date)
+        return _Keys(
+            texts=tuple(text for text in texts if text is not None),
+            rating=rating,
+            id=names.find_id_column(columns),
+            groups=tuple(find_column(columns, (), name) for name in self.group_columns),
+            date=find_column(columns, (), named_date)
+            if named_date
+            else names.first_column(columns, self._date_names),
+            author=names.first_column(columns, self._author_names),
+            kept=tuple(find_column(columns, (), name) for name in self.kept_columns),
+            origin=Origin(file.name, _scale_in_name(rating or "")),
+        )
+
+    def _rating_column(
+        self, file: RowFile, usual: _Keys | None, columns: tuple[str, ...]
+    ) -> str | None:
         try:
-            own = rating = find_column(
-                columns, RATING, self._options.rating_field, "--rating-field"
-            )
+            own = find_column(columns, RATING, self._options.rating_field, "--rating-field")
         except BadRow as tie:
             if not self._keep_empty:
                 raise
-            own = rating = None
             file.note(f"read as unrated, since {tie}")
-        if (
-            usual
-            and usual.rating
-            and not (rating := find_column(columns, (), usual.rating))
-            and own
-        ):
+            file.notes.left_out[f"column of ratings, since {tie}"] = 1
+            own = None
+        if not (usual and usual.rating):
+            return own
+        if not (rating := find_column(columns, (), usual.rating)) and own:
             file.note(f"rows with {own!r} but no {usual.rating!r} are read as unrated")
-        found = tuple(text for text in texts if text is not None)
-        group = find_column(columns, (), self._group_by)
-        named_date = self._date_field or (usual and usual.date)
-        date = (
-            find_column(columns, (), named_date)
-            if named_date
-            else names.first_column(columns, self._date_names)
-        )
-        kept = tuple(find_column(columns, (), name) for name in self._keep_columns)
-        return _Keys(found, rating, names.find_id_column(columns), group, date, kept)
+            file.notes.left_out[f"column {show(own)}, where rows lack {show(usual.rating)}"] = 1
+        return rating
 
-    def _review(
-        self, file: RowFile, line: int, fields: Fields, keys: _Keys, scales: set[float]
-    ) -> Review:
-        texts, rating_key, id_key, group_key, date_key, kept_keys = keys
+    def _review(self, file: RowFile, line: int, fields: Fields, keys: _Keys) -> Review:
+        texts, rating_key, id_key, group_keys, date_key, author_key, kept_keys, origin = keys
         if not texts:
             raise BadRow("the text is missing")
         given = fields[texts[0]] if len(texts) == 1 else join_texts(fields[key] for key in texts)
@@ -179,27 +232,45 @@ class ReviewStream:
         if text is not given and text:
             file.notes.count("replaced lone surrogates with U+FFFD in {} of the texts")
         rating, top = to_rating(written := fields.get(rating_key))
-        if top:
-            scales.add(top)
         if rating is None and not is_blank(written):
             if not self._keep_empty:
                 raise BadRow("the rating is not a number", show(written))
             place = f"{file.name}, line {line}: {show(written)}"
             file.notes.count("could not read {} of the ratings, and left them out", place)
-        group = None if group_key is None else to_name(fields[group_key])
-        name = to_name(fields.get(id_key)) or _content_id(text, rating)
-        if date_key is None and not kept_keys:
-            return Review(name, text, rating, group)
+            file.notes.left_out["rating that could not be read"] += 1
+        if top or author_key:
+            scale = str(Scale.out_of(top)) if top else origin.scale
+            origin = Origin(origin.file, scale, _author_hash(fields.get(author_key)))
+        name = to_name(fields.get(id_key)) or content_id(text, rating)
+        if date_key is None and not (kept_keys or group_keys):
+            return Review(name, text, rating, origin=origin)
+        group = combined_group([to_name(fields.get(key)) for key in group_keys])
         values = (to_name(fields.get(key)) for key in kept_keys)
-        kept = dict(zip(self._keep_columns, values, strict=True))
-        return Review(name, text, rating, group, to_name(fields.get(date_key)), kept)
+        kept = dict(zip(self.kept_columns, values, strict=True))
+        return Review(name, text, rating, group, to_name(fields.get(date_key)), kept, origin)
 
 
-def note_mixed_scales(notes: Notes, scales: set[float]) -> None:
-    if len(scales) > 1:
-        tops = " and ".join(f"{top:g}" for top in sorted(scales)[:5])
-        notes.say(f"ratings out of {tops} are mixed, and each is read as its first number")
+def combined_group(values: Sequence[str | None]) -> str | None:
+    """Name the group of a review that has these values in the columns of `--group-by`."""
+    return " / ".join(value or _NO_GROUP for value in values) if any(values) else None
 
 
-def _content_id(text: str, rating: float | None) -> str:
+def content_id(text: str, rating: float | None) -> str:
+    """Make the id of a review whose file gives it none."""
     return hashlib.blake2b(f"{rating}\n{text}".encode(), digest_size=12).hexdigest()
+
+
+def _scale_in_name(column: str) -> str | None:
+    found = _SCALE_IN_NAME.search(column.lower())
+    with suppress(SentilareError):
+        if found and found["ends"]:
+            return str(Scale.parse(found["ends"]))
+    return str(Scale.out_of(float(found["top"]))) if found and int(found["top"] or 0) else None
+
+
+def _author_hash(author: Any) -> str | None:
+    """Sites write "A Google user" or the like for many people, who are not one author."""
+    name = (to_name(author) or "").casefold()[:200]
+    if _NO_AUTHOR.fullmatch(name):
+        return None
+    return hashlib.blake2b(name.encode(), digest_size=8).hexdigest()

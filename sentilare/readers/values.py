@@ -17,7 +17,7 @@ _DECIMAL_COMMA = re.compile(r"[+-]?\d+,(\d{1,2}|\d{4,})")  # 1,234 could be a th
 _RATING = re.compile(
     r"(?:rated )?([\w.,]+?)(?: ?stars?)?(?: ?(?:/|out of|of) ?([\w.]+?))?( ?stars?)?"
 )
-_STARS = re.compile("([★⭐]+)☆*")
+_STARS = re.compile("([★⭐]+)(☆*)")
 _NUMBER_WORDS = "zero one two three four five six seven eight nine ten"
 _RATING_WORDS = {word: float(number) for number, word in enumerate(_NUMBER_WORDS.split())}
 _THUMBS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
@@ -91,13 +91,13 @@ def to_rating(value: Any) -> tuple[float | None, float | None]:
         return number, None
     words = " ".join(unicodedata.normalize("NFKC", str(value)).casefold().replace("_", " ").split())
     if stars := _STARS.fullmatch(re.sub("[ \ufe0f]", "", words)):
-        return float(len(stars[1])), None
+        return float(len(stars[1])), float(len(stars[0])) if stars[2] else None
     if len(words) > 40 or not (found := _RATING.fullmatch(words)):
         return None, None
     rating, top = (_RATING_WORDS.get(part, to_number(part)) for part in found.group(1, 2))
     if found[2] and (rating is None or top is None or rating > top):
         return None, None
-    return _THUMBS.get(words, rating), top
+    return (_THUMBS[words], 1.0) if words in _THUMBS else (rating, top)
 
 
 def to_name(value: Any) -> str | None:
