@@ -237,7 +237,10 @@ class Analysis:
     """As written."""
     kept: Mapping[str, str | None] = field(default_factory=dict, hash=False)
     """The values of the columns that `--keep-column` names."""
+    origin: Origin = field(default=Origin(), compare=False, repr=False)
 
     def to_dict(self) -> dict[str, Any]:
         """Plain dicts and lists, as in a line of `sentilare analyze`."""
-        return {k: list(v) if isinstance(v, tuple) else v for k, v in asdict(self).items()}
+        values = asdict(self)
+        del values["origin"]
+        return {k: list(v) if isinstance(v, tuple) else v for k, v in values.items()}

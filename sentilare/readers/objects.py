@@ -49,4 +49,5 @@ def blank_analysis(review: Review | Rejected, row: int) -> Analysis:
         row=row,
         date=review.date,
         kept=review.kept,
+        origin=review.origin,
     )
