@@ -28,7 +28,9 @@ def file_digest(path: Path) -> str:
 
 
 def folder_digests(folder: Path) -> dict[str, str]:
-    files = sorted(path for path in folder.rglob("*") if path.is_file())
+    """Digest every file of a folder, but for the list and the lock of its owner."""
+    paths = (path for path in folder.rglob("*") if not path.name.startswith("_sentilare."))
+    files = sorted(path for path in paths if path.is_file())
     return {path.relative_to(folder).as_posix(): file_digest(path) for path in files}
 
 

@@ -179,13 +179,29 @@ class OwnedFolder(Place):
         """Yield an empty local folder. On success its files move in, and `last` after the rest."""
         with self._scratch() as stage:
             yield stage
-            paths = (path for path in sorted(stage.rglob("*")) if path.is_file())
-            files = {path.relative_to(stage).as_posix(): path for path in paths}
+            files = _files_in(stage)
             if last in files:  # A header that marks the others as complete.
                 files[last] = files.pop(last)
                 self.check(files)
                 self.remove(last)
             self.move_in(files, editable=editable)
+
+    @contextmanager
+    def whole_folder(self, name: str) -> Iterator[Path]:
+        """Yield an empty folder, which on success becomes a local subfolder in a single step.
+
+        Its files are not for editing: a later change to one counts as damage.
+        """
+        with self._scratch() as scratch:
+            (stage := scratch / "folder").mkdir()
+            yield stage
+            files = {f"{name}/{inner}": path for inner, path in _files_in(stage).items()}
+            if self.exists(name):  # A user's file has kept an earlier one there.
+                self.move_in(files, editable=False)
+                return
+            self.check(files)
+            self._record(*map(Listed, files))
+            self._put(name, stage, whole=True)
 
     def move_in(self, files: Mapping[str, Path], *, editable: bool = True) -> None:
         """List local files under new names, and then move them there, in order."""
@@ -371,6 +387,12 @@ def discard(location: Location, *, inputs: Iterable[Location] = ()) -> None:
             folder.remove()
         with suppress(OSError):
             path.rmdir()
+
+
+def _files_in(stage: Path) -> dict[str, Path]:
+    """Map relative names to files. A stage that was itself claimed has a list, which is dropped."""
+    paths = (path for path in sorted(stage.rglob("*")) if path.is_file() and path != stage / LIST)
+    return {path.relative_to(stage).as_posix(): path for path in paths}
 
 
 def _parents(name: str) -> list[str]:

@@ -15,18 +15,20 @@ from sentilare.files import (
     write_json,
 )
 from sentilare.inference.aspect_vectors import AspectVectors
-from sentilare.inference.spec import HEADER
+from sentilare.inference.spec import CHECKPOINTS, HEADER, LOGS
 from sentilare.knowledge.annotator import Annotator
 from sentilare.knowledge.encoder import SentenceEncoder, check_probe
 from sentilare.models.knowledge_model import KnowledgeModel
 from sentilare.stored.folder import ENCODER, GLOVE, KNOWLEDGE, OWN_WEIGHTS, STOCK_WEIGHTS
 from sentilare.stored.header import FORMAT, VERSION
+from sentilare.stored.output import check_free, claim
 
+_RUN_FILES = (f"{CHECKPOINTS}/run.json", f"{LOGS}/metrics.jsonl", f"{LOGS}/curves.png")
 _STOCK = "transformer."
 
 
 class ModelWriter:
-    """Made before training, which then cannot end for want of something that the folder needs."""
+    """Writes a trained model. It is made first, so that nothing can stop it once training ends."""
 
     def __init__(
         self,
@@ -37,6 +39,7 @@ class ModelWriter:
     ) -> None:
         self._folder, self._tokenizer, self._vectors = folder, tokenizer, vectors
         self._annotator, self._pack = annotator, annotator.pack
+        check_free(folder, [*self._names(), *_RUN_FILES, f"{LOGS}/tensorboard/"])
 
     def prepare(self) -> int:
         """Fetch all but the weights, and return about how many bytes that will take."""
@@ -48,26 +51,39 @@ class ModelWriter:
         return size + (self._vectors.vectors.nbytes if self._vectors else 0)
 
     def write(self, model: KnowledgeModel, weights: Mapping[str, Tensor]) -> None:
-        """`weights` are whole and in float32, which under ZeRO the model's own are not.
+        """Write the model's files, and last the header, so a folder that has one is complete.
 
-        The header comes last, so a folder that has one is complete.
+        `weights` are whole and in float32, which under ZeRO the model's own are not.
         """
-        folder = self._folder
-        folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".tmp-", dir=folder) as temporary:
-            stage = Path(temporary)
-            self._write_files(stage, model, weights)
-            digests = folder_digests(stage)
-            (folder / HEADER).unlink(missing_ok=True)
-            for name in digests:
-                (folder / name).parent.mkdir(parents=True, exist_ok=True)
-                (stage / name).replace(folder / name)
-        # The oldest that can hold it.
-        version = VERSION if model.spec.is_joint or model.spec.annotator.cleans else 1
-        header = {"format": FORMAT, "version": version, "model": model.spec.to_json()}
-        write_json(folder / HEADER, {**header, "files": digests})
-        for name in digests:  # safetensors writes its files for their owner alone.
-            (folder / name).chmod((folder / HEADER).stat().st_mode)
+        with claim(self._folder) as folder:
+            with folder.staging(last=HEADER) as stage:
+                self._write_files(stage, model, weights)
+                digests = folder_digests(stage)
+                header = {"format": FORMAT, "version": VERSION, "model": model.spec.to_json()}
+                write_json(stage / HEADER, {**header, "files": digests})
+                for name in digests:  # safetensors writes its files for their owner alone.
+                    (stage / name).chmod((stage / HEADER).stat().st_mode)
+            for part in (KNOWLEDGE, ENCODER, GLOVE):  # An earlier model may have had more.
+                folder.remove(part, keep=digests)
+
+    def _names(self) -> list[str]:
+        """List the files that `write` will make."""
+        names = [HEADER, STOCK_WEIGHTS, OWN_WEIGHTS, "config.json", *[GLOVE] * bool(self._vectors)]
+        with tempfile.TemporaryDirectory() as trial:
+            self._tokenizer.save_pretrained(trial)
+            names += (path.name for path in Path(trial).iterdir())
+        if not self._pack.is_built_in:
+            names += (f"{KNOWLEDGE}/{name}" for name in self._pack.file_names)
+        if self._needs_encoder:
+            # Its files' names are known only once it is loaded, so any may be in the way.
+            held = (self._folder / ENCODER).rglob("*")
+            names += (path.relative_to(self._folder).as_posix() for path in held if path.is_file())
+            names.append(f"{ENCODER}/")
+        return names
+
+    @property
+    def _needs_encoder(self) -> bool:
+        return bool(self._annotator.identity.encoder) and not self._pack.has_encoder
 
     def _write_files(
         self, stage: Path, model: KnowledgeModel, weights: Mapping[str, Tensor]
@@ -88,8 +104,8 @@ class ModelWriter:
 
     @cached_property
     def _encoder(self) -> SentenceEncoder | None:
-        """The sentence encoder, where the attention needs one and the pack does not hold it."""
-        if not self._annotator.identity.encoder or self._pack.has_encoder:
+        """Load the sentence encoder, where the attention needs one and the pack does not hold it."""
+        if not self._needs_encoder:
             return None
         source = str(self._annotator.encoder_copy or self._pack.encoder_source)
         try:

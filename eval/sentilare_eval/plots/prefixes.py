@@ -6,6 +6,7 @@ from pathlib import Path
 from sentilare.errors import SentilareError
 from sentilare.inference.predictor import Predictor
 from sentilare.knowledge.annotator import Annotator
+from sentilare.stored.output import check_free, claim
 from sentilare_eval.plots.prefix_plot import draw_prefixes, picture_format
 
 _MOST_WORDS = 120
@@ -13,6 +14,7 @@ _MOST_WORDS = 120
 
 def explain_prefixes(text: str, folders: Sequence[Path], out: Path) -> None:
     picture_format(out)  # Before the models are loaded.
+    check_free(out.parent, [out.name])
     if len(set(folders)) not in (1, 2):
         raise SentilareError("--model takes one model or two.")
     count = len(Annotator().tag([text]).pos)
@@ -29,4 +31,5 @@ def explain_prefixes(text: str, folders: Sequence[Path], out: Path) -> None:
         name: [prediction.probabilities for prediction in model.predict(prefixes)]
         for name, model in models.items()
     }
-    draw_prefixes(words, probabilities, out)
+    with claim(out.parent) as folder, folder.staging() as stage:
+        draw_prefixes(words, probabilities, stage / out.name)

@@ -143,7 +143,10 @@ def _run(folder: Place, names: set[str]) -> Iterator[Listed]:
         for step in folder.names("checkpoints"):
             if re.fullmatch(r"checkpoints/\.tmp-([0-9a-f]{8}-)?step-\d{9}", step):
                 yield Listed(step, "scratch")
-            elif _header(folder, f"{step}/checkpoint.json") and re.search(r"/step-\d{9}$", step):
+            elif re.search(r"/step-\d{9}$", step) and (
+                _header(folder, f"{step}/checkpoint.json")
+                or all(folder.exists(f"{step}/{name}") for name in _CHECKPOINT_FILES[1:])
+            ):
                 yield from (Listed(f"{step}/{name}") for name in _CHECKPOINT_FILES)
     # `learn` deletes a stage's checkpoints, and leaves its logs.
     is_trained = has_run or ("sentilare.json" in names and _header(folder, "sentilare.json"))

@@ -1,18 +1,16 @@
 """The folder of a run: who may use it, and what it is resumed from."""
 
 import json
-import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from sentilare.errors import SentilareError
-from sentilare.files import parse_header, write_json
+from sentilare.files import parse_header
 from sentilare.inference.spec import CHECKPOINTS, HEADER
 from sentilare.knowledge.identity import DEFAULT_VERSION, Identity, Version
+from sentilare.stored.output import OwnedFolder, claim
 from sentilare_training.config import TrainingConfig
 from sentilare_training.engine.checkpoints import Best, Checkpoint, Checkpoints
 from sentilare_training.engine.deepspeed_engine import EngineState
@@ -32,13 +30,14 @@ def claimed(
     with ExitStack() as stack:
         newest: list[Checkpoint] = []
 
-        def claim() -> bool:
-            stack.enter_context(_locked(config.out))
-            _check_same_run(config, json.loads(json.dumps(identity)), checkpoints)
+        def take_folder() -> bool:
+            names = [f"{CHECKPOINTS}/{_RECORD}", *checkpoints.names_to_keep_free()]
+            folder = stack.enter_context(claim(config.out, names))
+            _check_same_run(config, json.loads(json.dumps(identity)), checkpoints, folder)
             newest.extend(filter(None, [checkpoints.newest()]))
             return bool(newest)
 
-        resumes = ranks.on_first(claim)
+        resumes = ranks.on_first(take_folder)
         yield checkpoints, _shared(newest.pop() if newest else None, ranks) if resumes else None
 
 
@@ -73,21 +72,8 @@ def _check_ranks_agree(identities: list[dict[str, Any]]) -> None:
             )
 
 
-@contextmanager
-def _locked(out: Path) -> Iterator[None]:
-    try:
-        (out / CHECKPOINTS).mkdir(parents=True, exist_ok=True)
-        lock = FileLock(out / CHECKPOINTS / ".lock").acquire(blocking=False)
-    except Timeout:
-        raise SentilareError(f"Another run is training in {out}.") from None
-    except OSError as error:
-        raise SentilareError(f"Cannot write to {out}: {error.strerror}.") from error
-    with lock:
-        yield
-
-
 def _check_same_run(
-    config: TrainingConfig, identity: dict[str, Any], checkpoints: Checkpoints
+    config: TrainingConfig, identity: dict[str, Any], checkpoints: Checkpoints, folder: OwnedFolder
 ) -> None:
     out, record = config.out, checkpoints.folder / _RECORD
     if out.resolve() == Path(config.base).resolve():
@@ -95,9 +81,8 @@ def _check_same_run(
     has_model = (out / HEADER).exists() or (out / "config.json").exists()
     cure = "Choose another --out, or add --restart to discard it."
     if config.restart:
-        for old in checkpoints.folder.glob("step-*"):
-            shutil.rmtree(old)
-        (out / HEADER).unlink(missing_ok=True)
+        checkpoints.clear()
+        folder.remove(HEADER)
     elif checkpoints.count() and record.exists():
         before = parse_header(record.read_bytes(), record, FORMAT, VERSION)["identity"]
         changed = [
@@ -110,4 +95,5 @@ def _check_same_run(
             raise SentilareError(f"{out} holds a run that cannot be continued: {causes}.\n{cure}")
     elif has_model or checkpoints.count():
         raise SentilareError(f"{out} already holds a model, with no run to continue. {cure}")
-    write_json(record, {"format": FORMAT, "version": VERSION, "identity": identity})
+    content = json.dumps({"format": FORMAT, "version": VERSION, "identity": identity}, indent=2)
+    folder.write(f"{CHECKPOINTS}/{_RECORD}", content.encode(), editable=False)
