@@ -17,7 +17,7 @@ import stand_ins
 from measure import SENTILARE, measure, show
 from sentilare.devices import require_working_gpu
 from sentilare.process import environment
-from sentilare_cli.launcher import under_launcher
+from sentilare_training.engine.launcher import under_launcher
 from sentilare_cli.training_commands import Pretrain
 from sentilare_training.presets import PRETRAINING
 

@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass
 
 import tyro
 
-from sentilare_cli.allocator import tune_memory_for_training
+from sentilare_training.engine.allocator import tune_memory_for_training
 from sentilare_cli.results import Reporting
 from sentilare_training.config import FinetuneConfig, PretrainConfig
 from sentilare_training.reproduce.config import ReproduceConfig

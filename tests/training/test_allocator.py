@@ -7,7 +7,7 @@ from support import environment, run
 
 GELU_OF_MANY_LENGTHS = """
 import torch
-from sentilare_cli.allocator import tune_memory_for_training
+from sentilare_training.engine.allocator import tune_memory_for_training
 
 tune_memory_for_training()
 for length in [*range(2, 202), 2]:

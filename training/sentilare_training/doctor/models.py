@@ -15,7 +15,7 @@ from sentilare.arrays import Array
 from sentilare.devices import cpu_was_asked_for
 from sentilare.files import staged, write_json
 from sentilare_cli.corpus_commands import Prep
-from sentilare_cli.launcher import run_here, under_launcher
+from sentilare_training.engine.launcher import run_here, under_launcher
 from sentilare_cli.model_commands import Export
 from sentilare_cli.training_commands import Finetune, Pretrain
 from sentilare_training.config import TrainingConfig

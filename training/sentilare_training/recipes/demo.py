@@ -12,7 +12,7 @@ from sentilare.errors import SentilareError
 from sentilare.knowledge.identity import DEFAULT_ENCODER
 from sentilare_cli.analysis_commands import Analyze
 from sentilare_cli.corpus_commands import Prep
-from sentilare_cli.launcher import command_words, run_here, under_launcher
+from sentilare_training.engine.launcher import command_words, run_here, under_launcher
 from sentilare_cli.parsing import Command
 from sentilare_cli.training_commands import Finetune, Pretrain
 from sentilare_training.recipes.learn.command import Learn

@@ -13,7 +13,7 @@ from sentilare.knowledge.identity import DEFAULT_ENCODER
 from sentilare.readers.options import LabelOptions, ReadOptions
 from sentilare.tasks import JOINT, TERMS
 from sentilare_cli.corpus_commands import Inputs
-from sentilare_cli.launcher import refuse_ranks, run_here, under_launcher
+from sentilare_training.engine.launcher import refuse_ranks, run_here, under_launcher
 from sentilare_cli.results import Reporting, Switch
 from sentilare_cli.training_commands import Finetune
 from sentilare_prep.config import PoolOptions

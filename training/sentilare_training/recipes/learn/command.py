@@ -8,7 +8,7 @@ from sentilare.errors import SentilareError
 from sentilare.knowledge.identity import DEFAULT_ENCODER
 from sentilare.readers.options import LabelOptions
 from sentilare_cli.corpus_commands import Inputs
-from sentilare_cli.launcher import refuse_ranks
+from sentilare_training.engine.launcher import refuse_ranks
 from sentilare_cli.results import Reporting
 
 
@@ -43,7 +43,7 @@ class Learn(Reporting, LabelOptions):
         labels = read_files(self.labels, for_labels(self))
         stream = ReviewStream(self.inputs, self, keep_empty=True, exclude=str(self.out))
 
-        from sentilare_training.recipes.learn.course import Course
+        from sentilare_training.recipes.learn.recipe import Course
 
         self.report(Course(self, stream, labels).take())
 

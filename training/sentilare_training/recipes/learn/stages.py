@@ -22,7 +22,7 @@ from sentilare.files import json_digest, staged
 from sentilare.inference.spec import CHECKPOINTS, HEADER, WORK
 from sentilare.storage import MANIFEST
 from sentilare.stored.header import read_header
-from sentilare_cli.launcher import command_words, run_here
+from sentilare_training.engine.launcher import command_words, run_here
 from sentilare_cli.parsing import Command
 
 _MARK = "learn"
