@@ -17,8 +17,7 @@ import stand_ins
 from measure import SENTILARE, measure, show
 from sentilare.devices import require_working_gpu
 from sentilare.process import environment
-from sentilare_training.engine.launcher import under_launcher
-from sentilare_cli.training_commands import Pretrain
+from sentilare_training.engine.launcher import launcher_command
 from sentilare_training.presets import PRETRAINING
 
 PAPER_REVIEWS = 6_685_900
@@ -42,7 +41,7 @@ def main(
         flags = ["--data", corpus, "--base", base or stand_ins.roberta(Path(folder, "base"))]
         flags += ["--batch-size", batch_size, "--held-out", 0, "--out", out]
         flags += ["--max-steps", every * _LOG_LINES, "--log-every", every]
-        measure(under_launcher(Pretrain, *flags))
+        measure([*launcher_command("sentilare_cli"), "pretrain", *flags])
         rate = steady_rate(out / "logs" / "metrics.jsonl")
     show(f"pretraining {where}, measured", rate, unit="tokens/s")
     hours = PAPER_REVIEWS * TOKENS_A_REVIEW / rate / 3600

@@ -1,19 +1,33 @@
-"""What it takes to use a sentiment-aware model: annotate text, predict, and analyse reviews.
+"""Learn what reviews praise and criticise, and train the models that do it.
 
-    for analysis in sentilare.Analyzer("runs/model").analyze(["Fine tea, slow staff."]):
+    sentilare.learn("reviews.csv", out="runs/model")
+    for analysis in sentilare.analyze(["Fine tea, slow staff."], "runs/model"):
         print(analysis.aspects)
 
-Models are made by the `sentilare` command. This package imports neither Ray nor DeepSpeed.
-The names in `__all__` are the whole public Python interface. Heavy imports wait until first use.
+The names in `__all__` are the whole public Python interface. A command's function takes its flags
+as keywords, and `to_dict()` of its result is what `--json` prints. Only this module imports from
+the packages above it, and every heavy import waits until first use.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
-from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
+from sentilare.calls import calling, keywords_of
 from sentilare.errors import SentilareError
+from sentilare.keywords import (
+    DistillKeywords,
+    EvaluateKeywords,
+    ExportKeywords,
+    FilePath,
+    FinetuneKeywords,
+    LearnKeywords,
+    PrepareKeywords,
+    PretrainKeywords,
+    Reviews,
+    SuggestKeywords,
+)
 from sentilare.knowledge.identity import DEFAULT_VERSION, Attention, Version
 from sentilare.records import (
     Analysis,
@@ -30,9 +44,17 @@ from sentilare.records import (
 )
 
 if TYPE_CHECKING:
+    from sentilare.commands import Written
     from sentilare.inference.analyzer import Analyzer, Models
     from sentilare.inference.predictor import Predictor
     from sentilare.knowledge.annotator import Annotator
+    from sentilare_eval.commands import EvaluateResult
+    from sentilare_prep.jobs.annotation import PrepResult
+    from sentilare_training.finetune import FinetuneResult
+    from sentilare_training.pretrain import PretrainResult
+    from sentilare_training.recipes.distill import DistillResult
+    from sentilare_training.recipes.learn.command import LearnResult
+    from sentilare_training.recipes.suggest.command import SuggestResult
 
 __all__ = [
     "Analysis",
@@ -50,18 +72,24 @@ __all__ = [
     "Word",
     "analyze",
     "annotate",
+    "distill",
+    "evaluate",
+    "export",
+    "finetune",
+    "learn",
     "load",
+    "prepare",
+    "pretrain",
     "read_reviews",
+    "suggest",
 ]
-
-_Place = str | PathLike[str]
 
 
 def annotate(
     text: str,
     *,
     attention: Attention = "paper",
-    knowledge: _Place | None = None,
+    knowledge: FilePath | None = None,
     fast: bool = False,
     annotator: Version = DEFAULT_VERSION,
 ) -> Annotation:
@@ -74,7 +102,7 @@ def annotate(
     return next(_annotator(pack, attention, fast, annotator).annotate([text]).annotations())
 
 
-def load(folder: _Place, *, device: str | None = None, int8: bool = False) -> "Predictor":
+def load(folder: FilePath, *, device: str | None = None, int8: bool = False) -> "Predictor":
     """Load a fine-tuned model, to `predict` its task. For whole reviews, use an `Analyzer`.
 
     It runs on `device`, or else on a GPU if there is one. `int8` is a faster path for CPUs.
@@ -85,7 +113,7 @@ def load(folder: _Place, *, device: str | None = None, int8: bool = False) -> "P
 
 
 def read_reviews(
-    *inputs: _Place,
+    *inputs: FilePath,
     format: str | None = None,
     text_field: str | Sequence[str] | None = None,
     rating_field: str | None = None,
@@ -121,6 +149,85 @@ def analyze(
     from sentilare.inference.analyzer import Analyzer
 
     return Analyzer(models, device=device, int8=int8).analyze(reviews)
+
+
+@keywords_of("sentilare_training.recipes.learn.command:LearnConfig")
+def learn(*reviews: Reviews, **keywords: Unpack[LearnKeywords]) -> "LearnResult":
+    """Make a model of what your reviews praise and criticise. It needs no labels.
+
+    The reviews are files, a DataFrame or a list of texts. Their ratings help, if they have any.
+    """
+    with calling(learn, keywords, reviews=reviews) as config:
+        from sentilare_training.recipes.learn.command import learn as run
+
+        return run(config)
+
+
+@keywords_of("sentilare_training.recipes.suggest.command:SuggestConfig")
+def suggest(*reviews: Reviews, **keywords: Unpack[SuggestKeywords]) -> "SuggestResult":
+    """Pick the sentences that are most worth labelling, and write them pre-labelled."""
+    with calling(suggest, keywords, reviews=reviews) as config:
+        from sentilare_training.recipes.suggest.command import suggest as run
+
+        return run(config)
+
+
+@keywords_of("sentilare_prep.config:PrepConfig")
+def prepare(*reviews: Reviews, **keywords: Unpack[PrepareKeywords]) -> "PrepResult":
+    """Annotate raw reviews into a Parquet corpus to pretrain on, as `sentilare prep` does."""
+    if type(limit := keywords.get("max_rejected")) is int:
+        keywords["max_rejected"] = str(limit)
+    with calling(prepare, keywords, reviews=reviews) as config:
+        from sentilare_prep.jobs.annotation import prepare as run
+
+        return run(config)
+
+
+@keywords_of("sentilare_training.config:PretrainConfig")
+def pretrain(**keywords: Unpack[PretrainKeywords]) -> "PretrainResult":
+    """Train a backbone on a corpus with the label-aware masked LM, or spliced supervision."""
+    with calling(pretrain, keywords) as config:
+        from sentilare_training.pretrain import pretrain as run
+
+        return run(config)
+
+
+@keywords_of("sentilare_training.config:FinetuneConfig")
+def finetune(**keywords: Unpack[FinetuneKeywords]) -> "FinetuneResult":
+    """Train a model for a task, from labelled files."""
+    with calling(finetune, keywords) as config:
+        from sentilare_training.finetune import finetune as run
+
+        return run(config)
+
+
+@keywords_of("sentilare_training.recipes.distill:DistillConfig")
+def distill(*reviews: Reviews, **keywords: Unpack[DistillKeywords]) -> "DistillResult":
+    """Teach a small joint model what a large one, the `teacher`, says of your reviews."""
+    with calling(distill, keywords, reviews=reviews) as config:
+        from sentilare_training.recipes.distill import distill as run
+
+        return run(config)
+
+
+@keywords_of("sentilare_eval.commands:EvaluateConfig")
+def evaluate(
+    model: FilePath, file: FilePath, **keywords: Unpack[EvaluateKeywords]
+) -> "EvaluateResult":
+    """Score a model, or a folder of aspect models, on a labelled file."""
+    with calling(evaluate, {"model": model, "file": file, **keywords}) as config:
+        from sentilare_eval.commands import evaluate as run
+
+        return run(config)
+
+
+@keywords_of("sentilare.commands:ExportConfig")
+def export(model: FilePath, **keywords: Unpack[ExportKeywords]) -> "Written":
+    """Write a model as a stock transformers model, and with `onnx=True` as ONNX too."""
+    with calling(export, {"model": model, **keywords}) as config:
+        from sentilare.commands import export as run
+
+        return run(config)
 
 
 def __getattr__(name: str) -> Any:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import Field, fields, is_dataclass
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import tyro
 
@@ -13,6 +13,9 @@ if TYPE_CHECKING:
 else:  # As a flag, it takes one value each time, and so leaves positional arguments alone.
     OneOrMore = tyro.conf.UseAppendAction[tuple[str, ...]]
 
+Switch = Annotated[bool, tyro.conf.FlagCreatePairsOff]
+"""A flag that is off by default, and so needs no `--no-` form."""
+
 Config = TypeVar("Config")
 
 
@@ -22,6 +25,14 @@ def flag(name: str) -> str:
 
 def several(given: OneOrMore) -> tuple[str, ...]:
     return (given,) if isinstance(given, str) else tuple(given or ())
+
+
+def flag_words(**keywords: object) -> Iterator[str]:
+    """Write keywords as a user would type them. Those that are None or False are left out."""
+    for name, value in keywords.items():
+        if value is not None and value is not False:
+            values = value if isinstance(value, list | tuple) else [] if value is True else [value]
+            yield from (flag(name), *map(str, values))
 
 
 def flag_fields(kind: Any) -> Iterator[Field[Any]]:

@@ -1,5 +1,4 @@
-"""The `sentilare` command, and the only package that joins prep and training.
+"""The `sentilare` command. It only parses flags, calls one function, and prints the result.
 
-`main` has the table of commands. Each is a dataclass whose fields are its flags, and it imports
-its work only when it runs, so that `--help` is quick.
+`commands` is the table of them all, `main` parses and reports mistakes, and `results` prints.
 """

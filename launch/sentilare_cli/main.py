@@ -1,64 +1,60 @@
 """Finds the command, parses its flags, and turns a user's mistake into a line or two."""
 
-import logging
+import json
 import os
 import re
 import sys
 import time
-from contextlib import suppress
-from importlib.metadata import version
-from typing import NoReturn
+from dataclasses import dataclass, field, fields, make_dataclass
+from pkgutil import resolve_name
+from typing import Annotated, Any, NoReturn
+
+import tyro
 
 from sentilare.errors import SentilareError
-from sentilare.readers.messages import printable
-from sentilare_cli import (
-    analysis_commands,
-    corpus_commands,
-    knowledge_commands,
-    model_commands,
-    training_commands,
-)
-from sentilare_cli.parsing import Command, parse_flags
-from sentilare_cli.results import is_first_rank
-from sentilare_training.doctor.command import Doctor
-from sentilare_training.recipes.demo import Demo
-from sentilare_training.recipes.distill import Distill
-from sentilare_training.recipes.learn.command import Learn
-from sentilare_training.recipes.suggest.command import Suggest
+from sentilare.flags import Switch
+from sentilare.process import is_first_rank
+from sentilare.progress import printable_lines, progress_on_stderr
+from sentilare_cli.commands import COMMANDS, Command
+from sentilare_cli.results import as_dict
+from sentilare_training.doctor.command import DoctorResult
+from sentilare_training.engine.allocator import tune_memory_for_training
+from sentilare_training.engine.stopping import Stopped
 
-COMMANDS: dict[str, type[Command]] = {
-    "demo": Demo,
-    "doctor": Doctor,
-    "learn": Learn,
-    "suggest": Suggest,
-    "annotate": knowledge_commands.Annotate,
-    "knowledge build": knowledge_commands.KnowledgeBuild,
-    "knowledge train-tagger": knowledge_commands.TrainTagger,
-    "prep": corpus_commands.Prep,
-    "inspect": corpus_commands.Inspect,
-    "pretrain": training_commands.Pretrain,
-    "finetune": training_commands.Finetune,
-    "distill": Distill,
-    "evaluate": model_commands.Evaluate,
-    "predict": model_commands.Predict,
-    "analyze": analysis_commands.Analyze,
-    "report": analysis_commands.Report,
-    "explain": model_commands.Explain,
-    "reproduce": training_commands.Reproduce,
-    "export": model_commands.Export,
-    "import-original": model_commands.ImportOriginal,
-}
-_PACKAGES = ("sentilare", "sentilare_prep", "sentilare_training", "sentilare_eval", "sentilare_cli")
+# Only a program can pass a table as its reviews. A command line names files.
+_Inputs = Annotated[tuple[str, ...], tyro.conf.arg(metavar="INPUT...")]
+_Json = Annotated[Switch, tyro.conf.arg(help="Print the result as one JSON object.")]
+
+
+@dataclass(frozen=True)
+class Invocation:
+    """A parsed command line."""
+
+    command: Command
+    config: object
+    json: bool
+
+    def run(self) -> None:
+        if self.command.trains:
+            tune_memory_for_training()
+        result = resolve_name(self.command.function)(self.config)
+        if result is not None and is_first_rank():
+            if self.json:
+                print(json.dumps(as_dict(result)))
+            elif self.command.show:
+                self.command.show(result)
+        sys.stdout.flush()
+        if isinstance(result, DoctorResult) and not result.ok:
+            sys.exit(1)
 
 
 def main(arguments: list[str] | None = None) -> None:
     given = sys.argv[1:] if arguments is None else arguments
     # The DeepSpeed launcher adds this flag, and says the same in the environment.
     given = [word for word in given if not re.fullmatch(r"--local_rank=\d+", word)]
-    _log_to_stderr()
     try:
-        parse(given).run()
-        sys.stdout.flush()
+        with progress_on_stderr(always=True):
+            parse(given).run()
     except BrokenPipeError:  # As after `| head`.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(141)
@@ -66,51 +62,62 @@ def main(arguments: list[str] | None = None) -> None:
         _fail(str(error))
     except OSError as error:
         _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except Stopped:  # As for SIGTERM, so that a script does not go on to its next stage.
+        sys.exit(143)
     except KeyboardInterrupt:
         print("\nInterrupted. Prep and training go on from here when run again.", file=sys.stderr)
         sys.exit(130)
 
 
-def parse(arguments: list[str]) -> Command:
+def parse(arguments: list[str]) -> Invocation:
+    """Parse a command line. `--help` and `--version` are answered here, and end the program."""
     for name, command in COMMANDS.items():
         words = name.split()
         if arguments[: len(words)] == words:
-            return parse_flags(command, name, arguments[len(words) :])
+            return _parse_flags(name, command, arguments[len(words) :])
     if arguments == ["--version"]:
+        from importlib.metadata import version
+
         print(version("sentilare"))
     elif not arguments or arguments[-1] in ("-h", "--help"):
         print("usage: sentilare COMMAND [--help]\n")
         for name, command in COMMANDS.items():
-            print(f"  {name:<24}{(command.__doc__ or '').splitlines()[0]}")
+            print(f"  {name:<24}{command.summary}")
     else:
         raise SentilareError(f"There is no command {arguments[0]!r}. Try: {', '.join(COMMANDS)}.")
     sys.exit(0)
 
 
-def _log_to_stderr() -> None:
-    for package in _PACKAGES:
-        logger = logging.getLogger(package)
-        logger.handlers = [_AboveProgressBars()]
-        logger.propagate = False
-        logger.setLevel(logging.INFO if is_first_rank() else logging.ERROR)
-
-
-class _AboveProgressBars(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        from tqdm import tqdm
-
-        with suppress(OSError):  # Ctrl-C ends a `| tee` too, and the run has yet to save.
-            tqdm.write(_printable(self.format(record)), file=sys.stderr)
-
-
-def _printable(message: str) -> str:
-    """A message may quote a file's name, which may hold control characters."""
-    return "\n".join(map(printable, message.split("\n")))
+def _parse_flags(name: str, command: Command, arguments: list[str]) -> Invocation:
+    """Parse into a subclass of the config that marks its positional fields, and adds `--json`."""
+    types = {field.name: field.type for field in fields(command.config)}
+    added: list[Any] = [
+        (key, Annotated[_Inputs if key == "inputs" else types[key], tyro.conf.Positional])
+        for key in command.positional
+    ]
+    added += [("json", _Json, field(default=False))] if command.show else []
+    flags = make_dataclass(
+        "Flags",
+        added,
+        bases=(command.config,),
+        namespace={"__post_init__": lambda _: None},  # The real config is checked, once.
+        frozen=True,
+        kw_only=True,
+    )
+    parsed: object = tyro.cli(
+        flags,
+        args=arguments,
+        prog=f"sentilare {name}",
+        description=command.summary,
+        config=(tyro.conf.DisallowNone, tyro.conf.OmitArgPrefixes),
+    )
+    config = command.config(**{key: getattr(parsed, key) for key in types})
+    return Invocation(command, config, getattr(parsed, "json", False))
 
 
 def _fail(message: str) -> NoReturn:
     if not is_first_rank():
         # If the first rank has the same error, the launcher ends this one before it repeats it.
         time.sleep(10)
-    print(f"error: {_printable(message)}", file=sys.stderr)
+    print(f"error: {printable_lines(message)}", file=sys.stderr)
     sys.exit(1)

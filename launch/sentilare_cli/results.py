@@ -1,17 +1,20 @@
-"""A command's result on stdout, for people or as one JSON object."""
+"""Prints a command's result on stdout, for people."""
 
 import json
 import logging
-import os
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from typing import Annotated, Any
+from dataclasses import asdict, dataclass
+from itertools import groupby
+from typing import Any
 
-import tyro
+from sentilare.commands import Written
+from sentilare.flags import Switch
+from sentilare.records import Result
+from sentilare_prep.commands import AnnotateResult
+from sentilare_training.doctor.command import DoctorResult
+from sentilare_training.recipes.demo import DemoResult
 
 logger = logging.getLogger(__name__)
-
-Switch = Annotated[bool, tyro.conf.FlagCreatePairsOff]
 
 # Too long for a glance. `--json` has them.
 _DETAILS = {"settings", "data_digest"}
@@ -24,12 +27,48 @@ class Reporting:
     """Print the result as one JSON object."""
 
     def report(self, result: Mapping[str, Any]) -> None:
-        if is_first_rank():
-            print(json.dumps(result) if self.json else "\n".join(_lines(result, "")), flush=True)
+        print(json.dumps(result) if self.json else "\n".join(_lines(result, "")))
 
 
-def is_first_rank() -> bool:
-    return os.environ.get("RANK", "0") == "0"
+def as_dict(result: Any) -> dict[str, Any]:
+    return result.to_dict() if isinstance(result, Result) else asdict(result)
+
+
+def show_fields(result: Result) -> None:
+    print("\n".join(_lines(as_dict(result), "")))
+
+
+def show_place(result: Written) -> None:
+    print(result.out)
+
+
+def show_annotation(result: AnnotateResult) -> None:
+    from sentilare_cli.word_display import show_senses, show_words
+
+    show_words([explanation.word for explanation in result.explanations])
+    if result.shows_senses:
+        show_senses(result.explanations)
+
+
+def show_checks(result: DoctorResult) -> None:
+    width = max(len(check.name) for check in result.checks)
+    for node, checks in groupby(result.checks, lambda check: check.node):
+        if node:
+            print(f"Node {node}")
+        for check in checks:
+            print(f"{'ok' if check.ok else 'FAILED':<8}{check.name:<{width}}  {check.detail}")
+        print()
+    failed = sum(not check.ok for check in result.checks)
+    print(f"{failed} of {len(result.checks)} checks failed." if failed else "Every check passed.")
+
+
+def show_demo(result: DemoResult) -> None:
+    show_fields(result.learned)
+    for analysis in result.analyses:
+        print(f"\n{analysis.text}\n  overall: {analysis.sentiment} ({analysis.confidence:.0%})")
+        for aspect in analysis.aspects:
+            print(f"  {aspect.term}: {aspect.polarity} ({aspect.confidence:.0%})")
+    print(f"\nThe report: {result.report}")
 
 
 def warn_of_unreadable(rows: int) -> None:

@@ -7,10 +7,10 @@ from rich.table import Table
 from rich.text import Text
 
 from sentilare.knowledge.explain import Explanation
-from sentilare.records import POLARITY_NAMES, Word
+from sentilare.records import POLARITY_NAMES, Polarity, Word
 
-_STYLES = {-1: "bold red", 0: "", 1: "bold green"}
-_SIGNS = {-1: "-", 0: "", 1: "+"}
+_STYLES: dict[int, str] = dict(zip(Polarity, ("bold red", "", "bold green"), strict=True))
+_SIGNS: dict[int, str] = dict(zip(Polarity, ("-", "", "+"), strict=True))
 
 
 def show_words(words: Sequence[Word]) -> None:
@@ -25,18 +25,20 @@ def show_words(words: Sequence[Word]) -> None:
 
 def show_senses(explained: Sequence[Explanation]) -> None:
     console = Console()
-    for one in (one for one in explained if one.senses):
-        word = one.word
-        reason = "its sign is fixed" if one.fixed else "decided by this sentence"
-        verdict = f"{POLARITY_NAMES[word.polarity + 1]}, {reason}"
+    for explanation in filter(lambda explanation: explanation.senses, explained):
+        word = explanation.word
+        reason = "its sign is fixed" if explanation.fixed else "decided by this sentence"
+        verdict = f"{POLARITY_NAMES[Polarity(word.polarity).row]}, {reason}"
         heading = Text(f"\n{_printable(word.text)}", _STYLES[word.polarity] or "bold")
-        console.print(heading + Text(f" ({word.pos} {one.lemma}): {verdict}", "not bold default"))
+        console.print(
+            heading + Text(f" ({word.pos} {explanation.lemma}): {verdict}", "not bold default")
+        )
         table = Table("rank", "positive", "negative", box=None, header_style="dim")
-        for sense in one.senses:
+        for sense in explanation.senses:
             cells = [str(sense.rank), f"{sense.positive:.3f}", f"{sense.negative:.3f}"]
             cells += [] if sense.weight is None else [f"{sense.weight:.3f}"]
             table.add_row(*map(Text, cells + ([sense.gloss] if sense.gloss else [])))
-        if not one.fixed:
+        if not explanation.fixed:
             table.columns[3].header = "attention"
         console.print(table)
 

@@ -1,8 +1,9 @@
 import os
 
+from sentilare_cli.corpus_commands import Prep
+
 import sentilare
 from sentilare.stored.corpus import Corpus
-from sentilare_cli.corpus_commands import Prep
 from sentilare_training.recipes import demo
 from sentilare_training.recipes.learn.command import Learn
 from support import environment

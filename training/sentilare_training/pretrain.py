@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from sentilare.records import Result
 from sentilare_training.config import PretrainConfig
 from sentilare_training.engine.ranks import training_ranks
 from sentilare_training.loop import train
@@ -11,7 +12,7 @@ from sentilare_training.presets import pretraining_variant
 
 
 @dataclass(frozen=True, kw_only=True)
-class PretrainResult:
+class PretrainResult(Result):
     steps: int
     resumed_from_step: int
     share_of_text_cut: float | None
@@ -26,6 +27,7 @@ class PretrainResult:
 
 
 def pretrain(config: PretrainConfig) -> PretrainResult:
+    """Pretrain a backbone on a corpus, or go on with the run that is in its folder."""
     kind = SplicedPretraining if pretraining_variant(config).spliced else MaskedPretraining
     with training_ranks(config.training) as ranks:
         job = kind(config, ranks)

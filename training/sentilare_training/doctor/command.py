@@ -1,14 +1,11 @@
-"""The command: one machine's examination or every node's, and the verdict."""
+"""`sentilare doctor`: examines this machine or every node of a cluster, and gives a verdict."""
 
 import logging
-import signal
-import sys
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import partial
-from itertools import groupby
 
 from sentilare.errors import SentilareError
-from sentilare_cli.results import Reporting
+from sentilare.records import Result
 from sentilare_training.doctor.checks import CHECKS, Finding
 from sentilare_training.doctor.examination import Examination, examine
 
@@ -16,35 +13,29 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Doctor(Reporting):
-    """Check that this machine, or a cluster, is ready for a long run."""
-
+class DoctorConfig:
     gpus: int = 0
     """Fail with fewer usable GPUs than this. With --address, those of the whole cluster."""
     address: str | None = None
     """Check every node of this Ray cluster, such as `auto`, in place of this machine."""
 
-    def run(self) -> None:
+    def __post_init__(self) -> None:
         if self.gpus < 0:
             raise SentilareError(f"--gpus must be 0 or more, not {self.gpus}.")
-        found = _examine_cluster(self.address) if self.address else _examine_this_machine()
-        findings = found.findings + ([_enough(found.gpus, self.gpus)] if self.gpus else [])
-        ok = all(finding.ok for finding in findings)
-        if self.json:
-            self.report({"ok": ok, "gpus": found.gpus, "checks": list(map(asdict, findings))})
-        else:
-            _print(findings)
-        if not ok:
-            sys.exit(1)
 
 
-def _examine_this_machine() -> Examination:
-    # By default SIGTERM would end this process before it has removed its scratch folder.
-    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    try:
-        return examine(CHECKS)
-    finally:
-        signal.signal(signal.SIGTERM, before)
+@dataclass(frozen=True, kw_only=True)
+class DoctorResult(Result):
+    ok: bool
+    gpus: int
+    checks: list[Finding]
+
+
+def doctor(config: DoctorConfig) -> DoctorResult:
+    """Check that this machine, or a cluster, is ready for a long run."""
+    found = _examine_cluster(config.address) if config.address else examine(CHECKS)
+    checks = found.findings + ([_enough(found.gpus, config.gpus)] if config.gpus else [])
+    return DoctorResult(ok=all(check.ok for check in checks), gpus=found.gpus, checks=checks)
 
 
 def _examine_cluster(address: str) -> Examination:
@@ -81,15 +72,3 @@ def _enough(gpus: int, wanted: int) -> Finding:
             "container gives this job its GPUs."
         )
     return Finding(name="gpu count", ok=gpus >= wanted, detail=detail)
-
-
-def _print(findings: list[Finding]) -> None:
-    width = max(len(finding.name) for finding in findings)
-    for node, group in groupby(findings, lambda finding: finding.node):
-        if node:
-            print(f"Node {node}")
-        for finding in group:
-            print(f"{'ok' if finding.ok else 'FAILED':<8}{finding.name:<{width}}  {finding.detail}")
-        print()
-    failed = sum(not finding.ok for finding in findings)
-    print(f"{failed} of {len(findings)} checks failed." if failed else "Every check passed.")

@@ -2,27 +2,25 @@
 
 import json
 import shutil
-import subprocess
 from math import ceil
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from safetensors.numpy import load_file
 
 import sentilare
 from sentilare.arrays import Array
+from sentilare.calls import config_for
 from sentilare.devices import cpu_was_asked_for
 from sentilare.files import staged, write_json
-from sentilare_cli.corpus_commands import Prep
-from sentilare_training.engine.launcher import run_here, under_launcher
-from sentilare_cli.model_commands import Export
-from sentilare_cli.training_commands import Finetune, Pretrain
+from sentilare.keywords import PretrainKeywords
 from sentilare_training.config import TrainingConfig
 from sentilare_training.doctor.checks import Failed, compared
 from sentilare_training.doctor.examination import how_it_ended, model_of, usable_gpus
+from sentilare_training.engine.launcher import LaunchFailed, launch
 from sentilare_training.engine.plan import DeepSpeedConfig
 from sentilare_training.presets import PRETRAINING
+from sentilare_training.pretrain import PretrainResult, pretrain
 from sentilare_training.recipes.demo import write_labels
 
 BACKBONE, CORPUS = Path("backbone"), Path("corpus")
@@ -44,10 +42,10 @@ def reference() -> str:
     save_bert(
         BACKBONE, hidden_size=128, num_attention_heads=2, intermediate_size=256, num_hidden_layers=2
     )
-    run_here(Prep, REVIEWS, "--out", CORPUS, "--attention", "prior")
+    sentilare.prepare(REVIEWS, out=CORPUS, attention="prior")
     with staged(REFERENCE) as out:
-        result = json.loads(run_here(Pretrain, *_pretraining(out)))
-    before, after = (result[name]["word_loss"] for name in ("held_out_before", "held_out"))
+        result = sentilare.pretrain(**_pretraining(out))
+    before, after = result.held_out_before["word_loss"], result.held_out["word_loss"]
     said = f"{STEPS} steps on the CPU take the held-out loss from {before:.2f} to {after:.2f}"
     if not after < before:
         raise Failed(f"Wrong result: {said}.")
@@ -73,7 +71,7 @@ def resume() -> str:
     """From what the run would have left, had it been killed after its first checkpoint."""
     out, last = Path("resumed"), shutil.ignore_patterns(f"step-{STEPS:09d}")
     shutil.copytree(TRAINED / "checkpoints", out / "checkpoints", ignore=last)
-    if (step := _launch(out)["resumed_from_step"]) != CHECKPOINT_STEP:
+    if (step := _launch(out).resumed_from_step) != CHECKPOINT_STEP:
         raise Failed(f"It went on from step {step}, and not from {CHECKPOINT_STEP}.")
     what = f"from step {step}, the updates differ from the unbroken run's"
     return compared(what, _apart(out, TRAINED), _RESUME_LIMITS[_in_half_precision()])
@@ -87,12 +85,20 @@ def prediction() -> str:
     from sentilare_training.doctor.random_models import REVIEWS, sample_texts
 
     labelled, tuned, exported = write_labels(REVIEWS, Path("labelled.jsonl")), "tuned", "exported"
-    run_here(Finetune, "--task", "sentiment", "--train", labelled, "--base", REFERENCE,
-             "--max-steps", STEPS, "--batch-size", BATCH_SIZE, "--learning-rate", 1e-3,
-             "--out", tuned)  # fmt: skip
-    run_here(Export, tuned, "--out", exported)
+    sentilare.finetune(
+        task="sentiment",
+        train=labelled,
+        base=REFERENCE,
+        max_steps=STEPS,
+        batch_size=BATCH_SIZE,
+        learning_rate=1e-3,
+        out=tuned,
+    )
+    sentilare.export(tuned, out=exported)
     model, texts = sentilare.load(tuned), sample_texts()[:64]
-    ours = [[one.probabilities[label] for label in model.labels] for one in model.predict(texts)]
+    ours = [
+        [answer.probabilities[name] for name in model.labels] for answer in model.predict(texts)
+    ]
     stock = AutoModelForSequenceClassification.from_pretrained(
         exported, attn_implementation="eager"
     )
@@ -111,27 +117,32 @@ def _in_half_precision() -> bool:
     return _gpus() > 0
 
 
-def _pretraining(out: Path) -> list[object]:
-    return [
-        *("--data", CORPUS, "--base", BACKBONE, "--out", out),
-        *("--max-steps", STEPS, "--batch-size", BATCH_SIZE, "--learning-rate", 1e-3),
-        *("--save-every", CHECKPOINT_STEP, "--log-every", 1, "--json"),
-    ]
+def _pretraining(out: Path) -> PretrainKeywords:
+    return PretrainKeywords(
+        data=CORPUS,
+        base=BACKBONE,
+        out=out,
+        max_steps=STEPS,
+        batch_size=BATCH_SIZE,
+        learning_rate=1e-3,
+        save_every=CHECKPOINT_STEP,
+        log_every=1,
+    )
 
 
-def _launch(out: Path) -> Any:
-    """Two micro-batches a step, since a real run accumulates gradients too."""
-    ranks = _gpus() or _CPU_RANKS
-    micro_batch = ceil(BATCH_SIZE / (2 * ranks))
-    arguments = [*_pretraining(out), "--micro-batch-size", micro_batch]
+def _launch(out: Path) -> PretrainResult:
+    """Pretrain under the launcher, in two micro-batches a step, since a real run accumulates too."""
+    ranks, keywords = _gpus() or _CPU_RANKS, _pretraining(out)
+    micro_batch = keywords["micro_batch_size"] = ceil(BATCH_SIZE / (2 * ranks))
     if _in_half_precision():
-        arguments += ["--ds-config", _without_overflows(micro_batch, ranks)]
-    command = under_launcher(Pretrain, *arguments, ranks=None if _gpus() else _CPU_RANKS)
-    done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
-    results = [line for line in done.stdout.splitlines() if line.startswith('{"')]
-    if done.returncode or not results:
-        raise Failed(f"The launcher {how_it_ended(done.returncode, done.stderr + done.stdout)}")
-    return json.loads(results[-1])
+        keywords["ds_config"] = _without_overflows(micro_batch, ranks)
+    config, log = config_for(sentilare.pretrain, keywords), Path("launcher.log")
+    try:
+        with log.open("wb") as file:
+            return launch(pretrain, config, ranks=None if _gpus() else _CPU_RANKS, log=file)
+    except LaunchFailed as failure:
+        ending = how_it_ended(failure.status, log.read_text(errors="replace"))
+        raise Failed(f"The launcher {ending}") from failure
 
 
 def _without_overflows(micro_batch: int, ranks: int) -> Path:

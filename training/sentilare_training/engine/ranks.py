@@ -2,8 +2,9 @@
 
 import os
 import socket
+import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cache
@@ -26,6 +27,8 @@ Value = TypeVar("Value")
 NO_TIMEOUT = timedelta(days=7)
 """For torch's own limit on a collective. The watchdog decides when ranks have waited enough."""
 _TIME_TO_JOIN = timedelta(minutes=30)
+
+_device_types: set[str] = set()
 
 
 @dataclass(frozen=True)
@@ -54,7 +57,7 @@ class Ranks:
         return values
 
     def on_first(self, work: Callable[[], Value]) -> Value:
-        """The first rank works, for however long, and all get its small result or its error."""
+        """Run `work` on the first rank alone, and give every rank its small result or its error."""
         outcome: list[Any] = [None]
         if self.is_first:
             try:
@@ -70,7 +73,7 @@ class Ranks:
         return result
 
     def tensors_from_first(self, tensors: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
-        """One by one: a pickle of them all would take three times their memory."""
+        """Broadcast the first rank's tensors singly, since one pickle would triple the memory."""
         shapes = self.on_first(lambda: {name: (t.shape, t.dtype) for name, t in tensors.items()})
         if not self.is_first:
             tensors = {name: torch.empty(size, dtype=kind) for name, (size, kind) in shapes.items()}
@@ -81,27 +84,53 @@ class Ranks:
 
 @contextmanager
 def training_ranks(config: TrainingConfig) -> Iterator[Ranks]:
-    """The ranks, watched for stalls. The caller's random state is left as it was."""
-    ranks = join_ranks(on_cpu=config.asks_for_cpu)
-    gpus = [ranks.device] if ranks.device.type == "cuda" else []
-    with torch.random.fork_rng(gpus), ranks.watchdog.watching(config.stall_timeout):
+    """Join the run's ranks, and watch them for stalls.
+
+    The caller's random state is left as it was. So are its process groups, except under a
+    launcher: its ranks cannot meet a second time, and so keep theirs for the next run.
+    """
+    with ExitStack() as stack:
+        keeps_groups = _is_launched() or _join.cache_info().currsize
+        had_group = dist.is_initialized()
+        ranks = join_ranks(on_cpu=config.asks_for_cpu)
+        if not keeps_groups:
+            stack.callback(_leave, ranks, had_group)
+        stack.enter_context(torch.random.fork_rng([ranks.device] * (ranks.device.type == "cuda")))
+        stack.enter_context(ranks.watchdog.watching(config.stall_timeout))
         yield ranks
         ranks.any(False)  # So that none takes another's leaving for a failure.
 
 
 def join_ranks(*, on_cpu: bool = False) -> Ranks:
     """Join the launcher's other processes, or be a run of one."""
+    return _join(training_device(on_cpu=on_cpu))
+
+
+def training_device(*, on_cpu: bool) -> torch.device:
+    """Choose this rank's GPU if it has one, and else the CPU."""
     index = int(os.environ.get("LOCAL_RANK", 0)) if _is_launched() else 0
     on_gpu = not (on_cpu or _launcher_asks_for_cpu()) and require_working_gpu(index)
-    return _join(torch.device("cuda", index) if on_gpu else torch.device("cpu"))
+    return torch.device("cuda", index) if on_gpu else torch.device("cpu")
+
+
+def _leave(ranks: Ranks, had_group: bool) -> None:
+    """Destroy the groups that joining made, and leave any of the caller's own."""
+    _join.cache_clear()
+    # Once DeepSpeed has run, it must do this itself, or its next engine would use a dead group.
+    deepspeed = sys.modules.get("deepspeed.comm.comm")
+    owner: Any = deepspeed if deepspeed and deepspeed.cdb else dist
+    for group in (ranks._group, ranks.watchdog.group) if had_group else (None,):
+        owner.destroy_process_group(group)
 
 
 @cache
 def _join(device: torch.device) -> Ranks:
-    if _join.cache_info().currsize:  # DeepSpeed settles on a kind of device as it is imported.
+    # DeepSpeed settles on a kind of device as it is imported.
+    if _device_types - {device.type}:
         raise SentilareError("One process cannot train both on a GPU and on the CPU.")
+    _device_types.add(device.type)
     neighbours = int(os.environ.get("LOCAL_SIZE") or os.environ.get("LOCAL_WORLD_SIZE") or 1)
-    if neighbours > 1 and "OMP_NUM_THREADS" not in os.environ:
+    if _is_launched() and neighbours > 1 and "OMP_NUM_THREADS" not in os.environ:
         torch.set_num_threads(max(1, torch.get_num_threads() // neighbours))
     if device.type == "cuda":
         torch.cuda.set_device(device)
@@ -114,7 +143,7 @@ def _join(device: torch.device) -> Ranks:
 
 
 def gloo_interface() -> dict[str, str]:
-    """The variable for new groups. Gloo would announce the host name's address, often loopback."""
+    """Name the network interface for new groups, which Gloo would often take to be loopback."""
     if "GLOO_SOCKET_IFNAME" in os.environ:
         return {}
     with suppress(OSError), socket.socket(type=socket.SOCK_DGRAM) as probe:
@@ -147,9 +176,9 @@ def _is_launched() -> bool:
 
 
 def _launcher_asks_for_cpu() -> bool:
-    """It overwrites CUDA_VISIBLE_DEVICES for its ranks, even where the user has emptied it."""
+    """Look at the launcher's own CUDA_VISIBLE_DEVICES, which it overwrites for its ranks."""
     if os.environ.get("DS_ACCELERATOR") == "cpu":
         return True
     with suppress(psutil.Error):
-        return any(one.environ().get("CUDA_VISIBLE_DEVICES") == "" for one in launchers())
+        return any(parent.environ().get("CUDA_VISIBLE_DEVICES") == "" for parent in launchers())
     return False

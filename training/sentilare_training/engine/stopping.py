@@ -10,16 +10,13 @@ from types import FrameType
 import psutil
 
 
-class Stopped(SystemExit):
-    """The run saved and ended early. Its status keeps a script from going on to the next stage."""
-
-    def __init__(self) -> None:
-        super().__init__(128 + signal.SIGTERM)
+class Stopped(KeyboardInterrupt):
+    """Training was asked to stop, and has saved. Like Ctrl-C, it passes `except Exception`."""
 
 
 @contextmanager
 def stop_requests() -> Iterator[Callable[[], bool]]:
-    """Yields a function that says whether this process has been asked to stop."""
+    """Yield a function that says whether this process has been asked to stop."""
     received: list[int] = []
 
     def receive(number: int, frame: FrameType | None) -> None:
@@ -31,7 +28,7 @@ def stop_requests() -> Iterator[Callable[[], bool]]:
     numbers = (signal.SIGTERM, signal.SIGINT) if on_main_thread else ()
     before = {number: signal.signal(number, receive) for number in numbers}
     try:
-        yield lambda: bool(received) or not all(map(_is_alive, launchers()))
+        yield lambda: bool(received) or not all(map(is_alive, launchers()))
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
@@ -39,19 +36,21 @@ def stop_requests() -> Iterator[Callable[[], bool]]:
 
 @cache
 def launchers() -> list[psutil.Process]:
-    """The `deepspeed` command dies of SIGTERM without telling its ranks, so they watch it.
+    """Find the launcher's processes above this one.
 
+    The `deepspeed` command dies of SIGTERM without telling its ranks, so they watch it.
     Call this early: a command that has already died cannot be found.
     """
     with suppress(psutil.Error):
         parents: list[psutil.Process] = psutil.Process().parents()[:2]
         if len(parents) == 2 and "deepspeed.launcher.launch" in parents[0].cmdline():
-            is_runner = any(part.endswith("deepspeed") for part in parents[1].cmdline()[:2])
+            names = ("deepspeed", "deepspeed.launcher.runner")
+            is_runner = any(part.endswith(names) for part in parents[1].cmdline()[:3])
             return parents if is_runner else parents[:1]
     return []
 
 
-def _is_alive(process: psutil.Process) -> bool:
+def is_alive(process: psutil.Process) -> bool:
     try:
         return bool(process.is_running() and process.status() != psutil.STATUS_ZOMBIE)
     except psutil.NoSuchProcess:

@@ -30,7 +30,7 @@ _SECONDS_TO_LEAVE = 15.0
 
 class Watchdog:
     def __init__(self, group: Any, rank: int, ranks: int) -> None:
-        self._group, self._rank, self._ranks = group, rank, ranks
+        self.group, self._rank, self._ranks = group, rank, ranks
         self.set_up = True
         """While it lasts, only a peer's death counts, or a very long silence."""
         self.expects_progress = False
@@ -90,7 +90,7 @@ class Watchdog:
         states[self._rank] = torch.tensor(mine)
         waiting_since = time.monotonic()
         try:
-            exchange = dist.all_reduce(states, group=self._group, async_op=True)
+            exchange = dist.all_reduce(states, group=self.group, async_op=True)
             while not exchange.is_completed():
                 with suppress(BlockingIOError):
                     self._signalled |= bool({signal.SIGINT, signal.SIGTERM} & {*signals.recv(64)})

@@ -1,43 +1,51 @@
 """`sentilare distill`: a teacher labels reviews on prep's machinery, and a student learns them."""
 
-import json
-import subprocess
-from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from sentilare.errors import SentilareError
-from sentilare.flags import flag
+from sentilare.flags import Switch
 from sentilare.inference.spec import WORK
 from sentilare.knowledge.identity import DEFAULT_ENCODER
 from sentilare.readers.options import LabelOptions, ReadOptions
+from sentilare.records import Result
 from sentilare.tasks import JOINT, TERMS
-from sentilare_cli.corpus_commands import Inputs
-from sentilare_training.engine.launcher import refuse_ranks, run_here, under_launcher
-from sentilare_cli.results import Reporting, Switch
-from sentilare_cli.training_commands import Finetune
 from sentilare_prep.config import PoolOptions
-from sentilare_training.config import TrainingConfig
+from sentilare_training.config import FinetuneConfig, TrainingConfig
+from sentilare_training.engine.launcher import launch, refuse_ranks
+
+if TYPE_CHECKING:
+    from sentilare_training.finetune import FinetuneResult
 
 
 @dataclass(frozen=True, kw_only=True)
-class Distill(Reporting, TrainingConfig, PoolOptions, ReadOptions):
-    """Teach a small joint model what a large one says of your reviews."""
+class StudentTraining(TrainingConfig):
+    base: str = DEFAULT_ENCODER
+    """The model that the student starts from: a name on the model hub, or a folder."""
 
-    inputs: Inputs
+
+@dataclass(frozen=True, kw_only=True)
+class LabellingPool(PoolOptions):
+    shard_rows: int = 128
+    """The mean number of reviews in a shard of labels."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class DistillConfig:
+    reading: ReadOptions
+    pool: LabellingPool
+    training: StudentTraining
+    inputs: tuple[Any, ...]
     """Reviews, in any form that prep reads. They need no ratings."""
     teacher: Path
     """A joint model."""
-    base: str = DEFAULT_ENCODER
-    """The model that the student starts from: a name on the model hub, or a folder."""
     labels: tuple[str, ...] = ()
     """Labelled files for the student to learn from too, with the usual names for their fields."""
     dev: str | None = None
     """The best epoch is chosen on it. By default it is split off the teacher's labels and yours."""
     test: str | None = None
     """Scored once, by the chosen student."""
-    shard_rows: int = 128
-    """The mean number of reviews in a shard of labels."""
     int8: Switch = False
     """Run the teacher in 8 bits on the CPU, which is faster and nearly as accurate."""
     revise: Switch = False
@@ -47,61 +55,73 @@ class Distill(Reporting, TrainingConfig, PoolOptions, ReadOptions):
     """Train under the DeepSpeed launcher, with this many ranks on this machine."""
 
     def __post_init__(self) -> None:
-        TrainingConfig.__post_init__(self)
-        PoolOptions.__post_init__(self)
-        refuse_ranks("distill starts its own ranks. Run it alone, with --ranks N.")
+        if not self.inputs:
+            raise SentilareError("Name the reviews first: sentilare distill INPUT... --teacher DIR")
+        if self.ranks is not None and self.ranks < 1:
+            raise SentilareError(f"--ranks must be at least 1, not {self.ranks}.")
 
-    def run(self) -> None:
-        from sentilare.readers.reviews import ReviewStream
 
-        self._check_before_labelling()
-        reviews = ReviewStream(self.inputs, self, keep_empty=True, exclude=str(self.out)).checked()
+@dataclass(frozen=True, kw_only=True)
+class DistillResult(Result):
+    reviews: int
+    shards_built: int
+    shards_reused: int
+    student: "FinetuneResult"
+    """How the student's training went. In `to_dict()`, its keys stand beside the others."""
 
-        from sentilare.models.backbone import load_config
-        from sentilare_prep.jobs.labelling import label_into
-        from sentilare_training.recipes.revision import revise
+    def to_dict(self) -> dict[str, Any]:
+        counts = {name: value for name, value in vars(self).items() if name != "student"}
+        return counts | asdict(self.student)
 
-        load_config(self.base)
-        soft = self.out / WORK / "labels"
-        run = label_into(soft, reviews, self.teacher, self, int8=self.int8)
-        if self.revise:
-            soft = revise(soft, soft.with_name("revised.jsonl"))
-        arguments = ("--task", "joint", "--train", soft, *self.labels, *self._flags(), "--json")
-        shards = {"shards_built": run.built, "shards_reused": run.reused}
-        self.report(
-            {"reviews": sum(s.rows for s in run.shards), **shards, **self._train(arguments)}
-        )
 
-    def _check_before_labelling(self) -> None:
-        from sentilare.readers.joint import read_labelled
-        from sentilare.stored.header import read_header
+def distill(config: DistillConfig) -> DistillResult:
+    """Have the teacher label the reviews, and train the student on those labels."""
+    from sentilare.readers.reviews import ReviewStream
 
-        spec = read_header(self.teacher)[0]
-        if spec.task != JOINT:
-            raise SentilareError(f"{self.teacher} is not a model from `finetune --task joint`.")
-        if self.revise and TERMS not in spec.heads:
-            raise SentilareError(f"--revise corrects terms, and {self.teacher} finds none.")
-        if self.out.resolve() == self.teacher.resolve():
-            raise SentilareError("--out would overwrite --teacher. Choose another folder.")
-        for path in filter(None, (*self.labels, self.dev, self.test)):
-            for _ in read_labelled(path, LabelOptions(), quiet=True):
-                pass
+    refuse_ranks("distill starts its own ranks. Run it alone, with --ranks N.")
+    _check_before_labelling(config)
+    out = config.training.out
+    reviews = ReviewStream(config.inputs, config.reading, keep_empty=True, exclude=str(out))
+    reviews.checked()
 
-    def _flags(self) -> Iterator[object]:
-        for name in (*(field.name for field in fields(TrainingConfig)), "dev", "test"):
-            if (value := getattr(self, name)) is True:
-                yield flag(name)
-            elif value is not None and value is not False:
-                yield from (flag(name), value)
+    from sentilare.models.backbone import load_config
+    from sentilare_prep.jobs.labelling import label_into
+    from sentilare_training.finetune import finetune
+    from sentilare_training.recipes.revision import revise
 
-    def _train(self, arguments: tuple[object, ...]) -> dict[str, object]:
-        if not self.ranks:
-            printed = run_here(Finetune, *arguments)
-        else:
-            line = under_launcher(Finetune, *arguments, ranks=self.ranks)
-            done = subprocess.run(line, stdout=subprocess.PIPE, text=True, check=False)
-            if done.returncode:
-                raise SentilareError("Training the student failed, for the reason above.")
-            printed = done.stdout
-        # The launcher writes its own log to stdout too.
-        return dict(json.loads(next(one for one in printed.splitlines() if one.startswith("{"))))
+    load_config(config.training.base)
+    soft_labels = out / WORK / "labels"
+    run = label_into(soft_labels, reviews, config.teacher, config.pool, int8=config.int8)
+    if config.revise:
+        soft_labels = revise(soft_labels, soft_labels.with_name("revised.jsonl"))
+    student = FinetuneConfig(
+        training=config.training,
+        reading=LabelOptions(),
+        task="joint",
+        train=(str(soft_labels), *config.labels),
+        dev=config.dev,
+        test=config.test,
+    )
+    trained = launch(finetune, student, ranks=config.ranks) if config.ranks else finetune(student)
+    return DistillResult(
+        reviews=sum(shard.rows for shard in run.shards),
+        shards_built=run.built,
+        shards_reused=run.reused,
+        student=trained,
+    )
+
+
+def _check_before_labelling(config: DistillConfig) -> None:
+    from sentilare.readers.joint import read_labelled
+    from sentilare.stored.header import read_header
+
+    spec = read_header(config.teacher)[0]
+    if spec.task != JOINT:
+        raise SentilareError(f"{config.teacher} is not a model from `finetune --task joint`.")
+    if config.revise and TERMS not in spec.heads:
+        raise SentilareError(f"--revise corrects terms, and {config.teacher} finds none.")
+    if config.training.out.resolve() == config.teacher.resolve():
+        raise SentilareError("--out would overwrite --teacher. Choose another folder.")
+    for path in filter(None, (*config.labels, config.dev, config.test)):
+        for _ in read_labelled(path, LabelOptions(), quiet=True):
+            pass

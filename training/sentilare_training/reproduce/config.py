@@ -10,6 +10,8 @@ from sentilare.errors import SentilareError
 @dataclass(frozen=True, kw_only=True)
 class ReproduceConfig:
     table: str
+    """sentilare-3, -5, -6, -7, -8, -9, -11 or -17, bert-il-2, -3 or -4, or one of ours:
+    controls, joint, pretraining."""
     data: Path
     """A folder that holds the benchmarks' files as they are distributed, at any depth."""
     out: Path = Path("runs/reproduce")

@@ -47,16 +47,16 @@ def read_scores(path: Path, split: str) -> dict[str, Any]:
         raise SentilareError(f"{path} has no {split} scores. {cure}")
     by_task = scores.get("tasks", {}).items()
     return scores | {
-        f"{task} {key}": value for task, some in by_task for key, value in some.items()
+        f"{task} {key}": value for task, figures in by_task for key, value in figures.items()
     }
 
 
 def _hardware(config: FinetuneConfig) -> str:
     import torch
 
-    from sentilare_training.engine.ranks import join_ranks
+    from sentilare_training.engine.ranks import training_device
 
-    if (device := join_ranks(on_cpu=config.training.asks_for_cpu).device).type == "cuda":
+    if (device := training_device(on_cpu=config.training.asks_for_cpu)).type == "cuda":
         return torch.cuda.get_device_name(device)
     cpu = torch.cpu.get_capabilities().get("cpu_name") or platform.machine()
     return f"{cpu} CPU, {torch.get_num_threads()} threads"

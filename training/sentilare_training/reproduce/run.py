@@ -1,12 +1,13 @@
 """sentilare reproduce sentilare-5 --data DIR --rows roberta sentilare --base sentilare=MODEL"""
 
 import logging
-import os
 import shutil
+from dataclasses import dataclass
 from itertools import groupby
 
-from sentilare.errors import SentilareError
 from sentilare.readers.benchmarks import Splits
+from sentilare.records import Result
+from sentilare_training.engine.launcher import refuse_ranks
 from sentilare_training.reproduce.config import ReproduceConfig
 from sentilare_training.reproduce.data import column_splits
 from sentilare_training.reproduce.markdown import results_markdown, runs_markdown
@@ -16,19 +17,24 @@ from sentilare_training.reproduce.records import write_record
 logger = logging.getLogger(__name__)
 
 
-def reproduce(config: ReproduceConfig) -> str:
-    """Do the runs that have no record yet, and return the table as Markdown."""
-    if os.environ.get("WORLD_SIZE", "1") != "1":
-        raise SentilareError(
-            "reproduce is one process. To use several GPUs, start it once on each, "
-            "with different --columns or --rows."
-        )
+@dataclass(frozen=True, kw_only=True)
+class ReproduceResult(Result):
+    markdown: str
+    """The table or, for a dry run, the list of its runs."""
+
+
+def reproduce(config: ReproduceConfig) -> ReproduceResult:
+    """Do the runs that have no record yet, and draw up the table."""
+    refuse_ranks(
+        "reproduce is one process. To use several GPUs, start it once on each, "
+        "with different --columns or --rows."
+    )
     plan = make_plan(config)
     if config.dry_run:
-        return runs_markdown(plan, config)
+        return ReproduceResult(markdown=runs_markdown(plan, config))
     if not config.finished_only:
         _do_runs([run for run in plan.runs if not run.record.exists()], config)
-    return results_markdown(plan, config)
+    return ReproduceResult(markdown=results_markdown(plan, config))
 
 
 def _do_runs(runs: list[PlannedRun], config: ReproduceConfig) -> None:

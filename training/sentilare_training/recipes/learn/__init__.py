@@ -1,5 +1,5 @@
-"""`sentilare learn`: from rated reviews to a joint model, through the other commands.
+"""`sentilare learn`: from rated reviews to a joint model, through the other commands' functions.
 
-`course` decides which stages to take, `stages` runs and remembers them, `labels` brings labelled
-files into one form, and `trust` measures the result.
+`command` checks the input and sums up, `recipe` decides which stages to take, `stages` runs and
+remembers them, `labels` brings labelled files into one form, and `trust` measures the result.
 """

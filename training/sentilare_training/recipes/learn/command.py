@@ -1,22 +1,24 @@
-"""The flags of `learn`, and the checks that come before any long work."""
+"""The config and result of `learn`, and its way from the first checks to the summary."""
 
 from dataclasses import dataclass
-from math import inf
+from math import ceil, inf
 from pathlib import Path
+from typing import Any
 
+import sentilare
 from sentilare.errors import SentilareError
 from sentilare.knowledge.identity import DEFAULT_ENCODER
 from sentilare.readers.options import LabelOptions
-from sentilare_cli.corpus_commands import Inputs
+from sentilare.records import Result
 from sentilare_training.engine.launcher import refuse_ranks
-from sentilare_cli.results import Reporting
+
+_SAMPLED_REVIEWS, _FEWEST_SAMPLED, _HELD_OUT_REVIEWS = 50_000, 1000, 400
 
 
 @dataclass(frozen=True, kw_only=True)
-class Learn(Reporting, LabelOptions):
-    """Make a model of what your reviews praise and criticise. It needs no labels."""
-
-    inputs: Inputs
+class LearnConfig:
+    reading: LabelOptions
+    inputs: tuple[Any, ...]
     """Reviews, in any form that prep reads. Their ratings help, if they have any."""
     out: Path
     """The model folder. Running it again redoes only the stages whose inputs have changed."""
@@ -33,22 +35,7 @@ class Learn(Reporting, LabelOptions):
     ds_config: str | None = None
     """A DeepSpeed config's name or file, as for `sentilare finetune`."""
 
-    def run(self) -> None:
-        from sentilare.readers.reviews import ReviewStream
-        from sentilare_training.recipes.learn.labels import for_labels, read_files
-        from sentilare_training.recipes.learn.stages import check_out
-
-        self._check()
-        check_out(self.out)
-        labels = read_files(self.labels, for_labels(self))
-        stream = ReviewStream(self.inputs, self, keep_empty=True, exclude=str(self.out))
-
-        from sentilare_training.recipes.learn.recipe import Course
-
-        self.report(Course(self, stream, labels).take())
-
-    def _check(self) -> None:
-        refuse_ranks("learn is one process. Run it without the DeepSpeed launcher.")
+    def __post_init__(self) -> None:
         if not self.inputs:
             raise SentilareError("Name the reviews first: sentilare learn INPUT... --out DIR")
         if not 0 < self.effort < inf:
@@ -56,3 +43,69 @@ class Learn(Reporting, LabelOptions):
         for name, base in (("--base", self.base), ("--teacher-base", self.teacher_base)):
             if base and Path(base).resolve().is_relative_to(self.out.resolve()):
                 raise SentilareError(f"--out would overwrite {name}. Choose another folder.")
+
+    def scaled(self, amount: int) -> int:
+        """Scale an amount of data or training, given for `--effort 1`, to this run's effort."""
+        return round(amount * self.effort)
+
+
+@dataclass(frozen=True, kw_only=True)
+class LearnResult(Result):
+    """Where the model is, how it was made, and how it does on reviews that it has not seen."""
+
+    model: str
+    reviews: dict[str, int]
+    """The counts `rows`, `unusable`, `distinct`, `sampled` and `held_out`."""
+    stages: dict[str, str]
+    """For each stage, `done`, `reused`, or `skipped` and the cause."""
+    held_out_stars: dict[str, Any] | None
+    held_out_labels: dict[str, Any] | None
+    commonest_terms: dict[str, dict[str, int]]
+
+
+def learn(config: LearnConfig) -> LearnResult:
+    """Make a joint model from reviews, and from labelled sentences if there are any."""
+    from sentilare.readers.reviews import ReviewStream
+    from sentilare_training.recipes.learn.labels import for_labels, read_files
+    from sentilare_training.recipes.learn.stages import check_out, open_stages
+    from sentilare_training.recipes.sampling import sample_reviews
+
+    refuse_ranks("learn is one process. Run it without the DeepSpeed launcher.")
+    check_out(config.out)
+    labels = read_files(config.labels, for_labels(config.reading))
+    stream = ReviewStream(config.inputs, config.reading, keep_empty=True, exclude=str(config.out))
+    sample = sample_reviews(stream, max(_FEWEST_SAMPLED, config.scaled(_SAMPLED_REVIEWS)))
+    held_out = min(_HELD_OUT_REVIEWS, ceil(len(sample.reviews) / 5))
+
+    # These import torch, so every mistake in the input has shown by now.
+    from sentilare.models.backbone import load_config
+    from sentilare.ratings import Scale
+    from sentilare_training.recipes.learn import recipe, trust
+
+    bases = list(filter(None, (config.base, config.teacher_base)))
+    for base in bases:
+        load_config(base)
+    with open_stages(config.out, bases) as stages:
+        learned = recipe.train_model(
+            config, stages, sample.reviews[held_out:], sample.reviews[:held_out], labels
+        )
+        stages.publish(learned.model)
+    unseen = sample.reviews[: held_out if learned.saw_reviews else _HELD_OUT_REVIEWS]
+    analyses = list(sentilare.analyze(unseen, config.out))
+    ratings = sorted({review.rating for review in sample.reviews if review.rating is not None})
+    return LearnResult(
+        model=str(config.out),
+        reviews={
+            "rows": sample.rows,
+            "unusable": sample.unusable,
+            "distinct": sample.distinct,
+            "sampled": len(sample.reviews),
+            "held_out": len(analyses),
+        },
+        stages=stages.outcomes,
+        held_out_stars=trust.star_agreement(analyses, Scale.spanning(ratings[0], ratings[-1]))
+        if len(ratings) > 1
+        else None,
+        held_out_labels=learned.label_scores,
+        commonest_terms=trust.commonest_terms(analyses),
+    )

@@ -1,224 +1,279 @@
 """Which stages `learn` takes, and for how long, given what the reviews and labels allow."""
 
 from collections.abc import Sequence
-from math import ceil
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 import sentilare
 from sentilare.devices import use_gpu
-from sentilare.models.backbone import load_config
-from sentilare.ratings import Scale
 from sentilare.readers.options import LabelOptions
-from sentilare.readers.reviews import ReviewStream
 from sentilare.records import Review
-from sentilare_cli.corpus_commands import Prep
-from sentilare_cli.training_commands import Finetune, Pretrain
 from sentilare_training.data.clause_pools import (
     NEGATIVE,
     POSITIVE,
     NothingToSplice,
     rating_polarity,
 )
-from sentilare_training.recipes.distill import Distill
 from sentilare_training.recipes.learn import trust
-from sentilare_training.recipes.learn.labels import BUILT_IN, OWN_LABELS, Row, hold_out, read_files
+from sentilare_training.recipes.learn.command import LearnConfig
+from sentilare_training.recipes.learn.labels import BUILT_IN, OWN_LABELS, hold_out, read_files
 from sentilare_training.recipes.learn.stages import Stages
 from sentilare_training.recipes.revision import NothingClear
-from sentilare_training.recipes.sampling import sample_reviews
-from sentilare_training.reproduce.bases import Resource
 
-if TYPE_CHECKING:
-    from sentilare_training.recipes.learn.command import Learn
+LabelledRows = list[dict[str, Any]]
 
 # At --effort 1.
-_REVIEWS, _SPLICED_STEPS, _BUILT_IN_STEPS = 50_000, 600, 800
+_SPLICED_STEPS, _BUILT_IN_STEPS = 600, 800
 _SELF_LABELLED_WORDS, _SELF_TRAINING_STEPS = 250_000, 400
 _DISTILLED_WORDS, _LABELLED_SENTENCES_SEEN = 150_000, 12_000
 
-_HELD_OUT_REVIEWS, _HELD_OUT_SENTENCES = 400, 200
+_HELD_OUT_SENTENCES = 200
 _FEWEST_A_SIDE, _WORDS_A_SPLICED_STEP = 50, 400
 _FEWEST_WORDS_TO_REVISE = 20_000
 _FEWEST_STEPS, _MOST_EPOCHS = 20, 4
 _FEWEST_TO_SCORE, _ENOUGH_TO_SPARE = 20, 2000
-_AT_THE_END = ("--eval-every", 1_000_000)  # No stage chooses among its steps.
+_AT_THE_END = 1_000_000  # As --eval-every: no stage chooses among its steps.
 
 
-class Course:
-    def __init__(self, options: "Learn", stream: ReviewStream, labels: list[list[Row]]) -> None:
-        self._options, self._labels = options, labels
-        bases = list(filter(None, (options.base, options.teacher_base)))
-        for base in bases:
-            load_config(base)
-        self._stages = Stages(options.out, {base: Resource.of(base).identity for base in bases})
-        self._sample = sample_reviews(stream, max(1000, self._scaled(_REVIEWS)))
-        reviews = self._sample.reviews
-        held_out = min(_HELD_OUT_REVIEWS, ceil(len(reviews) / 5))
-        self._held_out, self._reviews = reviews[:held_out], reviews[held_out:]
-        self._words = sum(len(one.text.split()) for one in self._reviews)
-        self._ratings = tuple(sorted({one.rating for one in reviews if one.rating is not None}))
-        self._training: tuple[object, ...] = ("--save-every", 100, "--log-every", 100)
-        self._training += ("--ds-config", options.ds_config) if options.ds_config else ()
-        self._learned_from_reviews = False
+@dataclass(frozen=True, kw_only=True)
+class LearnRun:
+    """What every stage of one run of `learn` draws on."""
 
-    def take(self) -> dict[str, Any]:
-        stages, options = self._stages, self._options
-        with stages.claimed():
-            (built_in,) = read_files([str(BUILT_IN)], LabelOptions())
-            self._dev = stages.write("built-in-dev", built_in[:_HELD_OUT_SENTENCES])
-            self._built_in = built_in[_HELD_OUT_SENTENCES:]
-            model = self._from_own_labels(self._from_stars_and_built_in(options.base, ""))
-            if options.teacher_base:
-                model = self._distil(model, options.teacher_base)
-            model, scores = self._from_labels(model) if self._labels else (model, None)
-            stages.publish(model)
-        return self._summary(scores)
+    config: LearnConfig
+    stages: Stages
+    reviews: list[Review]
+    """Those that may be trained on."""
+    held_out: list[Review]
+    labels: list[LabelledRows]
+    """The user's labelled sentences, file by file."""
+    built_in: LabelledRows
+    built_in_dev: Path
 
-    def _from_stars_and_built_in(self, base: str, whose: str) -> Path:
-        spliced = self._from_stars(base, whose)
-        train = self._stages.write("built-in", self._built_in)
-        steps = max(_FEWEST_STEPS, min(_BUILT_IN_STEPS, self._scaled(_BUILT_IN_STEPS)))
-        title = "Learning what an aspect is, from the built-in sentences"
-        return self._finetune(
-            f"{whose}built-in", title, spliced or base, [train], self._dev, "--max-steps", steps
+    @property
+    def words(self) -> int:
+        return int(_lengths(self.reviews).sum())
+
+    @property
+    def training_keywords(self) -> dict[str, object]:
+        return {"save_every": 100, "log_every": 100, "ds_config": self.config.ds_config}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Learned:
+    """The model that the last stage made."""
+
+    model: Path
+    label_scores: dict[str, Any] | None
+    saw_reviews: bool
+    """Whether any stage trained on the reviews."""
+
+
+def train_model(
+    config: LearnConfig,
+    stages: Stages,
+    reviews: list[Review],
+    held_out: list[Review],
+    labels: list[LabelledRows],
+) -> Learned:
+    """Take every stage that the data allows, each from the model of the one before."""
+    (built_in,) = read_files([str(BUILT_IN)], LabelOptions())
+    run = LearnRun(
+        config=config,
+        stages=stages,
+        reviews=reviews,
+        held_out=held_out,
+        labels=labels,
+        built_in=built_in[_HELD_OUT_SENTENCES:],
+        built_in_dev=stages.write("built-in-dev", built_in[:_HELD_OUT_SENTENCES]),
+    )
+    model = _self_train(run, _train_on_stars_and_built_in(run, config.base, ""))
+    if config.teacher_base:
+        model = _distil_large_teacher(run, model, config.teacher_base)
+    model, scores = _train_on_labels(run, model) if labels else (model, None)
+    saw_reviews = any(map(stages.was_taken, ("spliced", "self-trained", "distilled")))
+    return Learned(model=model, label_scores=scores, saw_reviews=saw_reviews)
+
+
+def _train_on_stars_and_built_in(run: LearnRun, base: str, prefix: str) -> Path:
+    return _finetune(
+        run,
+        f"{prefix}built-in",
+        "Learning what an aspect is, from the built-in sentences",
+        base=_train_on_stars(run, base, f"{prefix}spliced") or base,
+        train=[run.stages.write("built-in", run.built_in)],
+        dev=run.built_in_dev,
+        max_steps=max(_FEWEST_STEPS, min(_BUILT_IN_STEPS, run.config.scaled(_BUILT_IN_STEPS))),
+    )
+
+
+def _train_on_stars(run: LearnRun, base: str, name: str) -> Path | None:
+    ratings = tuple(sorted({r.rating for r in run.reviews + run.held_out if r.rating is not None}))
+    if len(ratings) < 2:
+        run.stages.skip(name, "the reviews have no ratings that differ")
+        return None
+    rated = [review for review in run.reviews if review.rating is not None]
+    polarity = rating_polarity(np.array([review.rating for review in rated]), ratings)
+    low, high = _lengths(rated)[polarity == NEGATIVE], _lengths(rated)[polarity == POSITIVE]
+    if min(len(low), len(high)) < _FEWEST_A_SIDE:
+        cause = f"it needs {_FEWEST_A_SIDE} low and {_FEWEST_A_SIDE} top ratings to train on"
+        run.stages.skip(name, f"{cause}, and has {len(low):,} and {len(high):,}")
+        return None
+    corpus = run.stages.run(
+        "corpus",
+        "Tagging the reviews' words",
+        sentilare.prepare,
+        _write_reviews(run, "rated", rated),
+        attention="prior",  # Splicing needs only the tags, so the sense attention would be wasted.
+    )
+    enough = int(min(low.sum(), high.sum())) // _WORDS_A_SPLICED_STEP
+    try:
+        return run.stages.run(
+            name,
+            "Learning praise and blame from the stars",
+            sentilare.pretrain,
+            variant="spliced",
+            data=corpus,
+            base=base,
+            max_steps=max(_FEWEST_STEPS, min(run.config.scaled(_SPLICED_STEPS), enough)),
+            **run.training_keywords,
         )
+    except NothingToSplice:
+        run.stages.skip(name, "too few clauses clearly agree with their review's stars")
+        return None
 
-    def _from_stars(self, base: str, whose: str) -> Path | None:
-        name = f"{whose}spliced"
-        if len(self._ratings) < 2:
-            self._stages.skip(name, "the reviews have no ratings that differ")
-            return None
-        rated = [one for one in self._reviews if one.rating is not None]
-        polarity = rating_polarity(np.array([one.rating for one in rated]), self._ratings)
-        lengths = np.array([len(one.text.split()) for one in rated])
-        low, high = lengths[polarity == NEGATIVE], lengths[polarity == POSITIVE]
-        if min(len(low), len(high)) < _FEWEST_A_SIDE:
-            cause = f"it needs {_FEWEST_A_SIDE} low and {_FEWEST_A_SIDE} top ratings to train on"
-            self._stages.skip(name, f"{cause}, and has {len(low):,} and {len(high):,}")
-            return None
-        # Tags are all that splicing needs of prep, so the sense attention would be wasted.
-        flags = (self._write_reviews("rated", rated), "--attention", "prior")
-        corpus = self._stages.run("corpus", "Tagging the reviews' words", Prep, *flags)
-        enough = int(min(low.sum(), high.sum())) // _WORDS_A_SPLICED_STEP
-        steps = max(_FEWEST_STEPS, min(self._scaled(_SPLICED_STEPS), enough))
-        try:
-            model = self._stages.run(
-                *(name, "Learning praise and blame from the stars", Pretrain),
-                *("--variant", "spliced", "--data", corpus, "--base", base),
-                *("--max-steps", steps, *self._training),
-            )
-        except NothingToSplice:
-            self._stages.skip(name, "too few clauses clearly agree with their review's stars")
-            return None
-        self._learned_from_reviews = True
+
+def _self_train(run: LearnRun, model: Path) -> Path:
+    name = "self-trained"
+    if run.words < _FEWEST_WORDS_TO_REVISE:
+        cause = f"it needs {_FEWEST_WORDS_TO_REVISE:,} words to train on"
+        run.stages.skip(name, f"{cause}, and has {run.words:,}")
+        return model
+    try:
+        return _distil(
+            run,
+            name,
+            "Learning your reviews' own terms",
+            teacher=model,
+            student=model,
+            words=_SELF_LABELLED_WORDS,
+            labels=run.stages.write("built-in", run.built_in),
+            revise=True,
+            max_steps=max(_FEWEST_STEPS, run.config.scaled(_SELF_TRAINING_STEPS)),
+            int8=not use_gpu(),
+        )
+    except NothingClear:
+        run.stages.skip(name, "the model is sure of no sentence")
         return model
 
-    def _from_own_labels(self, model: Path) -> Path:
-        name = "self-trained"
-        if self._words < _FEWEST_WORDS_TO_REVISE:
-            cause = f"it needs {_FEWEST_WORDS_TO_REVISE:,} words to train on"
-            self._stages.skip(name, f"{cause}, and has {self._words:,}")
-            return model
-        steps = max(_FEWEST_STEPS, self._scaled(_SELF_TRAINING_STEPS))
-        try:
-            return self._from_teacher(
-                *(name, "Learning your reviews' own terms", model, model, _SELF_LABELLED_WORDS),
-                *("--labels", self._stages.write("built-in", self._built_in), "--revise"),
-                *("--max-steps", steps, *(() if use_gpu() else ("--int8",))),
-            )
-        except NothingClear:
-            self._stages.skip(name, "the model is sure of no sentence")
-            return model
 
-    def _distil(self, student: Path, base: str) -> Path:
-        teacher = self._from_stars_and_built_in(base, "teacher-")
-        if self._labels:
-            teacher, _ = self._trial(teacher, "teacher-labels")
-        title = "Learning what the teacher says of your reviews"
+def _distil_large_teacher(run: LearnRun, student: Path, base: str) -> Path:
+    teacher = _train_on_stars_and_built_in(run, base, "teacher-")
+    if run.labels:
+        teacher, _ = _trial(run, teacher, "teacher-labels")
+    return _distil(
+        run,
+        "distilled",
+        "Learning what the teacher says of your reviews",
+        teacher=teacher,
+        student=student,
+        words=_DISTILLED_WORDS,
+        epochs=2,
         # The user's labels have already told the teacher what the domain's terms are.
-        revises = not self._labels and self._words >= _FEWEST_WORDS_TO_REVISE
-        flags = ("--epochs", 2, *["--revise"] * revises)
-        return self._from_teacher("distilled", title, teacher, student, _DISTILLED_WORDS, *flags)
+        revise=not run.labels and run.words >= _FEWEST_WORDS_TO_REVISE,
+    )
 
-    def _from_teacher(
-        self, name: str, title: str, teacher: Path, student: Path, words: int, *flags: object
-    ) -> Path:
-        so_far = np.cumsum([len(one.text.split()) for one in self._reviews])
-        some = self._reviews[: np.searchsorted(so_far, self._scaled(words)) + 1] or self._held_out
-        self._learned_from_reviews = True
-        models = ("--teacher", teacher, "--base", student, "--dev", self._dev)
-        flags = (self._write_reviews("unlabelled", some), *models, *flags, *_AT_THE_END)
-        return self._stages.run(name, title, Distill, *flags, *self._training)
 
-    def _from_labels(self, base: Path) -> tuple[Path, dict[str, Any] | None]:
-        """Scarce labels are all trained on in the end, so the scores are those of a trial run."""
-        count = sum(map(len, self._labels))
-        scores = None
-        if count < _FEWEST_TO_SCORE:
-            self._stages.skip("trial", f"scores need {_FEWEST_TO_SCORE} labelled sentences")
-        else:
-            model, held_out = self._trial(base, "trial")
-            scores = trust.label_scores(model, held_out) if held_out != self._dev else None
-            if count >= _ENOUGH_TO_SPARE:
-                return model, scores
-        title = "Learning from all your labels"
-        return self._tune("labelled", title, base, self._labels, self._dev), scores
+def _distil(
+    run: LearnRun,
+    name: str,
+    title: str,
+    *,
+    teacher: Path,
+    student: Path,
+    words: int,
+    **keywords: object,
+) -> Path:
+    count = np.searchsorted(np.cumsum(_lengths(run.reviews)), run.config.scaled(words)) + 1
+    return run.stages.run(
+        name,
+        title,
+        sentilare.distill,
+        _write_reviews(run, "unlabelled", run.reviews[:count] or run.held_out),
+        teacher=teacher,
+        base=student,
+        dev=run.built_in_dev,
+        **keywords,
+        eval_every=_AT_THE_END,
+        **run.training_keywords,
+    )
 
-    def _trial(self, base: Path, name: str) -> tuple[Path, Path]:
-        """Returns the model, and the file of labels that it has not seen."""
-        kept, held_out = hold_out(self._labels, _HELD_OUT_SENTENCES)
-        dev = self._stages.write(f"{OWN_LABELS}-held-out", held_out) if held_out else self._dev
-        title = f"Learning from your labels, less {len(held_out):,} to score it on"
-        return self._tune(name, title, base, kept, dev), dev
 
-    def _tune(self, name: str, title: str, base: Path, files: list[list[Row]], dev: Path) -> Path:
-        count = sum(map(len, files))
-        # These keep the heads and classes that the user's files may lack.
-        reminders = self._built_in[: min(max(count // 2, 100), 500)]
-        train = [self._stages.write(OWN_LABELS, rows) for rows in files if rows]
-        train.append(self._stages.write("reminders", reminders))
-        epochs = self._scaled(_LABELLED_SENTENCES_SEEN) // (count + len(reminders))
-        epochs = min(_MOST_EPOCHS, max(1, epochs))
-        return self._finetune(name, title, base, train, dev, "--epochs", epochs)
+def _train_on_labels(run: LearnRun, base: Path) -> tuple[Path, dict[str, Any] | None]:
+    """Train on the user's labels. Scarce ones are all used, so the scores are a trial run's."""
+    count, scores = sum(map(len, run.labels)), None
+    if count < _FEWEST_TO_SCORE:
+        run.stages.skip("trial", f"scores need {_FEWEST_TO_SCORE} labelled sentences")
+    else:
+        model, held_out = _trial(run, base, "trial")
+        scores = trust.label_scores(model, held_out) if held_out != run.built_in_dev else None
+        if count >= _ENOUGH_TO_SPARE:
+            return model, scores
+    title = "Learning from all your labels"
+    return _finetune_on_labels(run, "labelled", title, base, run.labels, run.built_in_dev), scores
 
-    def _finetune(
-        self, name: str, title: str, base: Path | str, train: list[Path], dev: Path, *length: object
-    ) -> Path:
-        data = ("--task", "joint", "--train", *train, "--dev", dev)
-        settings = ("--base", base, *length, *_AT_THE_END, *self._training)
-        return self._stages.run(name, title, Finetune, *data, *settings)
 
-    def _write_reviews(self, name: str, reviews: Sequence[Review]) -> Path:
-        return self._stages.write(name, ({"text": r.text, "rating": r.rating} for r in reviews))
+def _trial(run: LearnRun, base: Path, name: str) -> tuple[Path, Path]:
+    """Train on most of the labels, and return the model and the file of those it has not seen."""
+    kept, held_out = hold_out(run.labels, _HELD_OUT_SENTENCES)
+    dev = run.stages.write(f"{OWN_LABELS}-held-out", held_out) if held_out else run.built_in_dev
+    title = f"Learning from your labels, less {len(held_out):,} to score it on"
+    return _finetune_on_labels(run, name, title, base, kept, dev), dev
 
-    def _scaled(self, amount: int) -> int:
-        return round(amount * self._options.effort)
 
-    def _summary(self, scores: dict[str, Any] | None) -> dict[str, Any]:
-        sample, stages = self._sample, self._stages
-        unseen = (
-            self._held_out if self._learned_from_reviews else sample.reviews[:_HELD_OUT_REVIEWS]
-        )
-        analyses = list(sentilare.analyze(unseen, self._options.out))
-        agreement = None
-        if len(self._ratings) > 1:
-            scale = Scale.spanning(self._ratings[0], self._ratings[-1])
-            agreement = trust.star_agreement(analyses, scale)
-        return {
-            "model": str(self._options.out),
-            "reviews": {
-                "rows": sample.rows,
-                "unusable": sample.unusable,
-                "distinct": sample.distinct,
-                "sampled": len(sample.reviews),
-                "held_out": len(unseen),
-            },
-            "stages": dict.fromkeys(stages.reused, "reused")
-            | dict.fromkeys(stages.ran, "done")
-            | {name: f"skipped: {cause}" for name, cause in stages.skipped.items()},
-            "held_out_stars": agreement,
-            "held_out_labels": scores,
-            "commonest_terms": trust.commonest_terms(analyses),
-        }
+def _finetune_on_labels(
+    run: LearnRun, name: str, title: str, base: Path, files: list[LabelledRows], dev: Path
+) -> Path:
+    count = sum(map(len, files))
+    # These keep the heads and classes that the user's files may lack.
+    reminders = run.built_in[: min(max(count // 2, 100), 500)]
+    train = [run.stages.write(OWN_LABELS, rows) for rows in files if rows]
+    train.append(run.stages.write("reminders", reminders))
+    epochs = run.config.scaled(_LABELLED_SENTENCES_SEEN) // (count + len(reminders))
+    epochs = min(_MOST_EPOCHS, max(1, epochs))
+    return _finetune(run, name, title, base=base, train=train, dev=dev, epochs=epochs)
+
+
+def _finetune(
+    run: LearnRun,
+    name: str,
+    title: str,
+    *,
+    base: Path | str,
+    train: list[Path],
+    dev: Path,
+    **length: int,
+) -> Path:
+    return run.stages.run(
+        name,
+        title,
+        sentilare.finetune,
+        task="joint",
+        train=train,
+        dev=dev,
+        base=base,
+        **length,
+        eval_every=_AT_THE_END,
+        **run.training_keywords,
+    )
+
+
+def _write_reviews(run: LearnRun, name: str, reviews: Sequence[Review]) -> Path:
+    rows = ({"text": review.text, "rating": review.rating} for review in reviews)
+    return run.stages.write(name, rows)
+
+
+def _lengths(reviews: Sequence[Review]) -> np.ndarray[Any, Any]:
+    return np.array([len(review.text.split()) for review in reviews], int)

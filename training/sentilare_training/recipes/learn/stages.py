@@ -4,12 +4,11 @@ So a finished stage is skipped, an interrupted one resumes, and one with new inp
 """
 
 import json
+import logging
 import re
-import shlex
 import shutil
-import sys
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
@@ -19,35 +18,42 @@ from filelock import FileLock, Timeout
 
 from sentilare.errors import SentilareError
 from sentilare.files import json_digest, staged
+from sentilare.flags import flag_words
 from sentilare.inference.spec import CHECKPOINTS, HEADER, WORK
 from sentilare.storage import MANIFEST
 from sentilare.stored.header import read_header
-from sentilare_training.engine.launcher import command_words, run_here
-from sentilare_cli.parsing import Command
+from sentilare_training.recipes.steps import announce
+from sentilare_training.reproduce.bases import Resource
+
+logger = logging.getLogger(__name__)
 
 _MARK = "learn"
 _OUR_NAME = re.compile(r"[a-z-]+-[0-9a-f]{8}(\.jsonl)?")
 
 
-class Stages:
-    def __init__(self, out: Path, bases: Mapping[str, str]) -> None:
-        """`bases` has the fingerprint of each model that a stage may start from."""
-        self._out, self._work, self._bases = out, out / WORK, bases
-        self._used: set[Path] = set()
-        self.ran: list[str] = []
-        self.reused: list[str] = []
-        self.skipped: dict[str, str] = {}
+@contextmanager
+def open_stages(out: Path, bases: Iterable[str]) -> Iterator["Stages"]:
+    stages, work = Stages(out, bases), out / WORK
+    try:
+        work.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(work / ".lock").acquire(blocking=False)
+    except Timeout:
+        raise SentilareError(f"Another run is learning in {out}.") from None
+    with lock:
+        (work / _MARK).touch()
+        yield stages
 
-    @contextmanager
-    def claimed(self) -> Iterator[None]:
-        try:
-            self._work.mkdir(parents=True, exist_ok=True)
-            lock = FileLock(self._work / ".lock").acquire(blocking=False)
-        except Timeout:
-            raise SentilareError(f"Another run is learning in {self._out}.") from None
-        with lock:
-            (self._work / _MARK).touch()
-            yield
+
+class Stages:
+    """The stages of one run, and the files that they read."""
+
+    def __init__(self, out: Path, bases: Iterable[str]) -> None:
+        """`bases` are the models that a stage may start from, beside those of other stages."""
+        self._out, self._work = out, out / WORK
+        self._used: set[Path] = set()
+        # A digest has these in place of paths, so that moving a folder repeats no stage.
+        self._identities = {base: Resource.of(base).identity for base in bases}
+        self.outcomes: dict[str, str] = {}
 
     def write(self, name: str, rows: Iterable[Mapping[str, Any]]) -> Path:
         lines = [json.dumps(row) + "\n" for row in rows]
@@ -56,29 +62,39 @@ class Stages:
             file.writelines(lines)
         return path
 
-    def run(self, name: str, title: str, command: type[Command], *arguments: object) -> Path:
-        """Returns the command's --out."""
-        inputs = [
-            one.name if one in self._used else self._bases.get(str(one), str(one))
-            for one in arguments
-        ]
-        out = self._place(name, inputs)
-        line = shlex.join(command_words(command, *arguments, "--out", out))
-        _say(f"\n== {title}\n$ sentilare {line}")
+    def run(
+        self,
+        name: str,
+        title: str,
+        function: Callable[..., object],
+        /,
+        *inputs: Path,
+        **keywords: object,
+    ) -> Path:
+        """Call a public function unless its result is there already, and return its `out`.
+
+        The folder is named after a digest of the command line, in the order of the keywords.
+        """
+        words = [*map(str, inputs), *flag_words(**keywords)]
+        out = self._place(name, [self._identities.get(word, word) for word in words])
+        announce(title, function, *inputs, **keywords, out=out)
         if (out / HEADER).exists() or (out / MANIFEST).exists():
-            _say("Already done.")
-            self.reused.append(name)
+            logger.info("Already done.")
+            self.outcomes.setdefault(name, "reused")
         else:
             started = time.monotonic()
-            run_here(command, *arguments, "--out", out)
-            _say(f"Done in {timedelta(seconds=round(time.monotonic() - started))}.")
-            self.ran.append(name)
+            function(*inputs, **keywords, out=out)
+            logger.info("Done in %s.", timedelta(seconds=round(time.monotonic() - started)))
+            self.outcomes[name] = "done"
         shutil.rmtree(out / CHECKPOINTS, ignore_errors=True)
         return out
 
     def skip(self, name: str, cause: str) -> None:
-        _say(f"\n== Skipping {name}: {cause}.")
-        self.skipped[name] = cause
+        logger.info("\n== Skipping %s: %s.", name, cause)
+        self.outcomes[name] = f"skipped: {cause}"
+
+    def was_taken(self, name: str) -> bool:
+        return self.outcomes.get(name) in ("done", "reused")
 
     def publish(self, model: Path) -> None:
         """Copy it to --out, with its header last, and drop the stages that led elsewhere."""
@@ -92,6 +108,7 @@ class Stages:
 
     def _place(self, name: str, inputs: object, suffix: str = "") -> Path:
         self._used.add(path := self._work / f"{name}-{json_digest(inputs)[:8]}{suffix}")
+        self._identities[str(path)] = path.name
         return path
 
 
@@ -99,7 +116,3 @@ def check_out(out: Path) -> None:
     holds_model = (out / HEADER).exists() or (out / "config.json").exists()
     if (out / CHECKPOINTS).exists() or (holds_model and not (out / WORK / _MARK).exists()):
         raise SentilareError(f"{out} holds a model that is not from `learn`. Choose another --out.")
-
-
-def _say(text: str) -> None:
-    print(text, file=sys.stderr, flush=True)

@@ -1,0 +1,169 @@
+"""The table of commands."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from sentilare.commands import ExportConfig, ImportOriginalConfig, PredictConfig
+from sentilare_cli import analysis_commands, results
+from sentilare_eval.commands import EvaluateConfig, ExplainConfig
+from sentilare_prep.commands import (
+    AnnotateConfig,
+    BuildKnowledgeConfig,
+    InspectConfig,
+    TrainTaggerConfig,
+)
+from sentilare_prep.config import PrepConfig
+from sentilare_training.config import FinetuneConfig, PretrainConfig
+from sentilare_training.doctor.command import DoctorConfig
+from sentilare_training.recipes.demo import DemoConfig
+from sentilare_training.recipes.distill import DistillConfig
+from sentilare_training.recipes.learn.command import LearnConfig
+from sentilare_training.recipes.suggest.command import SuggestConfig
+from sentilare_training.reproduce.config import ReproduceConfig
+
+
+@dataclass(frozen=True)
+class Command:
+    summary: str
+    config: type
+    """A dataclass whose fields, and those of its parts, are the flags."""
+    function: str
+    """As `module:name`. It is imported only to be run, so that `--help` is quick."""
+    positional: tuple[str, ...] = ()
+    show: Callable[[Any], None] | None = results.show_fields
+    """Prints the result for people. None where there is no result, and so no `--json`."""
+    trains: bool = False
+
+
+COMMANDS = {
+    "demo": Command(
+        "Run everything, from raw reviews to a report, in a few minutes.",
+        DemoConfig,
+        "sentilare_training.recipes.demo:demo",
+        show=results.show_demo,
+        trains=True,
+    ),
+    "doctor": Command(
+        "Check that this machine, or a cluster, is ready for a long run.",
+        DoctorConfig,
+        "sentilare_training.doctor.command:doctor",
+        show=results.show_checks,
+    ),
+    "learn": Command(
+        "Make a model of what your reviews praise and criticise. It needs no labels.",
+        LearnConfig,
+        "sentilare_training.recipes.learn.command:learn",
+        ("inputs",),
+        trains=True,
+    ),
+    "suggest": Command(
+        "Pick the sentences that are most worth labelling, and write them pre-labelled.",
+        SuggestConfig,
+        "sentilare_training.recipes.suggest.command:suggest",
+        ("inputs",),
+    ),
+    "annotate": Command(
+        "Show each word's part of speech and polarity.",
+        AnnotateConfig,
+        "sentilare_prep.commands:annotate",
+        ("text",),
+        show=results.show_annotation,
+    ),
+    "knowledge build": Command(
+        "Build a knowledge pack, for another encoder or with every gloss.",
+        BuildKnowledgeConfig,
+        "sentilare_prep.commands:build_knowledge",
+    ),
+    "knowledge train-tagger": Command(
+        "Train annotator 2's part-of-speech tagger on a treebank.",
+        TrainTaggerConfig,
+        "sentilare_prep.commands:train_tagger",
+        ("train",),
+    ),
+    "prep": Command(
+        "Annotate raw reviews into a Parquet corpus, on Ray.",
+        PrepConfig,
+        "sentilare_prep.jobs.annotation:prepare",
+        ("inputs",),
+    ),
+    "inspect": Command(
+        "Verify a corpus, and show what is in it.",
+        InspectConfig,
+        "sentilare_prep.commands:inspect",
+        ("corpus",),
+    ),
+    "pretrain": Command(
+        "Train a backbone on a corpus with the label-aware masked LM, or spliced supervision.",
+        PretrainConfig,
+        "sentilare_training.pretrain:pretrain",
+        trains=True,
+    ),
+    "finetune": Command(
+        "Train a model for a task, from raw labelled files.",
+        FinetuneConfig,
+        "sentilare_cli.pending:finetune",
+        trains=True,
+    ),
+    "distill": Command(
+        "Teach a small joint model what a large one says of your reviews.",
+        DistillConfig,
+        "sentilare_training.recipes.distill:distill",
+        ("inputs",),
+        trains=True,
+    ),
+    "evaluate": Command(
+        "Score a model, or a folder of aspect models, on labelled data.",
+        EvaluateConfig,
+        "sentilare_eval.commands:evaluate",
+        ("model", "file"),
+    ),
+    "predict": Command(
+        "Print a JSON line for each input, in order.",
+        PredictConfig,
+        "sentilare_cli.pending:predict",
+        ("model", "file"),
+        show=None,
+    ),
+    "analyze": Command(
+        "Find what reviews praise and criticise, and write a report.",
+        analysis_commands.Analyze,
+        "sentilare_cli.analysis_commands:Analyze.run",
+        ("inputs",),
+    ),
+    "report": Command(
+        "Draw an analysis's report again, from its stored results.",
+        analysis_commands.Report,
+        "sentilare_cli.analysis_commands:Report.run",
+        ("folder",),
+    ),
+    "explain": Command(
+        "Draw how a sentiment model's answer changes word by word.",
+        ExplainConfig,
+        "sentilare_eval.commands:explain",
+        ("text",),
+        show=results.show_place,
+    ),
+    "reproduce": Command(
+        "Run a table of either paper over several seeds.",
+        ReproduceConfig,
+        "sentilare_training.reproduce.run:reproduce",
+        ("table",),
+        show=lambda result: print(result.markdown),
+        trains=True,
+    ),
+    "export": Command(
+        "Write a model as a stock transformers model, and as ONNX.",
+        ExportConfig,
+        "sentilare.commands:export",
+        ("model",),
+        show=results.show_place,
+    ),
+    "import-original": Command(
+        "Turn the checkpoint that SentiLARE's authors released into a model folder.",
+        ImportOriginalConfig,
+        "sentilare.commands:import_original",
+        ("folder",),
+        show=results.show_place,
+    ),
+}

@@ -1,0 +1,36 @@
+"""Says which command each step of a recipe stands for, so that a user can repeat or vary it."""
+
+import logging
+import shlex
+from collections.abc import Callable
+from typing import ParamSpec, TypeVar
+
+from sentilare.flags import flag_words
+
+logger = logging.getLogger(__name__)
+
+Arguments = ParamSpec("Arguments")
+Outcome = TypeVar("Outcome")
+
+_COMMANDS = {"prepare": "prep"}  # Every other function has its command's name.
+
+
+def announce(
+    title: str, function: Callable[..., object], /, *inputs: object, **keywords: object
+) -> None:
+    """Log a step's title, and the command line that does what this call of `function` would."""
+    command = _COMMANDS.get(function.__name__, function.__name__)
+    words = [command, *map(str, inputs), *flag_words(**keywords)]
+    logger.info("\n== %s\n$ sentilare %s", title, shlex.join(words))
+
+
+def run_step(
+    title: str,
+    function: Callable[Arguments, Outcome],
+    /,
+    *inputs: Arguments.args,
+    **keywords: Arguments.kwargs,
+) -> Outcome:
+    """Announce a call of one of the public functions, and make it."""
+    announce(title, function, *inputs, **keywords)
+    return function(*inputs, **keywords)
