@@ -117,6 +117,7 @@ def read_reviews(
     format: str | None = None,
     text_field: str | Sequence[str] | None = None,
     rating_field: str | None = None,
+    rating_scale: str | None = None,
     label_field: str | None = None,
     encoding: str = "utf-8",
     group_by: str | None = None,
@@ -133,6 +134,7 @@ def read_reviews(
         format=format,
         text_field=text_field,
         rating_field=rating_field,
+        rating_scale=rating_scale,
         label_field=label_field,
         encoding=encoding,
     )

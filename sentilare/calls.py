@@ -116,7 +116,7 @@ class _KeywordSignature(Signature):
 
 
 def _converted(given: Any, kind: Any, what: str) -> Any:
-    wanted = []
+    wanted: list[str] = []
     for option in _options(kind):
         if get_origin(option) is tuple:  # A flag that takes several values.
             one_value = isinstance(given, str | bytes) or not isinstance(given, Iterable)

@@ -22,6 +22,7 @@ class ReadKeywords(TypedDict, total=False):
     format: str | None
     text_field: Names | None
     rating_field: str | None
+    rating_scale: str | None
     encoding: str
 
 

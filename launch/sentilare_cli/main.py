@@ -12,6 +12,7 @@ from typing import Annotated, Any, NoReturn
 import tyro
 
 from sentilare.errors import SentilareError
+from sentilare.files import unwind_on_termination
 from sentilare.flags import Switch
 from sentilare.process import is_first_rank
 from sentilare.progress import printable_lines, progress_on_stderr
@@ -53,7 +54,7 @@ def main(arguments: list[str] | None = None) -> None:
     # The DeepSpeed launcher adds this flag, and says the same in the environment.
     given = [word for word in given if not re.fullmatch(r"--local_rank=\d+", word)]
     try:
-        with progress_on_stderr(always=True):
+        with unwind_on_termination(), progress_on_stderr(always=True):
             parse(given).run()
     except BrokenPipeError:  # As after `| head`.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -91,10 +92,8 @@ def parse(arguments: list[str]) -> Invocation:
 def _parse_flags(name: str, command: Command, arguments: list[str]) -> Invocation:
     """Parse into a subclass of the config that marks its positional fields, and adds `--json`."""
     types = {field.name: field.type for field in fields(command.config)}
-    added: list[Any] = [
-        (key, Annotated[_Inputs if key == "inputs" else types[key], tyro.conf.Positional])
-        for key in command.positional
-    ]
+    kinds: dict[str, Any] = types | {"inputs": _Inputs}
+    added: list[Any] = [(key, tyro.conf.Positional[kinds[key]]) for key in command.positional]  # type: ignore[misc]
     added += [("json", _Json, field(default=False))] if command.show else []
     flags = make_dataclass(
         "Flags",

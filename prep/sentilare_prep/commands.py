@@ -91,7 +91,7 @@ class BuildKnowledgeConfig:
 @dataclass(frozen=True, kw_only=True)
 class BuildKnowledgeResult(Result):
     encoder: str
-    glosses: str
+    glosses: int
     entries: int
     open_entries: int
     """The entries whose sign depends on the sentence."""
@@ -107,7 +107,8 @@ def build_knowledge(config: BuildKnowledgeConfig) -> BuildKnowledgeResult:
     if config.reviews:
         rows = ReviewStream([config.reviews], keep_empty=True)
         texts = list(islice((row.text for row in rows if isinstance(row, Review)), _SCREEN_REVIEWS))
-    pack = build_pack(**vars(config) | {"reviews": texts})
+    settings: dict[str, Any] = vars(config) | {"reviews": texts}
+    pack = build_pack(**settings)
     return BuildKnowledgeResult(
         encoder=pack.encoder_name,
         glosses=pack.glosses,

@@ -1,6 +1,5 @@
 import io
 import json
-import logging
 
 import pytest
 
@@ -22,10 +21,7 @@ def cli(capsys, monkeypatch):
             status = ending.code
         return *capsys.readouterr(), status
 
-    yield cli
-    for name in list(logging.root.manager.loggerDict):
-        if name.startswith("sentilare"):
-            logging.getLogger(name).handlers, logging.getLogger(name).propagate = [], True
+    return cli
 
 
 @pytest.fixture

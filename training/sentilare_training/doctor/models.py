@@ -131,7 +131,7 @@ def _pretraining(out: Path) -> PretrainKeywords:
 
 
 def _launch(out: Path) -> PretrainResult:
-    """Pretrain under the launcher, in two micro-batches a step, since a real run accumulates too."""
+    """Pretrain under the launcher, in two micro-batches a step, as a real run accumulates."""
     ranks, keywords = _gpus() or _CPU_RANKS, _pretraining(out)
     micro_batch = keywords["micro_batch_size"] = ceil(BATCH_SIZE / (2 * ranks))
     if _in_half_precision():
