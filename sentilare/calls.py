@@ -64,7 +64,9 @@ def config_for(
             raise KeywordError(f"{called} needs the keyword {name!r}.")
     values = {k: _converted(given, types[k], f"{k} of {called}") for k, given in keywords.items()}
     if reviews is not None:
-        values["inputs"] = tuple(map(os.fspath, reviews))
+        from sentilare.readers.objects import as_inputs
+
+        values["inputs"] = tuple(item for given in reviews for item in as_inputs(given))
     return configure(listed.config, **values)
 
 
