@@ -9,7 +9,7 @@ from sentilare.readers.examples import read_examples
 from sentilare_training.config import FinetuneConfig
 from sentilare_training.data.task_data import TaskData
 from sentilare_training.engine.ranks import join_ranks
-from sentilare_training.finetune import Finetuning
+from sentilare_training.objectives.finetuning import Finetuning
 from support import write_lines
 
 

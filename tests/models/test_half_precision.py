@@ -14,7 +14,7 @@ from sentilare_training.config import FinetuneConfig, PretrainConfig
 from sentilare_training.data.joint_data import JointData
 from sentilare_training.data.task_data import TaskData
 from sentilare_training.engine.ranks import join_ranks
-from sentilare_training.finetune import Finetuning
+from sentilare_training.objectives.finetuning import Finetuning
 from sentilare_training.objectives.masked_lm import MaskedPretraining
 from support import write_lines
 from tiny_models import FAMILIES

@@ -16,7 +16,7 @@ from sentilare_eval.evaluation import evaluate
 from sentilare_training.config import FinetuneConfig
 from sentilare_training.data.joint_data import JointData
 from sentilare_training.engine.ranks import join_ranks
-from sentilare_training.finetune import Finetuning
+from sentilare_training.objectives.finetuning import Finetuning
 from support import finetune, largest_difference, weights_of, write_lines
 from tiny_models import FAMILIES
 

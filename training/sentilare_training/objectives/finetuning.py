@@ -4,7 +4,7 @@ import gc
 import logging
 import time
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from functools import partial
 from math import ceil
 from typing import Any
@@ -23,7 +23,6 @@ from sentilare.knowledge.tables import knowledge_table
 from sentilare.models import backbone
 from sentilare.models.bert_il import FIELDS, BertIl
 from sentilare.models.task_model import Lesson
-from sentilare.readers.benchmarks import Splits
 from sentilare.records import Example
 from sentilare.stored.folder import ModelSource
 from sentilare.stored.loading import load_task_model
@@ -33,12 +32,13 @@ from sentilare_eval.evaluation import evaluate_examples, evaluate_tasks
 from sentilare_training.config import FinetuneConfig
 from sentilare_training.data.joint_data import JointData
 from sentilare_training.data.lessons import StoredLessons, lessons_of
-from sentilare_training.data.reading import Data, read_data
+from sentilare_training.data.reading import Data
 from sentilare_training.data.task_data import TaskData, cached_knowledge
 from sentilare_training.engine.checkpoints import Best
 from sentilare_training.engine.plan import DeepSpeedConfig
 from sentilare_training.engine.ranks import Ranks, training_ranks
 from sentilare_training.engine.run_folder import annotator_version
+from sentilare_training.finetune import FinetuneResult
 from sentilare_training.loop import Objective, train
 from sentilare_training.objectives.supervised import Dev, Supervised
 from sentilare_training.presets import finetuning_preset, joint_preset
@@ -49,27 +49,8 @@ _EXAMPLES_AT_ONCE = 16_384
 _JOINT_EVALUATIONS = 5
 
 
-@dataclass(frozen=True, kw_only=True)
-class FinetuneResult:
-    steps: int
-    resumed_from_step: int
-    best_step: int
-    share_too_long: float
-    """Of the training examples."""
-    share_cut: float
-    """Of the same. Extraction reads a long text in windows, and loses none of it."""
-    dev: dict[str, Any]
-    test: dict[str, Any] | None
-    settings: dict[str, Any]
-    data_digest: str
-    seconds: float
-
-
-def finetune(config: FinetuneConfig, splits: Splits | Data | None = None) -> FinetuneResult:
-    """`splits` stand in for the config's files."""
+def train_model(config: FinetuneConfig, data: Data, started: float) -> FinetuneResult:
     gc.collect()  # DeepSpeed leaves an earlier run's parameters in reference cycles, on the GPU.
-    started = time.perf_counter()
-    data = TaskData(config, splits) if isinstance(splits, Splits) else splits or read_data(config)
     with training_ranks(config.training) as ranks:
         job = Finetuning(config, data, ranks)
         objective = job.objective()
