@@ -7,7 +7,6 @@ with a text, an id and a group of its own making, so that none is a repeat. One 
 term that no other has. The sentences stay the same, so their vectors are encoded only once.
 """
 
-import shutil
 from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
@@ -17,9 +16,10 @@ import tyro
 
 from measure import SENTILARE, measure, show
 from sentilare.batching import chunks
+from sentilare.stored.analysis import RESULTS, SCHEMA, StoredAnalysis
 from sentilare.stored.corpus import ShardEntry
+from sentilare.stored.output import claim
 from sentilare_eval.report.write import VECTORS
-from sentilare_prep.jobs.analysis_results import RESULTS, SCHEMA, open_results, read_analyses
 from sentilare_prep.shards.job import serialize_shard
 from sentilare_prep.shards.output import OutputFolder
 
@@ -37,17 +37,18 @@ def main(analysis: Path, /, work: Path, sizes: tuple[int, ...] = (100_000, 1_000
 
 
 def _enlarge(analysis: Path, folder: Path, size: int) -> None:
-    source = str(analysis / RESULTS)
-    real = [one.to_dict() for one in read_analyses(source) if one.error is None]
+    source = StoredAnalysis(str(analysis / RESULTS))
+    real = [row.to_dict() for row in source.analyses() if row.error is None]
     schema = SCHEMA.append(pa.field("date", pa.string()))
     results, shards = OutputFolder(str(folder / RESULTS)), []
-    for first, some in enumerate(chunks(enumerate(islice(cycle(real), size)), 128)):
-        table = pa.Table.from_pylist([_copy(row, number) for number, row in some], schema)
+    for first, chunk in enumerate(chunks(enumerate(islice(cycle(real), size)), 128)):
+        table = pa.Table.from_pylist([_copy(row, number) for number, row in chunk], schema)
         name = f"{first:024x}.parquet"
         digest = results.write_shard(name, serialize_shard(table, name, {}))
         shards.append(ShardEntry(name=name, rows=len(table), digest=digest))
-    results.publish(open_results(source).manifest, shards, [])
-    shutil.copyfile(analysis / VECTORS, folder / VECTORS)
+    results.publish(source.manifest, shards, [])
+    with claim(folder) as owned:
+        owned.write(VECTORS, analysis / VECTORS)
 
 
 def _copy(row: dict[str, Any], number: int) -> dict[str, Any]:

@@ -7,6 +7,7 @@ import re
 from itertools import count
 
 from sentilare.records import Analysis, Aspect, Sentence
+from sentilare.stored.analysis import ReportSettings
 from sentilare_eval.report.write import write_report
 
 LABELS = ("negative", "neutral", "positive")
@@ -38,7 +39,8 @@ def reviews(times, *opinions, **fields):
 def write(folder, analyses, **options):
     usual = {"title": "Reviews", "group_by": None, "min_confidence": 0.5}
     usual |= {"sentiment_labels": LABELS, "polarity_labels": LABELS}
-    write_report(iter(analyses), folder, **usual | options)
+    themes, vectors = options.pop("themes", ()), options.pop("vectors", folder / "vectors.sqlite")
+    write_report(iter(analyses), folder, ReportSettings(**usual | options), themes, vectors)
     return (folder / "report.html").read_text(encoding="utf-8")
 
 

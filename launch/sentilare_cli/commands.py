@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from sentilare.commands import ExportConfig, ImportOriginalConfig, PredictConfig
-from sentilare_cli import analysis_commands, results
+from sentilare_cli import results
 from sentilare_eval.commands import EvaluateConfig, ExplainConfig
+from sentilare_eval.report.config import AnalyzeConfig, ReportConfig
 from sentilare_prep.commands import (
     AnnotateConfig,
     BuildKnowledgeConfig,
@@ -127,14 +128,14 @@ COMMANDS = {
     ),
     "analyze": Command(
         "Find what reviews praise and criticise, and write a report.",
-        analysis_commands.Analyze,
-        "sentilare_cli.analysis_commands:Analyze.run",
+        AnalyzeConfig,
+        "sentilare_cli.analysis_commands:analyze",
         ("inputs",),
     ),
     "report": Command(
         "Draw an analysis's report again, from its stored results.",
-        analysis_commands.Report,
-        "sentilare_cli.analysis_commands:Report.run",
+        ReportConfig,
+        "sentilare_eval.report.command:redraw_report",
         ("folder",),
     ),
     "explain": Command(

@@ -11,14 +11,14 @@ from sentilare.arrays import Array
 from sentilare.errors import SentilareError
 from sentilare.knowledge.identity import Identity
 from sentilare.knowledge.tables import flat, list_lengths
-from sentilare.records import POLARITY_NAMES, POS_NAMES
+from sentilare.records import POLARITY_NAMES, POS_NAMES, Result
 from sentilare.stored.corpus import Corpus, parse_shard, text_hashes
 
 _PERCENTILES = {"min": 0, "p25": 25, "median": 50, "p75": 75, "p95": 95, "max": 100}
 
 
 @dataclass(frozen=True, kw_only=True)
-class Inspection:
+class Inspection(Result):
     annotator: Identity
     shards: int
     rows: int

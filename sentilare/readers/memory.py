@@ -55,7 +55,7 @@ class HeldReviews:
         if names := self._names:  # Iterating over a DataFrame would give its columns' names.
             rows = held.itertuples(index=False, name=None)
             return (dict(zip(names, row, strict=True)) for row in rows)
-        return iter(held)
+        return iter(self._reviews)
 
 
 class HeldRows:

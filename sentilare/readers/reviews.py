@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 
 from sentilare.errors import SentilareError
 from sentilare.flags import OneOrMore, several
-from sentilare.ratings import Scale
+from sentilare.ratings import RatingScales, RatingSurvey, Scale
 from sentilare.readers import fields as names
 from sentilare.readers.fields import RATING, TEXT, Fields, find_column
 from sentilare.readers.files import InputFile
@@ -112,6 +112,16 @@ class ReviewStream:
     def left_out(self) -> dict[str, int]:
         """By cause, what was not read so far, besides the rejected rows."""
         return dict(self._notes.left_out)
+
+    def survey_ratings(self) -> RatingScales | None:
+        """Read all the files once, quietly, and settle their scales. A pipe gives None."""
+        if not all(file.size or not file.named for file in self._files.files):
+            return None
+        survey = RatingSurvey(self._options.rating_scale)
+        for row in self._read(Notes(quiet=True)):
+            if isinstance(row, Review):
+                survey.add(row.rating, row.origin, row.text)
+        return survey.settle()
 
     def checked(self) -> Self:
         """Raise what the inputs' first rows would raise, before the caller starts heavy work."""
@@ -248,6 +258,12 @@ class ReviewStream:
         values = (to_name(fields.get(key)) for key in kept_keys)
         kept = dict(zip(self.kept_columns, values, strict=True))
         return Review(name, text, rating, group, to_name(fields.get(date_key)), kept, origin)
+
+
+def nothing_to_report(rows: int) -> SentilareError:
+    if not rows:
+        return SentilareError("The input has no rows, so there is nothing to report.")
+    return SentilareError(f"None of the {rows:,} rows has a text to read. Check --text-field.")
 
 
 def combined_group(values: Sequence[str | None]) -> str | None:

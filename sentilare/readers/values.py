@@ -11,6 +11,7 @@ from typing import Any
 from sentilare.readers.messages import TOO_LONG, BadRow, show
 
 MAX_TEXT_BYTES = 1_000_000
+EMPTY_TEXT = "the text is empty"
 
 _NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?")
 _DECIMAL_COMMA = re.compile(r"[+-]?\d+,(\d{1,2}|\d{4,})")  # 1,234 could be a thousand.
@@ -44,7 +45,7 @@ def to_text(value: Any, *, keep_empty: bool) -> str:
             raise BadRow("the text is not a string", show(value))
         value = ""
     if not keep_empty and (not value or value.isspace()):
-        raise BadRow("the text is empty")
+        raise BadRow(EMPTY_TEXT)
     text = mend(value)
     if len(text) > MAX_TEXT_BYTES // 4 and len(text.encode()) > MAX_TEXT_BYTES:
         raise BadRow(TOO_LONG)

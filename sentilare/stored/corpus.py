@@ -19,9 +19,9 @@ from sentilare.knowledge.identity import Identity
 from sentilare.knowledge.pack import Pack
 from sentilare.knowledge.tables import KNOWLEDGE_COLUMNS
 from sentilare.storage import MANIFEST, locate
+from sentilare.stored.migrations.corpora import lift_manifest
 
-# A corpus is written in the version that has its annotator's number. Release 1 knows no cleaning.
-FORMAT, VERSION = "sentilare corpus", 2
+FORMAT, VERSION = "sentilare corpus", 3
 REJECTED = "_rejected.jsonl"
 SCHEMA = pa.schema(
     {
@@ -89,6 +89,7 @@ class ShardedFolder:
 class Corpus(ShardedFolder):
     def __init__(self, location: str) -> None:
         super().__init__(location, FORMAT, VERSION)
+        self.manifest = lift_manifest(self.manifest)
         self.identity = Identity(**self.manifest["annotator"])
         # Shards are named by their rows and annotator, so the names stand for the content.
         self.digest = json_digest([shard.name for shard in self.shards])

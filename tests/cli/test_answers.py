@@ -10,7 +10,7 @@ import pytest
 import sentilare
 import toy_tasks
 from sentilare.errors import SentilareError
-from sentilare_prep.jobs.analysis_results import read_analyses
+from sentilare.stored.analysis import StoredAnalysis
 from support import (
     SAMPLE,
     SENTILARE,
@@ -280,7 +280,7 @@ def test_results_go_to_parquet_and_a_report_on_ray_and_resume(lines, models, tmp
     next((tmp_path / "out" / "results").glob("*.parquet")).unlink()
     assert lines(*arguments)[0]["shards_built"] == 1
     direct = sentilare.analyze(sentilare.read_reviews(source, group_by="shop"), models)
-    for stored, fresh in zip(read_analyses(first["results"]), direct, strict=True):
+    for stored, fresh in zip(StoredAnalysis(first["results"]).analyses(), direct, strict=True):
         assert numbers(stored) == pytest.approx(numbers(fresh), abs=1e-4)
         assert [asdict(stored)[name] for name in ("id", "text", "group", "error")] == [
             asdict(fresh)[name] for name in ("id", "text", "group", "error")

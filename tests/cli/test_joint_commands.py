@@ -6,7 +6,7 @@ import pytest
 
 import sentilare
 import toy_tasks
-from sentilare_prep.jobs.analysis_results import read_analyses
+from sentilare.stored.analysis import StoredAnalysis
 from support import SENTILARE, run, write_lines
 
 TEXT = "the soup was great but the waiter was awful."
@@ -47,7 +47,7 @@ def test_analyze_on_ray_stores_what_python_gives(joint, tmp_path):
     arguments = ("analyze", source, "--model", joint, "--out", tmp_path / "out", "--workers", 1)
     result = json.loads(run(*SENTILARE, *arguments, "--json").stdout)
     direct = sentilare.analyze(sentilare.read_reviews(source), joint)
-    stored = list(read_analyses(result["results"]))
+    stored = list(StoredAnalysis(result["results"]).analyses())
     assert [len(one.sentences) for one in stored] == [2, 0]
     for ours, fresh in zip(stored, direct, strict=True):
         assert [(a.start, a.polarity) for a in ours.aspects] == [

@@ -1,155 +1,204 @@
-"""Writes the report of an analysis from its stored results. It runs no aspect model."""
+"""`analyze` and `report` as functions: from reviews to stored results, and from those to a page."""
 
+import html
 import logging
-import tempfile
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
-from itertools import count
+import shlex
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
-import pyarrow.compute as pc
 from pyarrow import fs
 
 from sentilare.errors import SentilareError
+from sentilare.flags import several
+from sentilare.ratings import Scale
 from sentilare.readers.fields import columns_named
 from sentilare.readers.messages import show, show_all
-from sentilare.records import Analysis
-from sentilare.stored.corpus import ShardedFolder
-from sentilare_eval.report.themes import is_edited
-from sentilare_eval.report.write import PAGE, THEMES, VECTORS, write_report
-from sentilare_prep.config import ReportConfig, ReportOptions, last_group
-from sentilare_prep.jobs.analysis_results import RESULTS, open_results, read_analyses
-from sentilare_prep.shards.output import OutputFolder
+from sentilare.readers.reviews import ReviewStream, combined_group
+from sentilare.records import Analysis, Result
+from sentilare.stored.analysis import RESULTS, ReportSettings, StoredAnalysis
+from sentilare.stored.output import OwnedFolder, check_free, claim, identity
+from sentilare_eval.report.config import AnalyzeConfig, ReportConfig, ReportOptions
+from sentilare_eval.report.dates import check_date_format
+from sentilare_eval.report.themes import parse_themes, read_themes, theme_entries
+from sentilare_eval.report.vectors import theme_encoder
+from sentilare_eval.report.write import FILES, PAGE, THEMES, VECTORS, write_report
 
 logger = logging.getLogger(__name__)
 
-SETTING = "report"
-"""The manifest's key for a `Setting`."""
-_TITLE = "What the reviews say"
-
 
 @dataclass(frozen=True, kw_only=True)
-class Setting:
-    """What a report has to know of an analysis, besides its rows."""
+class Report(Result):
+    """A report that has been drawn. In a notebook it shows itself."""
 
-    title: str | None = None
-    group_by: str | None
-    date_format: str | None = None
-    sentiment_labels: Sequence[str]
-    polarity_labels: Sequence[str]
-
-
-@dataclass(frozen=True, kw_only=True)
-class ReportResult:
     rows: int
     unreadable: int
+    report: str
+    """Where its page is."""
+    findings: dict[str, Any] = field(repr=False)
+    """What findings.json holds."""
+    html: str = field(repr=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {k: v for k, v in vars(self).items() if k not in ("findings", "html")}
+
+    def _repr_html_(self) -> str:
+        # In a frame, a link to a panel would otherwise be resolved against the notebook's address.
+        page = self.html.replace("base-uri 'none'; ", "", 1)
+        page = page.replace("<title>", '<base href="about:srcdoc"><title>', 1)
+        style = "width: 100%; height: 50rem; border: 0"
+        return f'<iframe title="Report" style="{style}" srcdoc="{html.escape(page)}"></iframe>'
+
+
+@dataclass(frozen=True, kw_only=True)
+class AnalyzeResult(Report):
+    """What `analyze` stored and drew."""
+
+    shards_built: int
+    shards_reused: int
+    results: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReportResult(Report):
+    """What `report` drew."""
+
     reviews: int
     repeats: int
     themes: int
-    report: str
 
 
-def redraw(config: ReportConfig) -> ReportResult:
-    """`sentilare report`."""
-    config.checked_themes()
-    location = f"{config.folder.rstrip('/')}/{RESULTS}"
-    open_results(location)  # Before a folder is made for the lock.
-    with OutputFolder(location).locked():
-        stored = open_results(location)
-        noted = stored.manifest.get(SETTING)
-        setting = Setting(**noted) if noted else _setting_from_rows(stored)
-        analyses: Iterable[Analysis] = read_analyses(location)
-        first = next(stored.tables(), None)
-        has_kept = first is not None and "kept" in first.column_names
-        kept = tuple(first["kept"].type.names) if first is not None and has_kept else ()
+def open_reviews(config: AnalyzeConfig, *, strict: bool = True) -> ReviewStream:
+    """Check the reviews' first rows, before any model loads."""
+    return ReviewStream(
+        config.inputs,
+        config.reading,
+        keep_empty=True,
+        strict=strict,
+        exclude=config.out,
+        dated=True,
+        group_by=config.columns.group_by,
+        date_field=config.columns.date_field,
+        keep_columns=config.columns.keep_column,
+    )
+
+
+def stream_analyses(config: AnalyzeConfig, reviews: ReviewStream) -> Iterator[Analysis]:
+    """Give an analysis for each row, and store nothing."""
+    _require_model(config)
+    if config.report.themes or config.report.min_confidence is not None:
+        logger.warning("--themes and --min-confidence shape only the report, which needs --out.")
+    reviews.checked()
+
+    from sentilare.inference.analyzer import Analyzer
+
+    return Analyzer(config.model, int8=config.int8).analyze(reviews)
+
+
+def write_analysis(config: AnalyzeConfig) -> AnalyzeResult:
+    """Analyse reviews into `config.out`, reusing its finished shards, and draw the report."""
+    assert config.out
+    _require_model(config)
+    settings = _updated(ReportSettings(), config.report, config.reading.rating_scale)
+    paths = [given for given in config.inputs if isinstance(given, str)]
+    check_free(config.out, [*FILES, f"{RESULTS}/"], inputs=paths)
+    reviews = open_reviews(config)
+    reviews.survey_ratings()  # Reading costs little beside the models, and finds every mistake.
+    reviews.checked()
+
+    from sentilare_prep.jobs.analysis import analyze_into
+
+    with claim(config.out, [*FILES, f"{RESULTS}/"], inputs=paths) as folder:
+        if not folder.exists(VECTORS):
+            theme_encoder()
+        results = f"{folder.location}/{RESULTS}"
+        run = analyze_into(results, reviews, config.model, config.pool, settings, int8=config.int8)
+        stored = StoredAnalysis(results)
+        drawn = _draw(folder, stored.analyses(), stored.settings)
+    return AnalyzeResult(
+        **vars(drawn), shards_built=run.built, shards_reused=run.reused, results=results
+    )
+
+
+def redraw_report(config: ReportConfig) -> ReportResult:
+    """Draw the report from an analysis's stored results. It runs no aspect model."""
+    _updated(ReportSettings(), config.report, config.rating_scale)
+    results = f"{config.folder.rstrip('/')}/{RESULTS}"
+    StoredAnalysis(results)  # Before a folder is made for the lock.
+    with claim(config.folder, FILES) as folder:
+        stored = StoredAnalysis(results)
+        remembered = _updated(stored.settings, config.report, config.rating_scale)
+        analyses, group_by = stored.analyses(), remembered.group_by
         if config.date_field:
-            dates = _kept_column(kept, config.date_field, "--date-field")
-            analyses = (replace(one, date=one.kept[dates]) for one in analyses)
-        group_by = last_group(config.group_by) or setting.group_by
-        # Release 1 did not store the name of its groups' column, so there any name will do.
-        if group_by and group_by != setting.group_by and (noted or not setting.group_by):
-            groups = _kept_column(kept, group_by, "--group-by")
-            analyses = (replace(one, group=one.kept[groups]) for one in analyses)
-        setting = replace(setting, group_by=group_by)
-        return report_into(OutputFolder(config.folder), analyses, setting, config)
-
-
-def report_into(
-    top: OutputFolder, analyses: Iterable[Analysis], setting: Setting, options: ReportOptions
-) -> ReportResult:
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        if not top.is_local:
-            with suppress(FileNotFoundError):
-                fs.copy_files(
-                    f"{top.path}/{VECTORS}", str(folder / VECTORS), source_filesystem=top.filesystem
+            (dates,) = _kept_columns(stored, [config.date_field], "--date-field")
+            analyses = (replace(review, date=review.kept[dates]) for review in analyses)
+        asked = several(config.group_by)
+        if asked and " / ".join(asked) != group_by:
+            group_by = " / ".join(asked)
+            if not remembered.group_is_unnamed:
+                columns = _kept_columns(stored, asked, "--group-by")
+                analyses = (
+                    replace(review, group=combined_group([review.kept[name] for name in columns]))
+                    for review in analyses
                 )
-        figures = write_report(
-            analyses,
-            folder,
-            title=options.title or setting.title or _TITLE,
-            group_by=setting.group_by,
-            sentiment_labels=setting.sentiment_labels,
-            polarity_labels=setting.polarity_labels,
-            min_confidence=options.min_confidence,
-            themes=options.checked_themes(),
-            date_format=options.date_format or setting.date_format,
-            vectors=Path(top.path, VECTORS) if top.is_local else None,
-        )
-        own = Path(top.path, THEMES)
-        if top.is_local and options.themes and own.exists() and options.themes.samefile(own):
-            (folder / THEMES).unlink()
-        else:
-            _save_edited_themes(top)
-        for path in sorted(folder.iterdir()):
-            with path.open("rb") as file:
-                top.write(path.name, file)
-    return ReportResult(
-        **{name: figures[name] for name in ("rows", "unreadable", "reviews", "repeats")},
-        themes=len(figures["themes"]),
-        report=f"{top.location}/{PAGE}",
-    )
+        drawn = _draw(folder, analyses, replace(remembered, group_by=group_by))
+        if remembered != stored.settings:
+            stored.save_settings(remembered)
+    counts = {name: drawn.findings[name] for name in ("reviews", "repeats")}
+    return ReportResult(**vars(drawn), **counts, themes=len(drawn.findings["themes"]))
 
 
-def _save_edited_themes(top: OutputFolder) -> None:
-    """A user who edits themes.json in place, and forgets --themes, loses nothing."""
-
-    def exists(name: str) -> bool:
-        return bool(top.filesystem.get_file_info(f"{top.path}/{name}").is_file)
-
-    if exists(THEMES) and is_edited(content := top.read(THEMES)):
-        name = next(name for n in count(1) if not exists(name := f"themes-edited-{n}.json"))
-        top.write(name, content)
-        place = f"{top.location}/{name}"
-        logger.warning(
-            "%s was edited, and is now %s. To use it, pass it as --themes.", THEMES, place
+def _require_model(config: AnalyzeConfig) -> None:
+    if not config.model:
+        raise SentilareError(
+            "Name a model with --model. To make one from these reviews, with no labels: "
+            f"sentilare learn {shlex.join(map(str, config.inputs))} --out runs/model"
         )
 
 
-def _setting_from_rows(stored: ShardedFolder) -> Setting:
-    """Release 1 stored none, so the classes are those that occur."""
-    sentiments: set[str] = set()
-    polarities: set[str] = set()
-    is_grouped = False
-    for table in stored.tables():
-        sentiments.update(table["sentiment"].drop_null().to_pylist())
-        for column in ("aspects", "categories"):
-            found = pc.struct_field(pc.list_flatten(table[column]), "polarity")
-            polarities.update(found.drop_null().to_pylist())
-        is_grouped |= table["group"].null_count < len(table)
-    return Setting(
-        group_by="group" if is_grouped else None,
-        sentiment_labels=sorted(sentiments),
-        polarity_labels=sorted(polarities),
+def _updated(settings: ReportSettings, options: ReportOptions, scale: str | None) -> ReportSettings:
+    """Check the flags, and put those that were given in place of the remembered ones."""
+    check_date_format(options.date_format)
+    if scale:
+        Scale.parse(scale)
+    given: dict[str, Any] = vars(options) | {"rating_scale": scale, "themes": None}
+    remembered = Path(settings.themes_file or "")
+    # The file may have been edited since. If it is gone, its stored copy serves.
+    if themes := options.themes or (remembered.is_file() and remembered):
+        entries = theme_entries(read_themes(themes))
+        given |= {"themes": entries, "themes_file": identity(themes)}
+    return replace(settings, **{name: value for name, value in given.items() if value is not None})
+
+
+def _draw(folder: OwnedFolder, analyses: Iterable[Analysis], settings: ReportSettings) -> Report:
+    with folder.staging() as stage:
+        if not folder.is_local and folder.owns(VECTORS):
+            fs.copy_files(f"{folder.path}/{VECTORS}", str(stage / VECTORS), folder.filesystem)
+        vectors = folder.in_place(VECTORS) if folder.is_local else stage / VECTORS
+        themes = parse_themes(settings.themes, "The remembered themes")
+        figures = write_report(analyses, stage, settings, themes, vectors)
+        if settings.themes_file == identity(f"{folder.location}/{THEMES}"):
+            (stage / THEMES).unlink()  # The user edits it in place.
+        page = (stage / PAGE).read_text(encoding="utf-8")
+    if figures["unreadable"]:
+        logger.warning("%d rows could not be read. The report says why.", figures["unreadable"])
+    return Report(
+        rows=figures["rows"],
+        unreadable=figures["unreadable"],
+        report=f"{folder.location}/{PAGE}",
+        findings=figures,
+        html=page,
     )
 
 
-def _kept_column(kept: tuple[str, ...], name: str, flag: str) -> str:
-    if found := columns_named(kept, (), name):
-        return found[0]
-    among = f" among {show_all(kept)}" if kept else ""
-    raise SentilareError(
-        f"{flag}: the results keep no column {show(name)}{among}. Run the same `sentilare analyze` "
-        f"again with --keep-column {name}: finished shards are reused."
-    )
+def _kept_columns(stored: StoredAnalysis, names: Sequence[str], flag: str) -> list[str]:
+    kept = stored.kept_columns()
+    for name in names:
+        if not columns_named(kept, (), name):
+            among = f" among {show_all(kept)}" if kept else ""
+            raise SentilareError(
+                f"{flag}: the results keep no column {show(name)}{among}. Run the same `sentilare "
+                f"analyze` again with --keep-column {name}: finished shards are reused."
+            )
+    return [columns_named(kept, (), name)[0] for name in names]

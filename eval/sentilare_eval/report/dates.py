@@ -1,21 +1,24 @@
 """A column of dates as people write them, read as days.
 
 Whether 03/04 is in March is a fact about the whole column, so each date is read both ways, and
-the column decides at its end.
+each file's column decides at its end.
 """
 
 import re
+from collections import Counter, defaultdict
 from contextlib import suppress
 from datetime import date, datetime, timedelta
 from functools import lru_cache
+from typing import NamedTuple
 
 from dateutil import parser
 
 from sentilare.errors import SentilareError
 from sentilare.readers.messages import show
 from sentilare.readers.values import to_number
+from sentilare_eval.report.privacy import mask
 
-DAY_FIRST, MONTH_FIRST = "day-first", "month-first"
+DAY_FIRST, MONTH_FIRST = _ORDERS = "day-first", "month-first"
 Readings = tuple[int | None, int | None]
 """The day's ordinal if the day comes first, and if the month does."""
 
@@ -30,7 +33,8 @@ _MONTH = re.compile(
     r"|oct(ober)?|nov(ember)?|dec(ember)?)(?![a-z])",
     re.I,
 )
-_LONGEST = 100
+_CLOCK = re.compile(r"(?<![\d:+-])(\d\d?):(\d\d)(?::(\d\d))?(?:\.\d+)? ?(?:([ap])m\b)?", re.I)
+_LONGEST, _FILES_NAMED, _DAY_SECONDS = 100, 10, 86_400
 _SLIPS = 0.02
 """The share of dates that may contradict the others' order, and be taken for slips."""
 
@@ -48,88 +52,133 @@ def check_date_format(form: str | None) -> None:
     )
 
 
+class FileDates:
+    """The dates of all the input's files, each of which settles its own order."""
+
+    def __init__(self, form: str | None) -> None:
+        self._columns: dict[str, DateColumn] = defaultdict(lambda: DateColumn(form))
+        self.note: str | None = None
+        """What the user could put right."""
+        self.left_out: Counter[str] = Counter()
+        """By cause, the dates that no trend uses."""
+
+    def add(self, file: str, written: str | None) -> Readings:
+        return self._columns[file].add(written)
+
+    def settle(self) -> dict[str, int | None]:
+        """Say for each file which of its readings to use, if any."""
+        verdicts = {file: column.verdict() for file, column in self._columns.items()}
+        if not any(column.given for column in self._columns.values()):
+            self.note = (
+                "No dates were found, so there is no trend. --date-field names their column."
+            )
+            return dict.fromkeys(verdicts)
+        for file, verdict in verdicts.items():
+            is_named = len(verdicts) > 1 and len(self.left_out) < _FILES_NAMED
+            place = f" ({file})" if is_named else ""
+            self.left_out[verdict.cause + place] += verdict.lost
+            self.left_out[f"review with no date, in the trends{place}"] += self._columns[
+                file
+            ].absent
+            self.left_out = +self.left_out
+            if verdict.cure and not self.note:
+                self.note = mask(f"{verdict.lost:,} of the dates{place} {verdict.cure}")
+        return {file: verdict.reading for file, verdict in verdicts.items()}
+
+
+class DateVerdict(NamedTuple):
+    reading: int | None
+    """Which of the readings to use, if any."""
+    lost: int = 0
+    """The dates that are then left out."""
+    cause: str = ""
+    cure: str = ""
+
+
 class DateColumn:
     def __init__(self, form: str | None) -> None:
-        self._form = form
-        self._given = self._either = self._differing = 0
+        """An order in `form` settles a column only where its own dates do not."""
+        self._order = _ORDERS.index(form) if form in _ORDERS else None
+        self._pattern = None if form in _ORDERS else form
+        self.given = self.absent = self._either = self._differing = 0
         self._only = [0, 0]
         """How many can be read only with the day first, and only with the month first."""
         self._unread = self._ambiguous = ""
 
     def add(self, written: str | None) -> Readings:
         if written is None:
+            self.absent += 1
             return None, None
-        self._given += 1
-        days = read_date(written, self._form)
+        self.given += 1
+        days = read_date(written, self._pattern)
         if days == (None, None):
-            self._unread = self._unread or written
+            self._unread = self._unread or show(mask(written))
         elif None in days:
             self._only[days[0] is None] += 1
         else:
             self._either += 1
             if days[0] != days[1]:
                 self._differing += 1
-                self._ambiguous = self._ambiguous or written
+                self._ambiguous = self._ambiguous or show(mask(written))
         return days
 
-    def verdict(self) -> tuple[int | None, str | None]:
-        """Which of the readings to use, if any, and a note for the user."""
-        if not self._given:
-            return (
-                None,
-                "No dates were found, so there is no trend. --date-field names their column.",
+    def verdict(self) -> DateVerdict:
+        unreadable = "date that could not be read"
+        if 2 * (self._either + sum(self._only)) < self.given:
+            cure = (
+                f"give no trend, since those such as {self._unread} cannot be read. Give their "
+                "pattern with --date-format, or name another column with --date-field."
             )
+            return DateVerdict(None, self.given, unreadable, cure)
         reading = int(self._only[1] > self._only[0])
-        read = self._either + self._only[reading]
-        if 2 * (self._either + sum(self._only)) < self._given:
-            return None, (
-                f"Dates such as {show(self._unread)} cannot be read, so there is no trend. Give "
-                "their pattern with --date-format, or name another column with --date-field."
-            )
         is_mixed = min(self._only) > _SLIPS * max(self._only)
-        is_open = max(self._only) <= _SLIPS * self._differing and self._differing
-        if is_mixed or is_open:
-            cause = (
-                "Some dates have the day first and some the month"
-                if is_mixed
-                else f"Dates such as {show(self._ambiguous)} may have the day or the month first"
-            )
-            return None, (
-                f"{cause}, so there is no trend. "
-                f"Settle it with --date-format {DAY_FIRST} or --date-format {MONTH_FIRST}."
-            )
-        if read < self._given:
-            example = f", such as {show(self._unread)}," if self._unread else ""
-            return reading, (
-                f"{self._given - read:,} of the dates{example} cannot be read, "
-                "and are left out of the trends. --date-format gives their pattern."
-            )
-        return reading, None
+        if is_mixed or (self._differing and max(self._only) <= _SLIPS * self._differing):
+            if self._order is None:
+                cause = f"those such as {self._ambiguous} may have the day or the month first"
+                cause = "some have the day first and some the month" if is_mixed else cause
+                cure = (
+                    f"give no trend, since {cause}. "
+                    f"Settle it with --date-format {DAY_FIRST} or --date-format {MONTH_FIRST}."
+                )
+                return DateVerdict(None, self.given, "date whose day could be its month", cure)
+            reading = self._order
+        lost = self.given - self._either - self._only[reading]
+        example = f", such as {self._unread}" if self._unread else ""
+        cure = f"cannot be read{example}. --date-format gives their pattern." if lost else ""
+        return DateVerdict(reading, lost, unreadable, cure)
 
 
-def read_date(written: str, form: str | None = None) -> Readings:
-    """The calendar day as written, whatever its time zone. Epoch times are in UTC."""
-    written = written.strip()
-    days: Readings = None, None
-    if len(written) <= _LONGEST:
+def read_date(written: str, pattern: str | None = None) -> Readings:
+    """Read the calendar day as written, whatever its time zone. Epoch times are in UTC."""
+    if len(written := written.strip()) <= _LONGEST:
         with suppress(ValueError, OverflowError):
-            days = _readings(written, form)
-    if form in (DAY_FIRST, MONTH_FIRST):
-        return (days[form == MONTH_FIRST],) * 2
-    return days
+            return _readings(written, pattern)
+    return None, None
 
 
-def _readings(written: str, form: str | None) -> Readings:
-    if form and form not in (DAY_FIRST, MONTH_FIRST):
-        found: date = datetime.strptime(written, form)
+def second_of_day(written: str | None) -> int | None:
+    """Read the time of day. Midnight counts as none, since exports write it for want of one."""
+    if not written or len(written) > _LONGEST:
+        return None
+    if clock := _CLOCK.search(written):
+        hour = int(clock[1]) % 12 + 12 * (clock[4] in "pP") if clock[4] else int(clock[1])
+        return 3600 * hour + 60 * int(clock[2]) + int(clock[3] or 0) or None
+    if (number := to_number(written)) is None or _COMPACT.fullmatch(written):
+        return None
+    return round(_seconds_since_epoch(number) % _DAY_SECONDS) or None
+
+
+def _readings(written: str, pattern: str | None) -> Readings:
+    if pattern:
+        found: date = datetime.strptime(written, pattern)
     elif parts := _YEAR_FIRST.match(written) or _COMPACT.fullmatch(written):
         found = date(int(parts[1]), int(parts[2]), int(parts[3] or 1))
     elif (number := to_number(written)) is not None:
-        found = _from_number(number)
+        found = _EPOCH + timedelta(seconds=_seconds_since_epoch(number))
     elif parts := _YEAR_LAST.match(written):
-        one, other, year = map(int, parts.groups())
+        first, second, year = map(int, parts.groups())
         year += 0 if year > 99 else 1900 if year >= _YEARS.start % 100 else 2000
-        return _day(year, other, one), _day(year, one, other)
+        return _day(year, second, first), _day(year, first, second)
     elif _MONTH.search(written):
         found = _written_out(_TIME.sub("", written))
     else:
@@ -137,13 +186,13 @@ def _readings(written: str, form: str | None) -> Readings:
     return (_day(found.year, found.month, found.day),) * 2
 
 
-def _from_number(number: float) -> date:
-    """A spreadsheet's count of days, or epoch seconds, or any thousandth of those."""
+def _seconds_since_epoch(number: float) -> float:
+    """From a spreadsheet's count of days, or epoch seconds, or any thousandth of those."""
     if number < 100_000:
-        return _SPREADSHEET_ZERO + timedelta(days=number)
+        return (number - (_EPOCH - _SPREADSHEET_ZERO).days) * _DAY_SECONDS
     while number >= 1e11:
         number /= 1000
-    return _EPOCH + timedelta(seconds=number)
+    return number
 
 
 @lru_cache(maxsize=8192)

@@ -5,13 +5,15 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
-from sentilare_eval.report.ledger import NO_THEME, TERM, Ledger
+from sentilare_eval.report.ledger import NO_THEME, GroupKey, Ledger
+from sentilare_eval.report.mentions import TERM
 from sentilare_eval.report.text import Quote, excerpt, quote
 from sentilare_eval.report.trends import Period
 
 MOST_QUOTES = 20
 _READABLE_LENGTHS = range(40, 140)
-_SOURCE = "row, id, r.day, date, r.rating, r.grp, text"
+_SOURCE = "row, id, r.day, date, r.rating, s.grp, coalesce(blotted, text)"
+_IN_GROUP = "EXISTS (SELECT 1 FROM members m WHERE m.grp = ? AND m.review = found.review)"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,7 +48,7 @@ class Evidence:
 
     def open(self, title: str, reviews: int, quotes: list[Cited]) -> str:
         """The link to a panel of these quotes."""
-        key = title, reviews, tuple((one.row, one.quote) for one in quotes)
+        key = title, reviews, tuple((cited.row, cited.quote) for cited in quotes)
         panel = Panel(anchor=f"e{len(self._panels)}", title=title, reviews=reviews, quotes=quotes)
         return f"#{self._panels.setdefault(key, panel).anchor}"
 
@@ -54,36 +56,36 @@ class Evidence:
         self,
         theme: int,
         side: int | None,
-        group: str | None = None,
+        group: GroupKey | None = None,
         period: Period | None = None,
-        outside: str | None = None,
+        outside: GroupKey | None = None,
     ) -> list[Cited]:
         """With no `side`, any mention. `outside` is a group to leave out."""
         where, values = _conditions(
             {
                 "theme = ?": theme,
                 "side = ?": side,
-                "grp = ?": group,
-                "grp != ?": outside,
+                _IN_GROUP: group,
+                f"NOT {_IN_GROUP}": outside,
                 "day >= ?": period and period.first,
                 "day <= ?": period and period.last,
             }
         )
         # What fits no theme is read for what the themes missed, and that lies in the low ratings.
         order = "rating IS NULL, rating, " * (theme == NO_THEME) + "confidence DESC, rowid"
-        query = f"SELECT review, mention FROM votes WHERE {where} ORDER BY {order} LIMIT ?"
+        query = f"SELECT review, mention FROM votes found WHERE {where} ORDER BY {order} LIMIT ?"
         found: dict[int, int] = {}
         for review, mention in self._ledger.ask(query, *values, 3 * MOST_QUOTES):  # Three sides.
             found.setdefault(review, mention)
-        return [self._mention(mention) for mention in list(found.values())[:MOST_QUOTES]]
+        return [self._mention(mention, group) for mention in list(found.values())[:MOST_QUOTES]]
 
     def typical(self, theme: int, side: int, most: int = 2) -> list[Cited]:
         """A few of the surest to print: different, and long enough to say something."""
-        quotes = {one.quote: one for one in self.on_theme(theme, side)}
+        quotes = {cited.quote: cited for cited in self.on_theme(theme, side)}
 
-        def awkwardness(one: Cited) -> tuple[bool, bool]:
-            length = len(one.quote.before + one.quote.term + one.quote.after)
-            return length not in _READABLE_LENGTHS, not one.quote.term
+        def awkwardness(cited: Cited) -> tuple[bool, bool]:
+            length = len(cited.quote.before + cited.quote.term + cited.quote.after)
+            return length not in _READABLE_LENGTHS, not cited.quote.term
 
         return sorted(quotes.values(), key=awkwardness)[:most]
 
@@ -98,7 +100,7 @@ class Evidence:
     def reviews(
         self,
         side: int | None = None,
-        group: str | None = None,
+        group: GroupKey | None = None,
         sentiment: str | None = None,
         ratings: tuple[float, float] | None = None,
     ) -> list[Cited]:
@@ -107,34 +109,42 @@ class Evidence:
         where, values = _conditions(
             {
                 "side = ?": side,
-                "grp = ?": group,
+                _IN_GROUP: group,
                 "sentiment = ?": sentiment,
                 "rating > ?": low,
                 "rating < ?": high,
             }
         )
         order = "digest" if side is None and sentiment is None else "confidence DESC"
-        query = f"SELECT review, side FROM counted WHERE {where} ORDER BY {order}"
-        return self._reviews(query, values)
+        query = f"SELECT review, side FROM counted found WHERE {where} ORDER BY {order}"
+        return self._reviews(query, values, group)
 
     def repeats(self) -> list[Cited]:
-        query = """SELECT min(review), side FROM reviews WHERE repeat
-                   GROUP BY digest ORDER BY count(*) DESC, 1"""
+        query = """SELECT min(review), side FROM reviews WHERE repeat AND length
+                   GROUP BY original ORDER BY count(*) DESC, 1"""
         return self._reviews(query, [])
 
-    def _reviews(self, query: str, values: Sequence[object]) -> list[Cited]:
+    def _reviews(
+        self, query: str, values: Sequence[object], group: GroupKey | None = None
+    ) -> list[Cited]:
         found = self._ledger.ask(f"{query} LIMIT ?", *values, MOST_QUOTES).fetchall()
-        return [self._cited(review, side, None) for review, side in found]
+        return [self._cited(review, side, None, group) for review, side in found]
 
-    def _mention(self, mention: int) -> Cited:
+    def _mention(self, mention: int, group: GroupKey | None) -> Cited:
         query = """SELECT review, side, kind, start, end, sentence_start, sentence_end
                    FROM mentions WHERE rowid = ?"""
         review, side, *place = self._ledger.ask(query, mention).fetchone()
-        return self._cited(review, side, place)
+        return self._cited(review, side, place, group)
 
-    def _cited(self, review: int, side: int, place: Sequence[int] | None) -> Cited:
-        query = f"SELECT {_SOURCE} FROM reviews r JOIN sources USING (review) WHERE review = ?"
+    def _cited(
+        self, review: int, side: int, place: Sequence[int] | None, key: GroupKey | None
+    ) -> Cited:
+        query = f"SELECT {_SOURCE} FROM reviews r JOIN sources s USING (review) WHERE review = ?"
         row, name, day, written, rating, group, text = self._ledger.ask(query, review).fetchone()
+        if key is not None:  # A repeat is cited as the row that the group itself has.
+            copy = "SELECT copy FROM members WHERE grp = ? AND review = ?"
+            own = self._ledger.ask(query, self._ledger.value(copy, key, review)).fetchone()
+            row, name, day, written, rating, group, _ = own
         kind, start, end, first, last = place or (None, 0, 0, 0, len(text))
         text = text[first:last]
         return Cited(
@@ -143,8 +153,8 @@ class Evidence:
             row=row,
             id=name,
             date=date.fromordinal(day).isoformat() if day else written,
-            rating=rating,
-            group=group,
+            rating=rating and round(rating, 2),
+            group=group or "",
         )
 
 

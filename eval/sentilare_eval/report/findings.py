@@ -6,10 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from sentilare.ratings import NEGATIVE, POSITIVE, Scale
+from sentilare.records import Polarity
 from sentilare_eval.report import trends
 from sentilare_eval.report.groups import largest_groups
-from sentilare_eval.report.ledger import NO_THEME, TERM, Ledger
+from sentilare_eval.report.ledger import NO_THEME, Ledger
+from sentilare_eval.report.mentions import TERM
+from sentilare_eval.report.privacy import mask
 from sentilare_eval.report.shares import Share, Split
 from sentilare_eval.report.stars import Effect, star_effects
 from sentilare_eval.report.themes import Theme
@@ -60,10 +62,11 @@ class Disagreement:
 class Findings:
     def __init__(self, ledger: Ledger, themes: Sequence[Theme], *, grouped: bool) -> None:
         self.ledger = ledger
-        self.reviews, self.rated, self.mean_rating, self._lowest, self._highest = ledger.ask(
-            "SELECT count(*), count(rating), avg(rating), min(rating), max(rating) FROM counted"
-        ).fetchone()
-        self.repeats = ledger.one("SELECT count(*) FROM reviews WHERE repeat")
+        self.reviews = ledger.value("SELECT count(*) FROM counted")
+        query = "SELECT count(rating), avg(rating) FROM reviews WHERE NOT repeat"
+        self.rated, self.mean_rating = ledger.ask(query).fetchone()
+        self.scale = ledger.scales.common
+        self.repeats = ledger.value("SELECT count(*) FROM reviews WHERE repeat AND length")
         query = "SELECT count(sentiment), sum(side > 0), sum(side < 0) FROM counted"
         self.sentiment = Split(*ledger.ask(query).fetchone())
         query = """SELECT theme, count(DISTINCT review), sum(side > 0), sum(side < 0)
@@ -72,9 +75,13 @@ class Findings:
         self.unthemed = splits.pop(NO_THEME, Split())
         self.timeline = Timeline(ledger)
         self.by_number = self._themes(themes, splits)
-        self.themes = sorted(self.by_number.values(), key=lambda one: (-one.split.total, one.name))
+        self.themes = sorted(
+            self.by_number.values(), key=lambda theme: (-theme.split.total, theme.name)
+        )
         self.groups = largest_groups(ledger, splits, self.reviews) if grouped else []
-        self.group_count = ledger.one("SELECT count(DISTINCT grp) FROM reviews") if grouped else 0
+        self.group_count = (
+            ledger.value("SELECT count(DISTINCT grp) FROM reviews WHERE length") if grouped else 0
+        )
         query = """SELECT name, count(*) AS n, sum(c.side > 0), sum(c.side < 0) FROM categories c
                    JOIN counted USING (review) GROUP BY name ORDER BY n DESC, name"""
         self.categories = [(name, Split(*counts)) for name, *counts in ledger.ask(query)]
@@ -91,7 +98,7 @@ class Findings:
         return {
             number: Finding(
                 number=number,
-                name=themes[number].name,
+                name=mask(themes[number].name),
                 terms=terms[number],
                 is_sentence=_is_named_by_example(themes[number]),
                 split=split,
@@ -103,7 +110,9 @@ class Findings:
 
     @property
     def sentiment_is_ordered(self) -> bool:
-        return {NEGATIVE, POSITIVE} <= set(self.ledger.rules.sentiment_sides.values())
+        return {Polarity.NEGATIVE, Polarity.POSITIVE} <= set(
+            self.ledger.rules.sentiment_sides.values()
+        )
 
     @property
     def reviews_are_judged(self) -> bool:
@@ -132,17 +141,21 @@ class Findings:
     @cached_property
     def priorities(self) -> list[Finding]:
         """By the stars that go with their complaints. Where that is not clear, by their number."""
-        common = [one for one in self.ranked(NEGATIVE) if one.split.negative >= _FEWEST_REVIEWS]
+        common = [
+            theme
+            for theme in self.ranked(Polarity.NEGATIVE)
+            if theme.split.negative >= _FEWEST_REVIEWS
+        ]
         return sorted(common, key=lambda theme: -theme.stars_lost)[:_PRIORITIES]
 
     def headline(self, side: int) -> list[Finding]:
         """Only themes that it is safe to repeat without their numbers."""
-        if side == NEGATIVE:
+        if side == Polarity.NEGATIVE:
             return self.priorities[:_HEADLINE_THEMES]
-        to_fix = {theme.number for theme in self.headline(NEGATIVE)}
+        to_fix = {theme.number for theme in self.headline(Polarity.NEGATIVE)}
         return [
             theme
-            for theme in sorted(self.ranked(POSITIVE), key=lambda theme: theme.is_sentence)
+            for theme in sorted(self.ranked(Polarity.POSITIVE), key=lambda theme: theme.is_sentence)
             if theme.split.positive >= max(_FEWEST_REVIEWS, theme.split.negative + 1)
             and theme.number not in to_fix
         ][:_HEADLINE_THEMES]
@@ -150,7 +163,7 @@ class Findings:
     @cached_property
     def moving(self) -> list[Finding]:
         """Rising before falling, and the commonest first."""
-        moving = (theme for theme in self.ranked(NEGATIVE) if theme.direction)
+        moving = (theme for theme in self.ranked(Polarity.NEGATIVE) if theme.direction)
         return sorted(moving, key=lambda theme: theme.direction != trends.RISING)
 
     @property
@@ -159,7 +172,7 @@ class Findings:
             *self.moving[: _CHARTS // 2],
             *self.priorities,
             *self.moving,
-            *self.ranked(NEGATIVE),
+            *self.ranked(Polarity.NEGATIVE),
         )
         return list({theme.number: theme for theme in themes if theme.trend}.values())[:_CHARTS]
 
@@ -173,22 +186,16 @@ class Findings:
         labels = dict.fromkeys([*ordered, *counts])
         return [(label, Share(counts.get(label, 0), self.sentiment.total)) for label in labels]
 
-    @property
-    def scale(self) -> Scale | None:
-        """None unless there are two different ratings."""
-        is_flat = self._lowest == self._highest
-        return None if is_flat else Scale.spanning(self._lowest, self._highest)
-
     @cached_property
     def why_not_compared(self) -> str | None:
         """Why texts cannot be compared with their ratings."""
         if not self.rated:
             return "the reviews have no ratings"
-        if not self.ledger.one("SELECT count(rating) FROM counted WHERE sentiment IS NOT NULL"):
+        if not self.ledger.value("SELECT count(rating) FROM counted WHERE sentiment IS NOT NULL"):
             return "no rated review has a predicted sentiment"
         if not self.sentiment_is_ordered:
             return "the sentiment model’s classes have no evident order from bad to good"
-        return None if self.scale else "every review has the same rating"
+        return None
 
     @cached_property
     def disagreements(self) -> list[Disagreement]:
@@ -197,8 +204,11 @@ class Findings:
         low, high = self.scale.outer_thirds
         query = "SELECT count(*) FROM counted WHERE side = ? AND rating > ? AND rating < ?"
         return [
-            Disagreement(side, ratings, self.ledger.one(query, side, *ratings))
-            for side, ratings in ((NEGATIVE, (high, math.inf)), (POSITIVE, (-math.inf, low)))
+            Disagreement(side, ratings, self.ledger.value(query, side, *ratings))
+            for side, ratings in (
+                (Polarity.NEGATIVE, (high, math.inf)),
+                (Polarity.POSITIVE, (-math.inf, low)),
+            )
         ]
 
     @cached_property
@@ -207,12 +217,12 @@ class Findings:
         if not self.scale:
             return None
         low = self.scale.outer_thirds[0]
-        total = self.ledger.one("SELECT count(*) FROM counted WHERE rating < ?", low)
+        total = self.ledger.value("SELECT count(*) FROM counted WHERE rating < ?", low)
         query = (
             "SELECT count(DISTINCT review) FROM votes WHERE side = ? AND rating < ? AND theme >= ?"
         )
         found, themed = (
-            Share(self.ledger.one(query, NEGATIVE, low, n), total) for n in (NO_THEME, 0)
+            Share(self.ledger.value(query, Polarity.NEGATIVE, low, n), total) for n in (NO_THEME, 0)
         )
         return (found, themed) if total else None
 

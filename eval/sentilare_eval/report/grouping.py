@@ -16,8 +16,9 @@ from tqdm import tqdm
 
 from sentilare.arrays import Array
 from sentilare.knowledge.gloss_index import unit
-from sentilare.ratings import NEGATIVE, POSITIVE
-from sentilare_eval.report.ledger import NO_THEME, TERM, Ledger
+from sentilare.records import Polarity
+from sentilare_eval.report.ledger import NO_THEME, Ledger
+from sentilare_eval.report.mentions import TERM
 from sentilare_eval.report.text import shorten
 from sentilare_eval.report.themes import Theme, merged, nothing_in_particular, term_key
 from sentilare_eval.report.vectors import Vectors
@@ -58,10 +59,10 @@ class _Anchors:
         cosines, rows = self._index.search(vectors, min(_CANDIDATES, len(self._themes)))
         for n, words in enumerate(map(_words, terms)):
             others = (self._words[row] for row in rows[n])
-            cosines[n] += [_PART_BONUS * (words <= one or one <= words) for one in others]
+            cosines[n] += [_PART_BONUS * (words <= other or other <= words) for other in others]
         return [
-            self._themes[some[best]] if near[best] >= self._threshold else NO_THEME
-            for near, some, best in zip(cosines, rows, cosines.argmax(axis=1), strict=True)
+            self._themes[found[best]] if near[best] >= self._threshold else NO_THEME
+            for near, found, best in zip(cosines, rows, cosines.argmax(axis=1), strict=True)
         ]
 
 
@@ -148,18 +149,18 @@ class Grouping:
         """Give every phrase in the ledger its theme's number."""
         listed = self._listed()
         total, interval = (
-            ledger.one("SELECT count(*) FROM phrases"),
+            ledger.value("SELECT count(*) FROM phrases"),
             1 if sys.stderr.isatty() else 30,
         )
         with tqdm(
             desc="Themes", total=total, unit=" phrases", delay=3, mininterval=interval
         ) as bar:
-            for kind in (TERM, NEGATIVE, POSITIVE):
+            for kind in (TERM, Polarity.NEGATIVE, Polarity.POSITIVE):
                 anchors, last = self._anchors(kind), 0
                 query = "SELECT rowid, key, spelled FROM phrases WHERE +kind = ? AND rowid > ?"
                 query += f" ORDER BY rowid LIMIT {_PHRASES_AT_ONCE}"
-                while some := ledger.ask(query, kind, last).fetchall():
-                    rows, keys, texts = zip(*some, strict=True)
+                while chunk := ledger.ask(query, kind, last).fetchall():
+                    rows, keys, texts = zip(*chunk, strict=True)
                     vectors = self._vectors_of(kind, texts)
                     nearest = anchors.nearest(vectors, texts if kind == TERM else ())
                     numbers = map(listed.get, keys, nearest)
@@ -187,7 +188,9 @@ class Grouping:
         }
         anchors.add(self._vectors_of(TERM, list(terms)), list(terms.values()), list(terms))
         if kind != TERM:
-            examples = {text: n for n, one in enumerate(self.themes) for text in one.examples(kind)}
+            examples = {
+                text: n for n, theme in enumerate(self.themes) for text in theme.examples(kind)
+            }
             anchors.add(self._vectors.of(list(examples)), list(examples.values()))
         return anchors
 
@@ -205,7 +208,7 @@ def group(ledger: Ledger, vectors: Vectors, given: Sequence[Theme]) -> list[Them
         return dict(ledger.ask(query, kind, size))
 
     grouping.fit_terms(list(sample(TERM, "reviews DESC, key", SAMPLED_TERMS)))
-    for side in (NEGATIVE, POSITIVE):
+    for side in (Polarity.NEGATIVE, Polarity.POSITIVE):
         # A sentence's key is its hash, which makes a sample that no order of the input changes.
         commonest = sample(side, "reviews DESC, key", SAMPLED_SENTENCES // 4)
         grouping.fit_sentences(commonest | sample(side, "key", SAMPLED_SENTENCES), side)

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from sentilare.ratings import NEGATIVE, POSITIVE
-from sentilare_eval.report.ledger import Ledger
+from sentilare.records import Polarity
+from sentilare_eval.report.ledger import GroupKey, Ledger
 from sentilare_eval.report.shares import Share, Split, holm
+from sentilare_eval.report.text import short_name
 
 SHOWN_GROUPS = 30
 LARGE_GROUP = 10
@@ -32,10 +33,11 @@ class Difference:
 
 @dataclass(frozen=True, kw_only=True)
 class Group:
+    key: GroupKey
     name: str
     mean_rating: float | None
     sentiment: Split
-    votes: dict[int, Counter[int]]
+    votes: dict[Polarity, Counter[int]]
     """By side, the reviews on each theme."""
     differences: list[Difference] = field(default_factory=list)
     """The clearest first."""
@@ -44,38 +46,44 @@ class Group:
     def reviews(self) -> int:
         return self.sentiment.total
 
-    def commonest(self, side: int, most: int = _OWN_THEMES) -> list[tuple[int, int]]:
+    def commonest(self, side: Polarity, most: int = _OWN_THEMES) -> list[tuple[int, int]]:
         return self.votes[side].most_common(most)
 
 
 def largest_groups(ledger: Ledger, splits: Mapping[int, Split], reviews: int) -> list[Group]:
     """`splits` has the counts of each theme among all `reviews`."""
-    query = """SELECT grp, avg(rating), count(*) AS n, sum(side > 0), sum(side < 0) FROM counted
-               GROUP BY grp ORDER BY n DESC, grp LIMIT ?"""
-    groups = {
-        name: Group(
-            name=name,
-            mean_rating=rating,
-            sentiment=Split(*counts),
-            votes={NEGATIVE: Counter(), POSITIVE: Counter()},
+    query = """SELECT m.grp, avg(rating), sum(length > 0) AS n, sum(length AND side > 0),
+                      sum(length AND side < 0) FROM members m JOIN reviews USING (review)
+               GROUP BY m.grp HAVING n ORDER BY n DESC, min(review) LIMIT ?"""
+    groups: dict[GroupKey, Group] = {}
+    for key, rating, *counts in ledger.ask(query, SHOWN_GROUPS).fetchall():
+        name = _commonest_spelling(ledger, key)
+        if any(group.name == name for group in groups.values()):  # Two masked addresses.
+            name += f" {len(groups) + 1}"
+        votes = {Polarity.NEGATIVE: Counter[int](), Polarity.POSITIVE: Counter[int]()}
+        groups[key] = Group(
+            key=key, name=name, mean_rating=rating, sentiment=Split(*counts), votes=votes
         )
-        for name, rating, *counts in ledger.ask(query, SHOWN_GROUPS)
-    }
-    query = f"""SELECT grp, side, theme, count(*) FROM votes WHERE side AND theme >= 0
-                AND grp IN ({",".join("?" * len(groups))}) GROUP BY grp, side, theme"""
-    for name, side, theme, count in ledger.ask(query, *groups):
-        groups[name].votes[side][theme] = count
-    large = [
-        one for one in groups.values() if min(one.reviews, reviews - one.reviews) >= LARGE_GROUP
-    ]
+    query = f"""SELECT grp, side, theme, count(*) FROM members JOIN votes USING (review)
+                WHERE side AND theme >= 0 AND grp IN ({",".join("?" * len(groups))})
+                GROUP BY grp, side, theme"""
+    for key, side, theme, count in ledger.ask(query, *groups):
+        groups[key].votes[side][theme] = count
+    large = [g for g in groups.values() if min(g.reviews, reviews - g.reviews) >= LARGE_GROUP]
     _find_differences(large, splits, reviews)
     return list(groups.values())
 
 
+def _commonest_spelling(ledger: Ledger, key: GroupKey) -> str:
+    query = """SELECT s.grp FROM members m JOIN sources s ON s.review = copy WHERE m.grp = ?
+               GROUP BY s.grp ORDER BY count(*) DESC, min(copy) LIMIT 1"""
+    return short_name(ledger.value(query, key) or "")
+
+
 def _find_differences(groups: list[Group], splits: Mapping[int, Split], reviews: int) -> None:
-    """By Fisher's exact test, corrected for all the groups and themes together."""
+    """Compare by Fisher's exact test, corrected for all the groups and themes together."""
     pairs = []
-    for side in (NEGATIVE, POSITIVE):
+    for side in (Polarity.NEGATIVE, Polarity.POSITIVE):
         totals = Counter({theme: split.count(side) for theme, split in splits.items()})
         for theme, total in totals.most_common(_COMPARED_THEMES):
             for group in groups if total >= _FEWEST_VOTES else ():
@@ -87,10 +95,10 @@ def _find_differences(groups: list[Group], splits: Mapping[int, Split], reviews:
     from scipy.stats import hypergeom  # Slow to import.
 
     counts, sizes, others = np.array(
-        [(one.here.count, one.here.total, one.elsewhere.count) for _, one in pairs]
+        [(gap.here.count, gap.here.total, gap.elsewhere.count) for _, gap in pairs]
     ).T
-    chance = hypergeom(reviews, counts + others, sizes)
-    for index in holm((2 * np.minimum(chance.sf(counts - 1), chance.cdf(counts))).tolist()):
+    null = hypergeom(reviews, counts + others, sizes)
+    for index in holm((2 * np.minimum(null.sf(counts - 1), null.cdf(counts))).tolist()):
         group, difference = pairs[index]
         low, high = sorted((difference.here.value, difference.elsewhere.value))
         if high > _SMALLEST_RATIO * low:

@@ -1,54 +1,54 @@
-"""Every review and mention in a scratch SQLite file, so that counts are exact in flat memory.
+"""Every review and mention in a scratch SQLite database, so that counts are exact in flat memory.
 
-A mention is a term, or a whole sentence that praises or complains without naming one. A phrase is
-what equal mentions share: a lemma, or a sentence's text. A vote is a review's say on one side of a
-theme, however many mentions it took. Repeated texts have mentions, but no votes.
+A phrase is what equal mentions share: a lemma, or a sentence's text. A vote is a review's say on
+one side of a theme, however many mentions it took. A repeat has mentions, but no votes: it only
+makes its original a member of its own group too.
 """
 
-import hashlib
 import json
 import math
+import re
 import sqlite3
-from bisect import bisect_right
+import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 from sentilare.batching import chunks
-from sentilare.ratings import NEITHER
-from sentilare.records import Analysis, Sentence
-from sentilare_eval.report.dates import DateColumn
-from sentilare_eval.report.subjects import without_subject
-from sentilare_eval.report.text import (
-    lemma,
-    readable,
-    sentence_around,
-    short_name,
-    shorten,
-    spelling,
-)
+from sentilare.ratings import RatingScales, RatingSurvey
+from sentilare.readers.reviews import content_id
+from sentilare.records import Analysis, Origin, Polarity
+from sentilare_eval.report.dates import FileDates, second_of_day
+from sentilare_eval.report.mentions import TERM, Rules, find_mentions, text_digest
+from sentilare_eval.report.privacy import blot, mask
+from sentilare_eval.report.repeats import LONG_TEXT_WORDS, mark_repeats
+from sentilare_eval.report.text import shorten
 
-TERM = 0
-"""The kind of a term's mention. That of a sentence's is its side."""
 NO_THEME = -1
 """Gathers what fits no theme. The phrases of a hidden theme have NULL."""
 
-_SENTENCE_LENGTH = 200
-_ERROR_EXAMPLES = 3
+GroupKey = bytes | str
+"""The same for names that differ only in case or spacing, and empty for no group."""
+
+_MOST_CAUSES = 10
+_REJECTION = re.compile(r"(?P<place>.*?, line \d+): (?P<cause>[^(]*)", re.DOTALL)
+
 _SCHEMA = """
 PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA temp_store = FILE;
 PRAGMA cache_size = -16000;
-CREATE TABLE reviews (review INTEGER PRIMARY KEY, digest, grp, rating, sentiment, side, confidence,
-                      day, month_first_day, length, repeat);
-CREATE TABLE sources (review INTEGER PRIMARY KEY, row, id, date, grp, kept, text);
+CREATE TABLE reviews (review INTEGER PRIMARY KEY, original, repeat, digest, file, scale, grp,
+                      written_rating, rating, sentiment, side, confidence, day, month_first_day,
+                      length);
+CREATE TABLE signs (review INTEGER PRIMARY KEY, is_long, id, author, date, second);
+CREATE TABLE sources (review INTEGER PRIMARY KEY, row, id, date, grp, kept, text, blotted);
 CREATE TABLE mentions (review, kind, key, spelled, polarity, side, confidence,
                        start, end, sentence_start, sentence_end);
 CREATE TABLE categories (review, name, side, confidence);
+-- Stars without words have no length. They count only towards the mean rating.
+CREATE VIEW counted AS SELECT * FROM reviews WHERE length AND NOT repeat;
 """
+
 _PHRASES = """
-UPDATE reviews SET repeat = 1 WHERE review NOT IN (SELECT min(review) FROM reviews GROUP BY digest);
 CREATE TABLE phrases AS
   SELECT kind, key, spelled, max(reviews) AS most, sum(reviews) AS reviews, NULL AS theme FROM (
     SELECT kind, key, spelled, count(DISTINCT CASE WHEN NOT repeat THEN review END) AS reviews
@@ -56,168 +56,129 @@ CREATE TABLE phrases AS
   ) GROUP BY kind, key;
 CREATE UNIQUE INDEX phrase_by_key ON phrases (kind, key);
 """
+
 _VOTES = """
 CREATE TABLE votes AS
   SELECT theme, m.side AS side, review, m.rowid AS mention, max(m.confidence) AS confidence,
-         grp, day, rating
+         digest, day, rating
   FROM mentions m CROSS JOIN phrases USING (kind, key) CROSS JOIN reviews USING (review)
   WHERE theme IS NOT NULL AND NOT repeat GROUP BY theme, m.side, review;
 CREATE INDEX surest_votes ON votes (theme, side, confidence DESC);
-CREATE VIEW counted AS SELECT * FROM reviews WHERE NOT repeat;
-CREATE INDEX reviews_by_group ON reviews (grp, side, confidence DESC);
+CREATE INDEX votes_by_review ON votes (review);
+CREATE TABLE members (grp, review INTEGER, copy, PRIMARY KEY (grp, review)) WITHOUT ROWID;
+INSERT INTO members SELECT grp, original, min(review) FROM reviews GROUP BY grp, original;
 CREATE INDEX surest_categories ON categories (name, side, confidence DESC);
 """
 
 
-class _Mention(NamedTuple):
-    kind: int
-    key: str
-    spelled: str
-    polarity: str | None
-    side: int
-    confidence: float
-    start: int
-    end: int
-    sentence_start: int
-    sentence_end: int
-
-
-@dataclass(frozen=True, kw_only=True)
-class Rules:
-    """How analyses are read into mentions."""
-
-    min_confidence: float
-    sentiment_sides: Mapping[str, int]
-    polarity_sides: Mapping[str, int]
-    empty_terms: Collection[str]
-    """Lemmas that name nothing in particular, so that their sentences have to speak for them."""
-    subjects: tuple[str, ...]
-    """Those of them that name what is reviewed."""
-
-
 class Ledger:
-    def __init__(self, path: Path, rules: Rules, date_format: str | None) -> None:
-        self.db = sqlite3.connect(path)
+    def __init__(self, rules: Rules, date_format: str | None, rating_scale: str | None) -> None:
+        # SQLite unlinks a nameless database's file at once, so a kill leaves no reviews behind.
+        self.db = sqlite3.connect("")
         self.db.executescript(_SCHEMA)
-        self.rules, self._dates = rules, DateColumn(date_format)
-        self.rows = self.unreadable = self.blank = self.unsure = 0
-        self.errors: list[str] = []
+        self.rules, self.dates = rules, FileDates(date_format)
+        self.scales, self._ratings = RatingScales(), RatingSurvey(rating_scale)
+        self._files: dict[str, int] = {}
+        self.rows = self.blank = self.unsure = 0
+        self.unreadable: Counter[str] = Counter()
+        """By cause."""
+        self.first_unreadable: dict[str, str] = {}
         self.kept_columns: dict[str, None] = {}
         self.polarities: Counter[str | None] = Counter()
-        self.date_note: str | None = None
 
     def fill(self, analyses: Iterable[Analysis]) -> None:
-        for some in chunks(analyses, 256):
+        for chunk in chunks(analyses, 256):
             tables: dict[str, list[tuple[Any, ...]]] = {}
-            for analysis in some:
+            for analysis in chunk:
                 for table, row in self._rows_of(analysis):
                     tables.setdefault(table, []).append(row)
             for table, rows in tables.items():
                 marks = ",".join("?" * len(rows[0]))
                 self.db.executemany(f"INSERT INTO {table} VALUES ({marks})", rows)
-        reading, self.date_note = self._dates.verdict()
-        if reading != 0:
-            self.db.execute(f"UPDATE reviews SET day = {'month_first_day' if reading else 'NULL'}")
+        self._settle_files()
+        mark_repeats(self.db)
         self.db.executescript(_PHRASES)
 
     def count_votes(self) -> None:
-        """Once the phrases have their themes."""
+        """Count the votes, once the phrases have their themes."""
         self.db.executescript(_VOTES)
 
     def ask(self, query: str, *values: object) -> sqlite3.Cursor:
         return self.db.execute(query, values)
 
-    def one(self, query: str, *values: object) -> Any:
+    def value(self, query: str, *values: object) -> Any:
         return self.ask(query, *values).fetchone()[0]
 
     def close(self) -> None:
         self.db.close()
 
+    def _settle_files(self) -> None:
+        """A rating's scale and a date's order are known only at the end of their file."""
+        self.scales, names, orders = self._ratings.settle(), list(self._files), self.dates.settle()
+
+        def convert(rating: float | None, file: int, scale: str | None) -> float | None:
+            return self.scales.convert(rating, Origin(names[file], scale))
+
+        def choose(file: int, *days: int | None) -> int | None:
+            return None if (order := orders[names[file]]) is None else days[order]
+
+        self.db.create_function("convert", 3, convert)
+        self.db.create_function("choose", 3, choose)
+        self.ask(
+            """UPDATE reviews SET rating = convert(written_rating, file, scale),
+                                  day = choose(file, day, month_first_day)"""
+        )
+
     def _rows_of(self, review: Analysis) -> Iterator[tuple[str, tuple[Any, ...]]]:
         self.rows += 1
         if review.error is not None:
-            self.unreadable += 1
-            if len(self.errors) < _ERROR_EXAMPLES:
-                self.errors.append(shorten(review.error, _SENTENCE_LENGTH))
+            self._count_unreadable(review.error)
             return
-        if not review.text.strip():
-            self.blank += 1
-            return
-        number, rules, group = self.rows, self.rules, short_name(review.group or "")
+        number, rules, origin = self.rows, self.rules, review.origin
         rating = review.rating if math.isfinite(review.rating or 0) else None
-        side = rules.sentiment_sides.get(review.sentiment or "", NEITHER)
+        words = review.text.split(maxsplit=LONG_TEXT_WORDS)
+        self.blank += not words
+        if not words and rating is None:
+            return
+        side = rules.sentiment_sides.get(review.sentiment or "", Polarity.NEUTRAL)
+        self._ratings.add(rating, origin, review.text, side)
+        file = self._files.setdefault(origin.file, len(self._files))
+        digest = text_digest(review.text) if words else str(rating)
+        place = number, number, 0, digest, file, origin.scale, _group_key(review.group)
         verdict = review.sentiment, side, review.confidence
-        digest = _digest(review.text, group)
-        days, length = self._dates.add(review.date), len(review.text)
-        yield "reviews", (number, digest, group, rating, *verdict, *days, length, 0)
+        days, length = self.dates.add(origin.file, review.date), len(review.text) if words else 0
+        yield "reviews", (*place, rating, None, *verdict, *days, length)
+        own_id = None if review.id == content_id(review.text, review.rating) else review.id
+        when = review.date, second_of_day(review.date)
+        yield "signs", (number, len(words) >= LONG_TEXT_WORDS, own_id, origin.author, *when)
+        if not words:
+            return
+
         self.kept_columns |= dict.fromkeys(review.kept)
         kept = json.dumps(dict(review.kept)) if review.kept else None
-        source = review.row or number, review.id, review.date, review.group, kept, review.text
-        yield "sources", (number, *source)
-        for mention in self._mentions(review):
+        blotted = blot(review.text)
+        texts = review.text, None if blotted == review.text else blotted
+        about = review.row or number, review.id, review.date, review.group, kept
+        yield "sources", (number, *about, *texts)
+        self.unsure += sum(aspect.confidence < rules.min_confidence for aspect in review.aspects)
+        for mention in find_mentions(review, blotted, rules):
+            self.polarities.update([mention.polarity] if mention.kind == TERM else ())
             yield "mentions", (number, *mention)
         for category in review.categories:
             if category.confidence >= rules.min_confidence:
-                side = rules.polarity_sides.get(category.polarity or "", NEITHER)
+                side = rules.polarity_sides.get(category.polarity or "", Polarity.NEUTRAL)
                 yield "categories", (number, category.category, side, category.confidence)
 
-    def _mentions(self, review: Analysis) -> list[_Mention]:
-        terms = list(self._terms(review))
-        self.polarities.update(term.polarity for term in terms)
-        opinions = [term for term in terms if term.side]
-        named = {term.sentence_start for term in opinions if term.key not in self.rules.empty_terms}
-        # "This product burned my scalp" is a complaint even where sentences are not judged.
-        unnamed = {term.sentence_start: term for term in opinions}
-        for sentence in _judged_sentences(review, has_opinions=bool(opinions)):
-            side = self.rules.sentiment_sides.get(sentence.sentiment or "", NEITHER)
-            confidence = sentence.confidence or 0.0
-            if side and confidence >= self.rules.min_confidence:
-                place = (sentence.start, sentence.end) * 2
-                unnamed[sentence.start] = _Mention(
-                    side, "", "", sentence.sentiment, side, confidence, *place
-                )
-        rest = (one for start, one in unnamed.items() if start not in named)
-        whole = (_whole(review.text, one, self.rules.subjects) for one in rest)
-        sentences = [one for one in whole if any(map(str.isalpha, one.spelled))]
-        return sorted(terms + sentences, key=lambda mention: mention.start)
-
-    def _terms(self, review: Analysis) -> Iterator[_Mention]:
-        starts = [sentence.start for sentence in review.sentences]
-        for aspect in review.aspects:
-            if aspect.confidence < self.rules.min_confidence:
-                self.unsure += 1
-                continue
-            if index := bisect_right(starts, aspect.start):
-                around = starts[index - 1], max(review.sentences[index - 1].end, aspect.end)
-            else:
-                around = sentence_around(review.text, aspect.start, aspect.end)
-            spelled = spelling(aspect.term)
-            side = self.rules.polarity_sides.get(aspect.polarity or "", NEITHER)
-            verdict = aspect.polarity, side, aspect.confidence
-            yield _Mention(
-                TERM, lemma(spelled), spelled, *verdict, aspect.start, aspect.end, *around
-            )
+    def _count_unreadable(self, error: str) -> None:
+        """Keep the place and the cause. The rest may quote half a secret, which no mask finds."""
+        found = _REJECTION.match(error)
+        cause = shorten(mask(found["cause"] if found else error), 200)
+        if cause not in self.unreadable and len(self.unreadable) >= _MOST_CAUSES:
+            cause = "other faults"
+        self.unreadable[cause] += 1
+        self.first_unreadable.setdefault(cause, shorten(mask(found["place"]), 200) if found else "")
 
 
-def _judged_sentences(review: Analysis, *, has_opinions: bool) -> Iterable[Sentence]:
-    """Where only whole reviews were judged, a short one that names nothing is its own sentence."""
-    if any(sentence.sentiment for sentence in review.sentences):
-        return review.sentences
-    if has_opinions or len(review.text) > _SENTENCE_LENGTH:
-        return ()
-    end = len(review.text)
-    return [Sentence(start=0, end=end, sentiment=review.sentiment, confidence=review.confidence)]
-
-
-def _whole(text: str, mention: _Mention, subjects: tuple[str, ...]) -> _Mention:
-    """The mention's sentence, as a mention of its own."""
-    start, end = mention.sentence_start, mention.sentence_end
-    spelled = without_subject(shorten(readable(text[start:end]), _SENTENCE_LENGTH), subjects)
-    key = _digest(spelled).hex()
-    return mention._replace(kind=mention.side, key=key, spelled=spelled, start=start, end=end)
-
-
-def _digest(text: str, group: str = "") -> bytes:
-    """Alike for texts that differ only in case and spacing."""
-    words = " ".join(text.casefold().split())
-    return hashlib.blake2b(f"{group}\n{words}".encode(), digest_size=8).digest()
+def _group_key(name: str | None) -> GroupKey:
+    plain = unicodedata.normalize("NFKC", name or "").strip()
+    return plain and text_digest(plain)

@@ -4,10 +4,10 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sentilare.ratings import NEGATIVE, POSITIVE
+from sentilare.records import Polarity
 
 FALSE_ALARMS = 0.05
-"""The chance that a family of tests flags anything, where there is nothing to find."""
+"""The probability that a family of tests flags anything, where there is nothing to find."""
 _Z_95 = 1.959964
 
 
@@ -39,7 +39,7 @@ class Split:
     negative: int = 0
 
     def count(self, side: int) -> int:
-        return {POSITIVE: self.positive, NEGATIVE: self.negative}[side]
+        return self.positive if side == Polarity.POSITIVE else self.negative
 
     def share(self, side: int) -> Share:
         return Share(self.count(side), self.total)

@@ -2,6 +2,9 @@
 
 It is least squares of the rating on whether a review complains about each theme. The intervals
 use HC3 errors, since ratings spread more among complaints than among the rest.
+
+Five complaints may all have one star, and then show no spread at all. So each end of an interval is
+found as if one more review had been rated as far that way as the scale allows.
 """
 
 from collections.abc import Iterator, Sequence
@@ -11,7 +14,8 @@ import numpy as np
 from scipy.special import stdtrit
 
 from sentilare.arrays import Array
-from sentilare.ratings import NEGATIVE
+from sentilare.ratings import Scale
+from sentilare.records import Polarity
 from sentilare_eval.report.ledger import Ledger
 
 MOST_THEMES = 60
@@ -19,6 +23,8 @@ MOST_THEMES = 60
 FEWEST_REVIEWS = 5
 _REVIEWS_A_THEME = 10
 _MOST_LEVERAGE = 0.95
+_CAUTION = 2.0
+"""The weight of that review. It gives the rule of three where all ratings are equal."""
 
 
 @dataclass(frozen=True)
@@ -29,16 +35,18 @@ class Effect:
 
 
 def star_effects(ledger: Ledger) -> dict[int, Effect]:
-    """By theme, for the commonest complaints. Those that always come together have none."""
-    rated, spread = ledger.ask(
-        "SELECT count(rating), max(rating) - min(rating) FROM counted"
+    """Estimate the effect of each of the commonest complaints, unless it never comes alone."""
+    rated, total, spread = ledger.ask(
+        "SELECT count(rating), total(rating), max(rating) - min(rating) FROM counted"
     ).fetchone()
-    if not spread:
+    if not (spread and (scale := ledger.scales.common)):
         return {}
     query = """SELECT theme, count(rating) AS n FROM votes WHERE side = ? AND theme >= 0
                GROUP BY theme HAVING n BETWEEN ? AND ? ORDER BY n DESC, theme LIMIT ?"""
     most = min(MOST_THEMES, rated // _REVIEWS_A_THEME)
-    counts = dict(ledger.ask(query, NEGATIVE, FEWEST_REVIEWS, rated - FEWEST_REVIEWS, most))
+    counts = dict(
+        ledger.ask(query, Polarity.NEGATIVE, FEWEST_REVIEWS, rated - FEWEST_REVIEWS, most)
+    )
     if not counts:
         return {}
     _gather_patterns(ledger, list(counts))
@@ -58,14 +66,25 @@ def star_effects(ledger: Ledger) -> dict[int, Effect]:
     effects = {}
     for column, (theme, count) in enumerate(counts.items()):
         if is_identified[column]:
-            reach = stdtrit(min(count, rated - count) - 1, 0.975) * np.sqrt(variances[column])
-            stars = float(weights[column])
-            effects[theme] = Effect(stars, stars - float(reach), stars + float(reach))
+            means = moments[column] / count, (total - moments[column]) / (rated - count)
+            sizes = count, rated - count
+            effects[theme] = _with_interval(weights[column], variances[column], means, sizes, scale)
     return effects
 
 
+def _with_interval(
+    stars: float, variance: float, means: Sequence[float], sizes: Sequence[int], scale: Scale
+) -> Effect:
+    """`means` and `sizes` are those of the reviews that complain, and of the others."""
+    ends, quantile = [], stdtrit(min(sizes) - 1, 0.975)
+    for sign, extremes in ((-1, (scale.low, scale.high)), (1, (scale.high, scale.low))):
+        shifts = np.abs(np.subtract(extremes, means)) / np.add(sizes, 1)
+        ends.append(float(stars + sign * quantile * np.sqrt(variance + _CAUTION * shifts @ shifts)))
+    return Effect(float(stars), *ends)
+
+
 def _gather_patterns(ledger: Ledger, themes: Sequence[int]) -> None:
-    """Reviews with the same complaints are one row."""
+    """Gather the reviews with the same complaints into one row."""
     ledger.ask("CREATE TABLE bits (theme INTEGER PRIMARY KEY, bit)")
     ledger.db.executemany(
         "INSERT INTO bits VALUES (?, ?)", [(t, 1 << n) for n, t in enumerate(themes)]
@@ -75,7 +94,7 @@ def _gather_patterns(ledger: Ledger, themes: Sequence[int]) -> None:
         """INSERT INTO complaints SELECT review, sum(DISTINCT coalesce(bit, ?))
            FROM votes LEFT JOIN bits USING (theme) WHERE side = ? GROUP BY review""",
         1 << len(themes),
-        NEGATIVE,
+        Polarity.NEGATIVE,
     )
     ledger.ask(
         """CREATE TABLE patterns AS SELECT coalesce(pattern, 0), count(*), total(rating),
@@ -86,8 +105,8 @@ def _gather_patterns(ledger: Ledger, themes: Sequence[int]) -> None:
 
 def _patterns(ledger: Ledger, width: int) -> Iterator[tuple[Array, Array, Array, Array]]:
     rows = ledger.ask("SELECT * FROM patterns")
-    while some := rows.fetchmany(4096):
-        patterns, reviews, sums, squares = map(np.array, zip(*some, strict=True))
+    while chunk := rows.fetchmany(4096):
+        patterns, reviews, sums, squares = map(np.array, zip(*chunk, strict=True))
         design = (patterns[:, None] >> np.arange(width) & 1).astype(float)
         design[:, -1] = 1
         yield design, reviews, sums, squares

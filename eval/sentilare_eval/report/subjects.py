@@ -10,6 +10,7 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from sentilare.records import Analysis
+from sentilare_eval.report.privacy import blot
 
 SAMPLED_REVIEWS = 3000
 _FEWEST_REVIEWS, _LEAST_SHARE = 10, 0.01
@@ -22,7 +23,7 @@ _NEVER = ("one", "thing", "review", "problem", "issue", "time", "year", "i")
 def find_subjects(sample: Sequence[Analysis]) -> list[str]:
     """Words that reviewers point at, as in "this tablet is" and "my Kindle", and that the model
     seldom takes for a term. "This screen" is said too, but "screen" is nearly always a term."""
-    texts = [review.text for review in sample]
+    texts = [blot(review.text) for review in sample]
     uses = Counter(word for text in texts for word in re.findall(r"\w+", text.lower()))
     terms = Counter(aspect.term.lower() for review in sample for aspect in review.aspects)
     tagged = Counter(word for term in terms.elements() for word in term.split())
@@ -58,7 +59,7 @@ def without_subject(sentence: str, subjects: tuple[str, ...]) -> str:
 
 @lru_cache(maxsize=4)
 def _patterns(subjects: tuple[str, ...]) -> tuple[re.Pattern[str], re.Pattern[str]]:
-    own, every = ("|".join(map(re.escape, some)) for some in (subjects, subjects + _ALWAYS))
+    own, every = ("|".join(map(re.escape, words)) for words in (subjects, subjects + _ALWAYS))
     rest = rf"(?: (?:{every}))*\b(?!['’])"
     pointed = re.compile(rf"\b(?:this|the|my) (?:{every}){rest}", re.I)
     return pointed, re.compile(rf"\b(?:an? )?(?:{own}){rest}", re.I)

@@ -9,14 +9,14 @@ from sentilare.files import json_digest
 from sentilare.knowledge.lexicon import Lexicon
 from sentilare.knowledge.pack import Pack
 from sentilare.records import NOUN
+from sentilare_eval.report.privacy import mask, name_blots
 
 NAME_LENGTH = 80
-_CONTEXT_LENGTH = 130
+_CONTEXT_LENGTH, _LONGEST_SENTENCE = 130, 500
 # Controls, lone surrogates (which UTF-8 cannot hold), non-characters and direction overrides.
 _BLANKS = re.compile(r"[\s\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff\u202a-\u202e\u2066-\u2069]+")
 # What review sites' exports leave in place of a writer's punctuation.
 _ENTITY = re.compile(r"&(?:#3[49]|quot|apos|amp);")
-_FORMULA_STARTS = tuple("=+-@＝＋－＠")
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s|(?<=[。！？])|\n")
 _DETERMINER = re.compile(r"^(?:the|an?|this|these|my|our|their) ")
 
@@ -33,16 +33,7 @@ def printable(text: str) -> str:
 
 
 def readable(text: str) -> str:
-    return printable(_ENTITY.sub(lambda entity: html.unescape(entity[0]), text))
-
-
-def inert(text: str) -> str:
-    """A spreadsheet takes a cell that starts with an apostrophe for text."""
-    # Where the list separator is a semicolon, each part would become a cell of its own.
-    return ";".join(
-        f"'{part}" if part.lstrip(' "').startswith(_FORMULA_STARTS) else part
-        for part in text.split(";")
-    )
+    return printable(_ENTITY.sub(lambda entity: html.unescape(entity[0]), name_blots(text)))
 
 
 def shorten(text: str, length: int) -> str:
@@ -51,7 +42,8 @@ def shorten(text: str, length: int) -> str:
 
 
 def short_name(name: str) -> str:
-    """Long names that start alike stay different, so that their counts never merge."""
+    """Mask and shorten a name. Long ones that start alike stay different."""
+    name = mask(name)
     short = shorten(name, NAME_LENGTH)
     return short if len(name) <= NAME_LENGTH else f"{short} ({json_digest(name)[:8]})"
 
@@ -74,7 +66,7 @@ def _lexicon() -> Lexicon:
 
 
 def sentence_around(text: str, start: int, end: int) -> tuple[int, int]:
-    """For results that hold no sentences of their own."""
+    """Find a term's sentence, for results that hold no sentences of their own."""
     reach = 8 * _CONTEXT_LENGTH
     before = _SENTENCE_END.split(text[max(start - reach, 0) : start])[-1]
     after = _SENTENCE_END.split(text[end : end + reach], maxsplit=1)[0]
@@ -88,6 +80,14 @@ def quote(sentence: str, start: int, end: int) -> Quote:
         before = "…" + before[-_CONTEXT_LENGTH:].split(" ", 1)[-1]
     term = shorten(readable(sentence[start:end]), NAME_LENGTH)
     return Quote(readable(before).lstrip(), term, _opening(after, _CONTEXT_LENGTH))
+
+
+def stretch_around(start: int, end: int, first: int, last: int) -> tuple[int, int]:
+    """Bound a mention's sentence, which in a text with no full stop is the whole text."""
+    if last - first <= _LONGEST_SENTENCE:
+        return first, last
+    first = max(first, start - _CONTEXT_LENGTH)
+    return first, min(last, end + _CONTEXT_LENGTH, first + _LONGEST_SENTENCE)
 
 
 def excerpt(text: str) -> Quote:

@@ -7,10 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from sentilare.errors import SentilareError
-from sentilare.files import json_digest
-from sentilare.ratings import NEGATIVE, POSITIVE
 from sentilare.readers.messages import show, show_all
 from sentilare.readers.values import mend
+from sentilare.records import Polarity
 from sentilare_eval.report.text import lemma, printable, spelling
 
 _LISTS = ("terms", "complaints", "praise")
@@ -31,7 +30,7 @@ class Theme:
     praise: list[str] = field(default_factory=list)
 
     def examples(self, side: int) -> list[str]:
-        return {NEGATIVE: self.complaints, POSITIVE: self.praise}[side]
+        return self.complaints if side == Polarity.NEGATIVE else self.praise
 
 
 def nothing_in_particular() -> Theme:
@@ -93,27 +92,22 @@ def merged(themes: Iterable[Theme]) -> list[Theme]:
     return list(by_name.values())
 
 
+def theme_entries(themes: Iterable[Theme]) -> list[dict[str, Any]]:
+    return [{k: value for k in _KEYS if (value := getattr(theme, k)) != []} for theme in themes]
+
+
 def themes_file(themes: Iterable[Theme]) -> str:
-    """JSON with a theme on each line, which is easier to edit than a term on each."""
-    entries = [
-        {key: value for key in _KEYS if (value := getattr(theme, key)) != []} for theme in themes
-    ]
+    """Write JSON with a theme on each line, which is easier to edit than a term on each."""
+    entries = theme_entries(themes)
     lines = ",\n".join(f"  {json.dumps(entry, ensure_ascii=False)}" for entry in entries)
-    head = f'"help": {json.dumps(_HELP)},\n "digest": "{json_digest(entries)}"'
-    return f'{{{head},\n "themes": [\n{lines}\n]}}\n'
-
-
-def is_edited(content: bytes) -> bool:
-    try:
-        stored = json.loads(content)
-        return bool(stored["digest"] != json_digest(stored["themes"]))
-    except (ValueError, KeyError, TypeError, RecursionError):
-        return True
+    return f'{{"help": {json.dumps(_HELP)},\n "themes": [\n{lines}\n]}}\n'
 
 
 def read_themes(path: Path) -> list[Theme]:
     try:
         stored = json.loads(path.read_bytes())
+    except OSError as error:
+        raise SentilareError(f"--themes {path}: {error.strerror}.") from error
     except json.JSONDecodeError as error:
         place = f"{path}, line {error.lineno}, column {error.colno}"
         cure = "Look for a missing or extra comma or quote."
@@ -123,6 +117,10 @@ def read_themes(path: Path) -> list[Theme]:
     entries = stored.get("themes") if isinstance(stored, dict) else stored
     if not isinstance(entries, list):
         raise SentilareError(f'{path} has no list of "themes". Start from a report\'s themes.json.')
+    return parse_themes(entries, path)
+
+
+def parse_themes(entries: Sequence[Any], path: object) -> list[Theme]:
     themes = merged(_theme(entry, f"{path}, theme {n}") for n, entry in enumerate(entries, 1))
     owners: dict[str, Theme] = {}
     for theme in themes:

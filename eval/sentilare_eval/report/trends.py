@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 
 from sentilare.arrays import Array
-from sentilare.ratings import NEGATIVE
 from sentilare_eval.report.ledger import Ledger
 from sentilare_eval.report.shares import Share, holm
 
@@ -54,7 +53,7 @@ class Trend:
         typical = sum(share.total for share in self.shares) / len(self.shares)
         solid = max(share.interval[1] for share in self.shares if share.total >= typical / 2)
         return max(
-            solid, *(one.value if one.total >= 10 else one.interval[0] for one in self.shares)
+            solid, *(bar.value if bar.total >= 10 else bar.interval[0] for bar in self.shares)
         )
 
 
@@ -74,7 +73,7 @@ class Timeline:
             before = self.reviews.cumsum()[:-1]
             self.middle = 1 + int(np.abs(2 * before - self.reviews.sum()).argmin())
             query = "SELECT avg(length) FROM counted WHERE day BETWEEN ? AND ?"
-            earlier, later = (ledger.one(query, half.first, half.last) for half in self.halves)
+            earlier, later = (ledger.value(query, half.first, half.last) for half in self.halves)
             self.length_change = later / earlier
 
     @property
@@ -94,15 +93,20 @@ class Timeline:
         )
 
     def trends(self, themes: Sequence[int]) -> dict[int, Trend]:
-        """For those of the `themes` that have enough dated complaints to test."""
+        """Find the trend of each theme that has enough dated complaints to test."""
         if not self.has_trends:
             return {}
-        query = """SELECT day, count(*) FROM votes
-                   WHERE theme = ? AND side = ? AND day IS NOT NULL GROUP BY day"""
-        counts = {n: self._by_period(dict(self._ledger.ask(query, n, NEGATIVE))) for n in themes}
-        counts = {n: some for n, some in counts.items() if some.sum() >= FEWEST_COMPLAINTS}
-        signs = directions(self.reviews, list(counts.values()))
+        complaints = "votes WHERE theme = ? AND side = -1"
+        counts = {theme: self._count("*", complaints, theme) for theme in themes}
+        counts = {theme: row for theme, row in counts.items() if row.sum() >= FEWEST_COMPLAINTS}
+        # A day's equal texts may be one review under several products, so they are tested as one.
+        texts = [self._count("DISTINCT digest", complaints, theme) for theme in counts]
+        signs = directions(self._count("DISTINCT digest", "counted WHERE 1"), texts)
         return {n: self._trend(counts[n], sign) for n, sign in zip(counts, signs, strict=True)}
+
+    def _count(self, what: str, rows: str, *values: object) -> Array:
+        query = f"SELECT day, count({what}) FROM {rows} AND day IS NOT NULL GROUP BY day"
+        return self._by_period(dict(self._ledger.ask(query, *values)))
 
     def _trend(self, counts: Array, sign: int) -> Trend:
         earlier, later = (
@@ -149,7 +153,7 @@ def choose_periods(by_day: Mapping[int, int]) -> tuple[str, list[Period]]:
 
 def _periods(days: range, name_of: Callable[[date], str]) -> list[Period]:
     runs = groupby(days, lambda day: name_of(date.fromordinal(day)))
-    return [Period(name, (some := list(run))[0], some[-1]) for name, run in runs]
+    return [Period(name, (period := list(run))[0], period[-1]) for name, run in runs]
 
 
 def directions(reviews: Array, complaints: Sequence[Array]) -> list[int]:

@@ -4,7 +4,7 @@ import hashlib
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache, cached_property
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -25,16 +25,18 @@ class Vectors:
     def __init__(self, path: Path) -> None:
         self._path, pack = path, Pack()
         self._encoder_name, self.width = pack.encoder_name, len(pack.probe)
-        self.fault: str | None = None
-        """Why there is no encoder. New texts then have zero vectors, and are near nothing."""
         with self._using():
-            self._db = sqlite3.connect(path)
-            self._db.execute("CREATE TABLE IF NOT EXISTS vectors (key INTEGER PRIMARY KEY, vector)")
+            try:
+                self._open()
+            except sqlite3.DatabaseError:  # It is damaged, and holds nothing that cannot be redone.
+                self.close()
+                path.unlink()
+                self._open()
 
     def of(self, texts: Sequence[str]) -> Array:
         """Unit vectors, in order."""
         with self._using():
-            stored = b"".join(self._stored(some) for some in chunks(texts, _TEXTS_AT_ONCE))
+            stored = b"".join(self._stored(chunk) for chunk in chunks(texts, _TEXTS_AT_ONCE))
         return unit(np.frombuffer(stored, np.int8).reshape(len(texts), self.width))
 
     def close(self) -> None:
@@ -45,26 +47,25 @@ class Vectors:
         query = f"SELECT key, vector FROM vectors WHERE key IN ({','.join('?' * len(keys))})"
         found = dict(self._db.execute(query, keys))
         missing = {key: text for key, text in zip(keys, texts, strict=True) if key not in found}
-        if missing and self._encoder:
-            exact = self._encoder.encode(list(missing.values()))
+        if missing:
+            exact = theme_encoder().encode(list(missing.values()))
             rounded = np.rint(127 * exact / np.abs(exact).max(1, keepdims=True)).astype(np.int8)
             new = {key: row.tobytes() for key, row in zip(missing, rounded, strict=True)}
             with self._db:
                 self._db.executemany("INSERT INTO vectors VALUES (?, ?)", new.items())
             found |= new
-        return b"".join(found.get(key, bytes(self.width)) for key in keys)
+        return b"".join(found[key] for key in keys)
 
     def _key(self, text: str) -> int:
         content = f"{self._encoder_name}\n{text}".encode()
         return int.from_bytes(hashlib.blake2b(content, digest_size=8).digest(), signed=True)
 
-    @cached_property
-    def _encoder(self) -> Encoder | None:
-        try:
-            return _built_in_encoder()
-        except SentilareError as error:  # As on a machine that cannot reach the model hub.
-            self.fault = str(error)
-            return None
+    def _open(self) -> None:
+        self._db = sqlite3.connect(self._path)
+        self._db.execute("PRAGMA journal_mode = MEMORY")  # So that it stays one file.
+        self._db.execute("CREATE TABLE IF NOT EXISTS vectors (key INTEGER PRIMARY KEY, vector)")
+        if self._db.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
+            raise sqlite3.DatabaseError("it fails its check")
 
     @contextmanager
     def _using(self) -> Iterator[None]:
@@ -72,13 +73,20 @@ class Vectors:
             yield
         except sqlite3.Error as error:
             raise SentilareError(
-                f"Cannot use {self._path}: {error}. If it is damaged, delete it: it is made again."
+                f"Cannot use {self._path}: {error}. Put that right, or delete it."
             ) from error
 
 
 @cache
-def _built_in_encoder() -> Encoder:
+def theme_encoder() -> Encoder:
+    """Load the sentence encoder. Without it the themes would be worse, so that is an error."""
     from sentilare.knowledge.context import load_encoder
 
     pack = Pack()
-    return load_encoder(pack, pack.encoder_source)
+    try:
+        return load_encoder(pack, pack.encoder_source)
+    except SentilareError as error:
+        raise SentilareError(
+            f"The report groups its themes with {pack.encoder_name}, which needs the model hub "
+            f"once. Connect, or copy it into this machine's Hugging Face cache.\n{error}"
+        ) from error

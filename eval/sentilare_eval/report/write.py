@@ -14,17 +14,22 @@ from typing import Any
 
 import jinja2
 
+from sentilare.classes import sides
 from sentilare.errors import SentilareError
 from sentilare.files import write_json
-from sentilare.ratings import NEGATIVE, NEITHER, POSITIVE, sides
-from sentilare.records import Analysis
+from sentilare.readers.reviews import nothing_to_report
+from sentilare.records import Analysis, Polarity
+from sentilare.stored.analysis import ReportSettings
 from sentilare_eval.report import findings as limits
 from sentilare_eval.report import tables
 from sentilare_eval.report.evidence import Evidence
 from sentilare_eval.report.findings import Findings
 from sentilare_eval.report.grouping import group
 from sentilare_eval.report.groups import LARGE_GROUP
-from sentilare_eval.report.ledger import NO_THEME, Ledger, Rules
+from sentilare_eval.report.ledger import NO_THEME, Ledger
+from sentilare_eval.report.left_out import Omission, list_omissions
+from sentilare_eval.report.mentions import Rules
+from sentilare_eval.report.privacy import mask
 from sentilare_eval.report.subjects import SAMPLED_REVIEWS, find_subjects
 from sentilare_eval.report.text import short_name, shorten
 from sentilare_eval.report.themes import Theme, empty_terms, term_key, themes_file
@@ -34,56 +39,53 @@ logger = logging.getLogger(__name__)
 
 PAGE, FINDINGS, THEMES = "report.html", "findings.json", "themes.json"
 ASPECTS, MENTIONS, VECTORS = "aspects.csv", "mentions.csv", "vectors.sqlite"
+FILES = PAGE, FINDINGS, THEMES, ASPECTS, MENTIONS, VECTORS
+
 _TITLE_LENGTH = 200
 
 
 def write_report(
     analyses: Iterable[Analysis],
     folder: Path,
-    *,
-    title: str,
-    group_by: str | None,
-    sentiment_labels: Sequence[str],
-    polarity_labels: Sequence[str],
-    min_confidence: float,
-    themes: Sequence[Theme] = (),
-    date_format: str | None = None,
-    vectors: Path | None = None,
+    settings: ReportSettings,
+    themes: Sequence[Theme],
+    vectors: Path,
 ) -> dict[str, Any]:
     """Read `analyses` once, write the report into `folder`, and return what findings.json holds.
 
-    The labels are the models' class names. `themes` are the user's, and the rest are fitted
-    around them. `vectors` is the file that keeps those, if it lies outside the folder.
+    `themes` are the user's, and the rest are fitted around them. `vectors` is the file that keeps
+    the vectors of terms and sentences.
     """
     rest = iter(analyses)
     sample = list(islice(rest, SAMPLED_REVIEWS))
     subjects = find_subjects(sample)
     empty = empty_terms(themes, subjects)
     rules = Rules(
-        min_confidence=min_confidence,
-        sentiment_sides=sides(sentiment_labels),
-        polarity_sides=sides(polarity_labels),
+        min_confidence=settings.min_confidence,
+        sentiment_sides=sides(settings.sentiment_labels),
+        polarity_sides=sides(settings.polarity_labels),
         empty_terms=empty,
         subjects=tuple(word for word in subjects if term_key(word) in empty),
     )
     try:
         with ExitStack() as stack:
-            scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-            ledger = stack.enter_context(closing(Ledger(scratch / "ledger", rules, date_format)))
+            ledger = Ledger(rules, settings.date_format, settings.rating_scale)
+            stack.callback(ledger.close)
             ledger.fill(chain(sample, rest))
-            if ledger.rows == ledger.unreadable + ledger.blank:
-                raise nothing_to_report(ledger.rows, next(iter(ledger.errors), None))
+            if ledger.rows == ledger.unreadable.total() + ledger.blank:
+                raise nothing_to_report(ledger.rows)
             folder.mkdir(parents=True, exist_ok=True)
-            store = stack.enter_context(closing(Vectors(vectors or folder / VECTORS)))
+            store = stack.enter_context(closing(Vectors(vectors)))
             fitted = group(ledger, store, themes)
             ledger.count_votes()
-            findings = Findings(ledger, fitted, grouped=group_by is not None)
-            notes = _notes(findings, store)
+            findings = Findings(ledger, fitted, grouped=settings.group_by is not None)
+            notes, left_out = _notes(findings), list_omissions(ledger, settings.unread)
             (folder / THEMES).write_text(themes_file(fitted), encoding="utf-8")
-            (folder / PAGE).write_text(_page(findings, title, group_by, notes), encoding="utf-8")
+            page = _page(findings, settings, notes, left_out)
+            (folder / PAGE).write_text(page, encoding="utf-8")
             tables.write_aspects(findings, folder / ASPECTS)
             tables.write_mentions(findings, folder / MENTIONS)
-            write_json(folder / FINDINGS, figures := tables.figures(findings, notes))
+            write_json(folder / FINDINGS, figures := tables.figures(findings, notes, left_out))
     except sqlite3.OperationalError as error:
         if error.sqlite_errorcode & 0xFF not in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
             raise
@@ -94,26 +96,22 @@ def write_report(
     return figures
 
 
-def nothing_to_report(rows: int, first_error: str | None) -> SentilareError:
-    if not rows:
-        return SentilareError("The input has no rows, so there is nothing to report.")
-    cause = f"The first fault: {first_error}" if first_error else "Check --text-field."
-    return SentilareError(f"None of the {rows:,} rows has a text that could be read. {cause}")
-
-
-def _notes(findings: Findings, vectors: Vectors) -> list[str]:
-    """What the user could put right. It goes to stderr as well as into the report."""
-    notes = [findings.ledger.date_note]
+def _notes(findings: Findings) -> list[str]:
+    """List what the user could put right. It goes to stderr as well as into the report."""
+    notes = [findings.ledger.dates.note]
     if findings.timeline.periods and not findings.timeline.has_trends:
         notes.append("Nearly all the dates are the same, so there is no trend. Check --date-field.")
-    if vectors.fault:
-        notes.append(f"Terms are grouped by their lemmas alone, and sentences not. {vectors.fault}")
     for note in filter(None, notes):
         logger.warning("%s", note)
     return list(filter(None, notes))
 
 
-def _page(findings: Findings, title: str, group_by: str | None, notes: Sequence[str]) -> str:
+def _page(
+    findings: Findings,
+    settings: ReportSettings,
+    notes: Sequence[str],
+    left_out: Sequence[Omission],
+) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
         autoescape=True,
@@ -125,9 +123,7 @@ def _page(findings: Findings, title: str, group_by: str | None, notes: Sequence[
         number="{:,}".format, percent=_percent, signed=_signed, name=short_name
     )
     environment.globals.update(
-        NEGATIVE=NEGATIVE,
-        NEITHER=NEITHER,
-        POSITIVE=POSITIVE,
+        Polarity.__members__,
         NO_THEME=NO_THEME,
         LARGE_GROUP=LARGE_GROUP,
         SHOWN_THEMES=limits.SHOWN_THEMES,
@@ -140,9 +136,10 @@ def _page(findings: Findings, title: str, group_by: str | None, notes: Sequence[
     )
     style = (files(__package__) / "templates" / "report.css").read_text(encoding="utf-8")
     return environment.get_template("report.html").render(
-        title=shorten(title, _TITLE_LENGTH) or "Review report",
-        group_by=short_name(group_by or ""),
+        title=shorten(mask(settings.title or ""), _TITLE_LENGTH) or "What the reviews say",
+        group_by=short_name(settings.group_by or ""),
         notes=notes,
+        left_out=left_out,
         style=style,
         # The policy admits this style sheet by its hash and nothing else, so bars are SVG.
         style_hash=base64.b64encode(hashlib.sha256(style.encode()).digest()).decode(),

@@ -17,6 +17,7 @@ from sentilare.knowledge.identity import DEFAULT_VERSION, Identity, Version
 from sentilare.knowledge.pack import Pack
 from sentilare.knowledge.tables import knowledge_columns
 from sentilare.readers.blocks import ReviewBlocks
+from sentilare.records import Result
 from sentilare.stored import corpus
 from sentilare.stored.corpus import REJECTED
 from sentilare_prep.config import PrepConfig
@@ -30,7 +31,7 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, kw_only=True)
-class PrepResult:
+class PrepResult(Result):
     rows: int
     rejected: int
     shards_built: int
@@ -60,7 +61,7 @@ def annotation_job(pack: Pack, identity: Identity) -> Job:
     return Job(
         header={
             "format": corpus.FORMAT,
-            "version": identity.version,
+            "version": identity.version,  # Of the shards, whose names depend on it.
             "annotator": asdict(identity),
         },
         make_worker=partial(AnnotatingWorker, identity),
@@ -77,7 +78,7 @@ def prepare(config: PrepConfig) -> PrepResult:
     stream = ReviewBlocks(config.inputs, config.reading, exclude=config.out)
     with tempfile.TemporaryFile() as log:
         rejections = Rejections(log, config.max_rejected)
-        output = OutputFolder(config.out)
+        output = OutputFolder(config.out, [path for path in config.inputs if isinstance(path, str)])
         with output.locked():
             earlier = output.survey({"format": corpus.FORMAT, "version": corpus.VERSION})
             version = config.annotator or _kept_version(earlier, output.location)
@@ -91,7 +92,16 @@ def prepare(config: PrepConfig) -> PrepResult:
             output.write(REJECTED, log)
             rejections.check(f"{output.location}/{REJECTED}")
             counts = {"rows": rejections.accepted, "rejected": rejections.causes.total()}
-            manifest = {**job.header, **counts, "rejected_by_cause": rejections.causes}
+            manifest = (
+                job.header
+                | counts
+                | {
+                    "version": corpus.VERSION,
+                    "rejected_by_cause": rejections.causes,
+                    "rating_scale": config.reading.rating_scale,
+                    "origins": source.origins,
+                }
+            )
             output.publish(manifest, run.shards, _store_pack(pack, output))
     return PrepResult(**counts, shards_built=run.built, shards_reused=run.reused, nodes=run.nodes)
 

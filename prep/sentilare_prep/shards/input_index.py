@@ -43,6 +43,8 @@ class IndexedInput:
     def __init__(self, stream: ReviewBlocks, old: "_OldIndex", new: IO[bytes]) -> None:
         self._stream, self._old, self._new = stream, old, new
         self._total_bytes = sum(file.size for file in stream.files)
+        self.origins: list[tuple[str, str | None, int]] = []
+        """Each run of reviews with one file and one stated scale, and the run's length."""
         self._bytes_done = 0
         self._bytes_into_file: Callable[[], float] = lambda: 0
 
@@ -61,6 +63,7 @@ class IndexedInput:
                 entry = {"key": record.key, "rows": len(record.marks), **asdict(record.findings)}
                 self._new.write(json.dumps(entry).encode() + b"\n" + record.marks.tobytes())
                 self._stream.report(record.findings)
+                self._extend_origins(record.findings.origins)
                 rejections.add(len(record.marks), record.findings.rejected)
                 yield Batch(record.marks, rows)
             # A file that changed meanwhile has other rows than its key stands for.
@@ -75,6 +78,12 @@ class IndexedInput:
             self._new.write(checksum)
             self._new.seek(0)
             output.write(INPUT_INDEX, self._new)
+
+    def _extend_origins(self, runs: Sequence[tuple[str, str | None, int]]) -> None:
+        for file, scale, rows in runs:
+            file = "" if scale else file  # A stated scale needs no file, and IMDB has 50,000.
+            is_same = self.origins and self.origins[-1][:2] == (file, scale)
+            self.origins.append((file, scale, rows + (self.origins.pop()[2] if is_same else 0)))
 
     def _read(self, stored: InputFile) -> Iterator[tuple[_Record, Callable[[], Sequence[Row]]]]:
         self._bytes_into_file = lambda: min(stored.size, self._stream.bytes_into_file)

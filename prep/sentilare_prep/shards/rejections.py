@@ -8,6 +8,7 @@ from dataclasses import asdict
 from typing import IO
 
 from sentilare.errors import SentilareError
+from sentilare.readers.values import EMPTY_TEXT
 from sentilare.records import Rejected
 
 
@@ -18,6 +19,7 @@ class Rejections:
         self.accepted = 0
         self.causes: Counter[str] = Counter()
         self._first: dict[str, Rejected] = {}
+        self._is_default = limit is None
         self._max_rows, self._max_share = (10, 0.05) if limit is None else _parse_limit(limit)
 
     def add(self, accepted: int, rejected: Iterable[Rejected]) -> None:
@@ -32,7 +34,9 @@ class Rejections:
         rows = rejected + self.accepted
         if not rows:
             raise SentilareError("The input holds no rows.")
-        if self.accepted and (rejected <= self._max_rows or rejected <= self._max_share * rows):
+        is_allowed = rejected <= self._max_rows or rejected <= self._max_share * rows
+        most_are_unreadable = rejected - self.causes[EMPTY_TEXT] > self.accepted
+        if self.accepted and is_allowed and not (most_are_unreadable and self._is_default):
             return
         [(cause, count)] = self.causes.most_common(1)
         cure = "Mend the input, or raise --max-rejected. " if self.accepted else ""

@@ -1,0 +1,81 @@
+"""The settings of `analyze` and `report`. Light enough to import for `--help`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from sentilare.errors import SentilareError
+from sentilare.flags import OneOrMore
+from sentilare.readers.options import ReadOptions
+from sentilare_prep.config import ModelPoolOptions
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReportOptions:
+    """How to draw the report. A redraw remembers those that were given last."""
+
+    title: str | None = None
+    """The report's heading."""
+    min_confidence: float | None = None
+    """Leave out of the report what the model is less sure of, 0.6 by default. The stored results
+    keep it."""
+    themes: Path | None = None
+    """An edited copy of a report's themes.json, to merge, rename or hide themes."""
+    date_format: str | None = None
+    """How dates are written, where that isn't evident: day-first, month-first, or a pattern for
+    Python's strptime."""
+
+    def __post_init__(self) -> None:
+        if not 0 <= (self.min_confidence or 0) <= 1:
+            raise SentilareError(
+                f"--min-confidence is from 0 to 1, such as 0.7, not {self.min_confidence:g}."
+            )
+
+
+@dataclass(frozen=True, kw_only=True)
+class ColumnOptions:
+    """Which of the input's other columns to keep with each result."""
+
+    group_by: OneOrMore = ()
+    """An input column to break the report down by. Several are combined."""
+    date_field: str | None = None
+    """The column or key that holds the date, if it has no common name such as date or timestamp."""
+    keep_column: OneOrMore = ()
+    """An input column to keep with each result, and in mentions.csv."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class AnalyzeConfig:
+    inputs: tuple[Any, ...]
+    """Reviews, in any form that prep reads. `-` is standard input."""
+    model: tuple[Path, ...] = ()
+    """The --out of `learn`, or fine-tuned models, or a folder from `finetune --task aspects`."""
+    out: str | None = None
+    """A folder for Parquet results and an HTML report. Without it, JSON lines go to stdout."""
+    int8: bool = False
+    """Run the models in 8 bits on the CPU, which is faster and nearly as accurate."""
+    reading: ReadOptions
+    columns: ColumnOptions
+    report: ReportOptions
+    pool: ModelPoolOptions
+
+    def __post_init__(self) -> None:
+        if not self.inputs:
+            raise SentilareError(
+                "Name the reviews first: sentilare analyze INPUT... --model DIR..."
+            )
+        if (self.pool.workers or self.pool.address) and not self.out:
+            raise SentilareError("--workers and --address write Parquet, so they need --out.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReportConfig:
+    folder: str
+    """The --out of analyze."""
+    group_by: OneOrMore = ()
+    """A column that --keep-column kept, to break the report down by. Several are combined."""
+    date_field: str | None = None
+    """A column that --keep-column kept, to take the dates from."""
+    rating_scale: str | None = None
+    """The worst and the best rating, such as 0-10, or 5-1 where one is best."""
+    report: ReportOptions

@@ -1,0 +1,42 @@
+"""What the figures leave out, each with its cause. Nobody who is sent a report sees stderr."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from sentilare_eval.report.ledger import Ledger
+from sentilare_eval.report.privacy import mask
+from sentilare_eval.report.text import shorten
+
+_CAUSE_LENGTH = 300
+
+
+class Omission(NamedTuple):
+    number: int
+    cause: str
+    """It reads on from the number, as in "3 rows with no text"."""
+
+
+def list_omissions(ledger: Ledger, unread: Mapping[str, int]) -> list[Omission]:
+    """`unread` has what the readers passed over. Like our causes, each starts with its noun."""
+    counts = dict(unread)
+    for cause, count in ledger.unreadable.most_common():
+        first = ledger.first_unreadable[cause]
+        counts[f"row that could not be read: {cause}{first and f' (first in {first})'}"] = count
+    has_stars = ledger.value("SELECT count(rating) FROM reviews WHERE NOT length")
+    stars = ", whose stars count only towards the mean rating" if has_stars else ""
+    counts[f"row with no text{stars}"] = ledger.blank
+    for scale, count in ledger.scales.outside.items():
+        counts[f"rating outside the scale from {scale.low:g} to {scale.high:g}"] = count
+    counts |= ledger.dates.left_out
+    sure = f"{100 * ledger.rules.min_confidence:g}%"
+    counts[f"term that the model is less than {sure} sure of"] = ledger.unsure
+    return [
+        Omission(count, shorten(mask(_in_number(cause, count)), _CAUSE_LENGTH))
+        for cause, count in counts.items()
+        if count
+    ]
+
+
+def _in_number(phrase: str, count: int) -> str:
+    noun, _, rest = phrase.partition(" ")
+    return phrase if count == 1 else f"{noun}s {rest}"

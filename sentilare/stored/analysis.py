@@ -1,0 +1,85 @@
+"""The stored results of an analysis: Parquet shards that need no model to be read again."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import msgspec
+import pyarrow as pa
+
+from sentilare.errors import SentilareError
+from sentilare.records import Analysis, Origin
+from sentilare.storage import MANIFEST
+from sentilare.stored.corpus import ShardedFolder
+from sentilare.stored.migrations.analyses import lift_manifest
+from sentilare.stored.output import claim
+
+FORMAT, VERSION = "sentilare analysis", 3
+RESULTS = "results"
+
+_PLACE = {"start": pa.int32(), "end": pa.int32()}
+_VERDICT = {"polarity": pa.string(), "confidence": pa.float64()}
+SCHEMA = pa.schema(
+    {
+        "id": pa.string(),
+        "text": pa.string(),
+        "rating": pa.float64(),
+        "group": pa.string(),
+        "sentiment": pa.string(),
+        "confidence": pa.float64(),
+        "aspects": pa.list_(pa.struct({"term": pa.string(), **_PLACE, **_VERDICT})),
+        "categories": pa.list_(pa.struct({"category": pa.string(), **_VERDICT})),
+        "error": pa.string(),
+        "sentences": pa.list_(
+            pa.struct({**_PLACE, "sentiment": pa.string(), "confidence": pa.float64()})
+        ),
+    }
+)
+"""What the models write. The job adds `row`, `date`, `origin` and `kept`."""
+ORIGIN = pa.struct(dict.fromkeys(asdict(Origin()), pa.string()))
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReportSettings:
+    """What a report has to know besides the rows. The manifest holds it, under `report`."""
+
+    group_by: str | None = None
+    group_is_unnamed: bool = False
+    """Whether the rows have groups from a column whose name was not stored."""
+    sentiment_labels: Sequence[str] = ()
+    polarity_labels: Sequence[str] = ()
+    unread: dict[str, int] = field(default_factory=dict)
+    """By cause, what the readers passed over."""
+    title: str | None = None
+    min_confidence: float = 0.6
+    date_format: str | None = None
+    rating_scale: str | None = None
+    themes: list[dict[str, Any]] = field(default_factory=list)
+    """The entries of the user's themes file."""
+    themes_file: str | None = None
+
+
+class StoredAnalysis(ShardedFolder):
+    def __init__(self, location: str) -> None:
+        super().__init__(location, FORMAT, VERSION)
+        try:
+            self.manifest = lift_manifest(self.manifest, self.tables)
+            self.settings = msgspec.convert(self.manifest["report"], ReportSettings)
+        except (KeyError, msgspec.ValidationError) as error:
+            raise SentilareError(f"{self.place(MANIFEST)} is damaged: {error}.") from error
+
+    def analyses(self) -> Iterator[Analysis]:
+        """Stream the analyses in the order of the input."""
+        rows: Iterable[dict[str, Any]] = (r for table in self.tables() for r in table.to_pylist())
+        for number, row in enumerate(rows, 1):
+            yield msgspec.convert(row | {"row": number}, Analysis)
+
+    def kept_columns(self) -> tuple[str, ...]:
+        first = next(self.tables(), pa.table({}))
+        return tuple(first["kept"].type.names) if "kept" in first.column_names else ()
+
+    def save_settings(self, settings: ReportSettings) -> None:
+        manifest = self.manifest | {"version": VERSION, "report": asdict(settings)}
+        with claim(self.location, [MANIFEST]) as folder:
+            folder.write(MANIFEST, json.dumps(manifest, indent=1).encode(), durable=True)
