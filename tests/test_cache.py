@@ -1,10 +1,13 @@
 import os
 import subprocess
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
+from sentilare import cache
 from sentilare.cache import Entry, size_limit
 from sentilare.errors import SentilareError
 
@@ -13,7 +16,7 @@ from sentilare.errors import SentilareError
 def root(tmp_path, monkeypatch):
     """With room for three entries."""
     monkeypatch.setenv("SENTILARE_CACHE", str(tmp_path))
-    monkeypatch.setenv("SENTILARE_CACHE_LIMIT", "3.5KB")
+    monkeypatch.setenv("SENTILARE_CACHE_LIMIT", "3.7KB")
     return tmp_path
 
 
@@ -26,7 +29,7 @@ def use(letter, long_ago=0):
     with Entry("packs", letter * 24, fill) as path:
         assert len((path / "data").read_bytes()) == 1000
     if long_ago:
-        os.utime(path, (long_ago, long_ago))
+        os.utime(path.with_suffix(".seal"), (long_ago, long_ago))
 
 
 def present(root):
@@ -100,4 +103,61 @@ def test_limits(text, size, monkeypatch):
 def test_a_bad_limit_is_named(text, monkeypatch):
     monkeypatch.setenv("SENTILARE_CACHE_LIMIT", text)
     with pytest.raises(SentilareError, match="SENTILARE_CACHE_LIMIT"):
+        use("a")
+
+
+@pytest.mark.parametrize("is_large", [False, True])
+@pytest.mark.parametrize("is_folder", [False, True])
+@pytest.mark.parametrize("damage", [b"", bytes(999), b"\1" + bytes(999), None, "no seal"])
+def test_a_damaged_entry_is_made_again(damage, is_folder, is_large, monkeypatch):
+    if is_large:
+        monkeypatch.setattr(cache, "_ALWAYS_HASHED_BYTES", 10)
+    made = []
+
+    def make(path):
+        made.append(fill(path) if is_folder else path.write_bytes(bytes(1000)))
+
+    for _ in range(2):
+        path = Entry("packs", "a" * 24, make).path
+    file = path / "data" if is_folder else path
+    if damage == "no seal":
+        path.with_suffix(".seal").write_text("[")
+    elif damage is None:
+        file.unlink()
+    else:
+        file.write_bytes(damage)
+        os.utime(file, (1, 1))  # A clock may not have moved on since the file was made.
+    Entry("packs", "a" * 24, make)
+    assert (len(made), file.read_bytes()) == (2, bytes(1000))
+
+
+def test_an_entry_may_grow_under_its_lock_and_is_checked_afterwards():
+    entry = Entry("tokens-1", "a" * 24, Path.mkdir)
+    with entry.lock():
+        (entry.path / "codes").write_text("grown")
+    assert (Entry("tokens-1", "a" * 24, None).path / "codes").read_text() == "grown"
+    (entry.path / "codes").write_text("gro")
+    assert not any(Entry("tokens-1", "a" * 24, Path.mkdir).path.iterdir())
+
+
+@pytest.mark.parametrize("is_taken", [False, True])
+def test_without_a_home_the_caches_are_private_and_temporary(root, is_taken, monkeypatch):
+    for name in ("SENTILARE_CACHE", "XDG_CACHE_HOME"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("HOME", os.devnull)
+    monkeypatch.setattr(tempfile, "tempdir", str(root))
+    if is_taken:
+        (root / f"sentilare-cache-{os.getuid()}").symlink_to(root)
+    use("a")
+    private = cache.cache_root().parent
+    assert private.parent == root and private.lstat().st_mode & 0o777 == 0o700
+    assert present(cache.cache_root()) == "a"
+    with cache.writable_caches():
+        assert os.environ["XDG_CACHE_HOME"] == str(private)
+    assert "XDG_CACHE_HOME" not in os.environ
+
+
+def test_a_chosen_cache_that_cannot_be_written_is_named(monkeypatch):
+    monkeypatch.setenv("SENTILARE_CACHE", f"{os.devnull}/cache")
+    with pytest.raises(SentilareError, match="Set SENTILARE_CACHE"):
         use("a")
