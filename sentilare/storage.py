@@ -25,10 +25,15 @@ def locate(path_or_uri: str) -> tuple[pyarrow.fs.FileSystem, str]:
     return _connect_to_s3(bucket), path.rstrip("/")
 
 
+def s3_endpoint() -> str | None:
+    """Return the address of the user's own S3 server, or None for Amazon's."""
+    address = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
+    return address if not address or "://" in address else f"https://{address}"
+
+
 def _connect_to_s3(bucket: str) -> pyarrow.fs.FileSystem:
-    endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
     region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")
-    if endpoint:
+    if endpoint := s3_endpoint():
         # Amazon knows nothing of another server's buckets, so it is never asked for the region.
         return pyarrow.fs.S3FileSystem(endpoint_override=endpoint, region=region or "us-east-1")
     try:

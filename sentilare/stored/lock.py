@@ -1,30 +1,27 @@
-"""One run at a time in an output folder. A killed run never leaves it locked for good."""
+"""Lets one run at a time into an output folder. A killed run never locks it for good."""
 
 import json
 import logging
 import os
 import socket
 import threading
-import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from email.utils import parsedate_to_datetime
 from pathlib import Path
+from typing import Any, NamedTuple
 
-import psutil
 from filelock import FileLock, Timeout
-from pyarrow import fs
 
 from sentilare.errors import SentilareError
+from sentilare.storage import s3_endpoint
 from sentilare.stored.listing import LOCK, Place
 
 logger = logging.getLogger(__name__)
 
 LEASE_SECONDS = 120.0
-BID_SECONDS = 20.0
-_BIDS = f"{LOCK}-bids"
-_POLL_SECONDS = 0.2
-_REREADS = 3
+_NOT_AS_READ = ("NoSuchKey", "PreconditionFailed", "ConditionalRequestConflict")
 
 
 def _busy(location: str) -> SentilareError:
@@ -49,19 +46,40 @@ def file_lock(folder: Place) -> Iterator[None]:
                 path.unlink()
 
 
+class _Claim(NamedTuple):
+    owner: dict[str, Any]
+    etag: str
+    age: float
+    """In seconds, by the store's clock."""
+
+
 class Lease:
-    """Object stores have no locks, so the owner keeps rewriting a claim that soon runs out."""
+    """A lock in S3: a claim that soon runs out, unless its owner keeps rewriting it.
+
+    Each write is conditional on the claim that was just read, so of two rivals only one succeeds.
+    Arrow's client has no such write, which is why this one uses boto3.
+    """
 
     def __init__(self, folder: Place) -> None:
-        self._filesystem, self._folder = folder.filesystem, folder.path
-        self._location = folder.location
-        self._run = uuid.uuid4().hex
-        self._path = f"{folder.path}/{LOCK}"
+        import boto3  # type: ignore[import-untyped]
+        from botocore.config import Config  # type: ignore[import-untyped]
+
+        self._client = boto3.Session().client(
+            "s3",
+            endpoint_url=s3_endpoint(),
+            region_name=folder.filesystem.region,
+            config=Config(request_checksum_calculation="when_required"),  # For other servers.
+        )
+        bucket, _, key = f"{folder.path}/{LOCK}".partition("/")
+        self._object, self._location = {"Bucket": bucket, "Key": key}, folder.location
+        self._me = {"host": socket.gethostname(), "pid": os.getpid(), "run": uuid.uuid4().hex}
         self._lost = False
 
     @contextmanager
     def held(self) -> Iterator[None]:
-        self._acquire()
+        claim = self._read()
+        if self._is_live(claim) or not self._replace(claim):
+            raise _busy(self._location)
         done = threading.Event()
         renewer = threading.Thread(target=self._renew_until, args=(done,), daemon=True)
         renewer.start()
@@ -71,14 +89,14 @@ class Lease:
             done.set()
             renewer.join()
             with suppress(OSError):
-                if self._is_mine():
-                    self._filesystem.delete_file(self._path)
+                if self._is_mine(self._read()):
+                    self._request("delete_object")
 
     def renew(self) -> None:
-        """A run that was suspended or cut off may have been taken for dead, and replaced."""
-        self._lost = self._lost or not self._is_mine()
+        """Rewrite the claim, unless this run was taken for dead while it was paused or cut off."""
+        claim = self._read()
+        self._lost = self._lost or not (self._is_mine(claim) and self._replace(claim))
         self.raise_if_lost()
-        self._claim(self._path)
 
     def raise_if_lost(self) -> None:
         if self._lost:
@@ -87,72 +105,50 @@ class Lease:
                 "Run the command again when that one has ended: finished shards are kept."
             )
 
-    def _acquire(self) -> None:
-        """Arrow's client has no conditional write, so only a sole bidder may write the claim.
-
-        Each run writes a bid under its own name, and then lists the bids. S3 lists what has been
-        written, so of any two runs at least one sees the other, however their writes are delayed.
-        """
-        mine = f"{self._folder}/{_BIDS}/{self._run}"
-        self._claim(mine)
-        try:
-            now = self._filesystem.get_file_info(mine).mtime.timestamp()  # The store's clock.
-            self._outlast_rivals(mine, now)
-            if self._is_live(self._filesystem.get_file_info(self._path), now):
-                raise _busy(self._location)
-            self._claim(self._path)
-        finally:
-            with suppress(OSError):
-                self._filesystem.delete_file(mine)
-
-    def _outlast_rivals(self, mine: str, now: float) -> None:
-        """The bid whose name sorts first stays, so that runs cannot all give way to each other."""
-        deadline = time.monotonic() + BID_SECONDS
-        while True:
-            bids = self._filesystem.get_file_info(fs.FileSelector(f"{self._folder}/{_BIDS}"))
-            rivals = [bid.path for bid in bids if bid.path != mine and self._is_live(bid, now)]
-            if not rivals:
-                return
-            if min(rivals) < mine or time.monotonic() > deadline:
-                raise _busy(self._location)
-            time.sleep(_POLL_SECONDS)
-
     def _renew_until(self, done: threading.Event) -> None:
         while not done.wait(LEASE_SECONDS / 6):
             try:
                 self.renew()
             except OSError as error:
-                logger.warning("Could not renew the lock %s: %s", self._path, error)
+                logger.warning("Could not renew the lock on %s: %s", self._location, error)
             except SentilareError:
                 return  # The run's next write raises it.
 
-    def _claim(self, path: str) -> None:
-        me = {"host": socket.gethostname(), "pid": os.getpid(), "run": self._run}
-        with self._filesystem.open_output_stream(path) as file:
-            file.write(json.dumps(me).encode())
+    def _read(self) -> _Claim | None:
+        if not (answer := self._request("get_object")):
+            return None
+        now = parsedate_to_datetime(answer["ResponseMetadata"]["HTTPHeaders"]["date"][:29])
+        owner = {}
+        with suppress(ValueError, TypeError):  # A folder copied from a disk has an empty file.
+            owner = dict(json.loads(answer["Body"]))
+        return _Claim(owner, answer["ETag"], (now - answer["LastModified"]).total_seconds())
 
-    def _owner(self, path: str) -> dict[str, str | int]:
-        """Arrow asks for the size and then for the bytes, and a claim may change in between.
+    def _replace(self, claim: _Claim | None) -> bool:
+        condition = {"IfMatch": claim.etag} if claim else {"IfNoneMatch": "*"}
+        body = json.dumps({**self._me, "write": uuid.uuid4().hex})  # So that its ETag changes.
+        # A refused write may have lost to this run's own: a retry, or the renewing thread.
+        is_written = self._request("put_object", Body=body.encode(), **condition)
+        return bool(is_written) or self._is_mine(self._read())
 
-        A deleted one then fails as any broken request does, and a longer one comes cut.
-        """
-        for _ in range(_REREADS):
-            with suppress(OSError, ValueError):
-                return self._read_claim(path)
-        return self._read_claim(path)
+    def _request(self, method: str, **arguments: object) -> dict[str, Any] | None:
+        """Return the store's answer, or None if the claim is missing or a condition failed."""
+        from botocore.exceptions import BotoCoreError, ClientError  # type: ignore[import-untyped]
 
-    def _read_claim(self, path: str) -> dict[str, str | int]:
-        # An empty file is the kernel lock of a corpus that was copied up from a disk.
-        with suppress(FileNotFoundError), self._filesystem.open_input_file(path) as file:
-            return dict(json.loads(file.read() or "{}"))
-        return {}
+        try:
+            answer: dict[str, Any] = getattr(self._client, method)(**self._object, **arguments)
+            return answer | ({"Body": answer["Body"].read()} if "Body" in answer else {})
+        except (BotoCoreError, ClientError) as error:
+            if isinstance(error, ClientError) and error.response["Error"]["Code"] in _NOT_AS_READ:
+                return None
+            raise OSError(str(error)) from error
 
-    def _is_mine(self) -> bool:
-        return self._owner(self._path).get("run") == self._run
+    def _is_mine(self, claim: _Claim | None) -> bool:
+        return claim is not None and claim.owner.get("run") == self._me["run"]
 
-    def _is_live(self, claim: fs.FileInfo, now: float) -> bool:
-        if not claim.size or now - claim.mtime.timestamp() > LEASE_SECONDS:
+    def _is_live(self, claim: _Claim | None) -> bool:
+        import psutil
+
+        if not claim or "pid" not in claim.owner or claim.age > LEASE_SECONDS:
             return False
-        if not (owner := self._owner(claim.path)):
-            return False
-        return owner["host"] != socket.gethostname() or bool(psutil.pid_exists(owner["pid"]))
+        is_here = claim.owner.get("host") == self._me["host"]
+        return not is_here or bool(psutil.pid_exists(claim.owner["pid"]))

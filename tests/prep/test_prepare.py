@@ -213,7 +213,8 @@ def test_s3_in_and_out(rows, s3_bucket, tmp_path):
     with out.locked(), pytest.raises(SentilareError, match="Another run"):
         build(rows)
     dead = {"host": socket.gethostname(), "pid": os.getpid() + 2**22, "run": "killed"}
-    out.write("_lock", json.dumps(dead).encode())
+    with out.filesystem.open_output_stream(f"{out.path}/_sentilare.lock") as file:
+        file.write(json.dumps(dead).encode())
     assert build(rows[:-1]).shards_built == 1
     assert [row["id"] for row in corpus_rows(out.location)] == [
         row["review_id"] for row in rows[:-1]
