@@ -1,13 +1,14 @@
-"""Local files: digests, and writes that are whole or absent."""
+"""Digests local files, and writes them so that they are either whole or absent."""
 
 import hashlib
 import json
 import shutil
 import signal
+import sys
 import threading
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -61,14 +62,11 @@ def staged(path: Path) -> Iterator[Path]:
         temporary.unlink(missing_ok=True)
 
 
-@contextmanager
-def new_folder(path: Path) -> Iterator[Path]:
-    """Like `staged`, for the --out of a command that never overwrites anything."""
-    if path.exists() and (not path.is_dir() or any(path.iterdir())):
-        raise SentilareError(f"{path} is not an empty folder. Give --out a new one.")
-    with staged(path.resolve()) as folder:
-        folder.mkdir()
-        yield folder
+def new_folder(path: Path) -> AbstractContextManager[Path]:
+    """Call `stored.output.new_folder`, for modules that do not yet import it from there."""
+    from sentilare.stored import output
+
+    return output.new_folder(path)
 
 
 @contextmanager
@@ -79,9 +77,8 @@ def unwind_on_termination() -> Iterator[None]:
     """
 
     def unwind(number: int, frame: object) -> None:
-        for caught in numbers:  # A second signal must not cut the clean-up short.
-            signal.signal(caught, lambda *_: None)
-        raise SystemExit(128 + number)
+        if not isinstance(sys.exception(), SystemExit):  # Else it would cut the clean-up short.
+            raise SystemExit(128 + number)
 
     is_main = threading.current_thread() is threading.main_thread()
     known = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]

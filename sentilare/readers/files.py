@@ -1,20 +1,27 @@
-"""From the paths, folders, globs and URIs that a user gives to a list of files."""
+"""Turns the paths, folders, globs and URIs that a user gives into a list of files."""
 
 import logging
+import os
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
-from pathlib import Path
+from pathlib import PurePath
 
 from pyarrow.fs import FileInfo, FileSelector, FileSystem, FileType, LocalFileSystem
 
 from sentilare.errors import SentilareError
 from sentilare.readers.messages import printable
 from sentilare.storage import MANIFEST, locate
+from sentilare.stored.listing import Listed, Place
+from sentilare.stored.output import identity, read_listing
 
 logger = logging.getLogger(__name__)
 
+_DEEPEST_LISTED = 4
+"""The most parts in a name that a folder lists, as in knowledge/encoder/1_Pooling/config.json."""
+_WRITTEN_SUBFOLDERS = ("results", "work")
 _WILDCARD = re.compile(r"[*?\[]")
 _PATH_INTO_ARCHIVE = re.compile(
     r"(.+?\.(?:zip|tgz|tar(?:\.\w+)?|xls[xmb]?|ods))/(.+)", re.IGNORECASE
@@ -39,20 +46,30 @@ class InputFile:
 
 
 def find_files(inputs: Sequence[str], exclude: str | None = None) -> list[InputFile]:
-    """List the files of each input in turn, sorted within it, leaving out the folder `exclude`."""
-    files = []
+    """List the files of each input in turn, sorted within it.
+
+    A folder or a glob passes over our own output. `exclude` is the command's --out, whose files
+    are about to be replaced, and so cannot be read even by name.
+    """
+    files, only_ours = [], []
+    search = _Search(exclude)
     for given in inputs:
+        passed = len(search.passed_over)
         try:
-            found = [InputFile(name="<stdin>")] if given == "-" else _expand(given)
+            found = [InputFile(name="<stdin>")] if given == "-" else search.expand(given)
         except OSError as error:
             raise _mistake(given, f"cannot be listed ({error})") from error
-        if not found:
-            raise _mistake(given, "holds no files")
-        if exclude is not None:
-            found = _outside(exclude, found)
-        if not found:
-            raise _mistake(given, "lies in the output folder; write the output elsewhere")
+        if not found and len(search.passed_over) == passed:
+            raise _mistake(
+                given, "no file matches" if _WILDCARD.search(given) else "holds no files"
+            )
+        only_ours += [given] * (not found)
         files += found
+    if only_ours and not files:
+        raise _mistake(only_ours[0], "holds only sentilare's own output; name the reviews instead")
+    if passed_over := [file for file in search.passed_over if not search.is_in_out(file)]:
+        more = f" and {len(passed_over) - 1:,} more" * (len(passed_over) > 1)
+        logger.warning("skipped sentilare's own output: %s%s", printable(passed_over[0].name), more)
     return files
 
 
@@ -65,44 +82,90 @@ def _mistake(given: str, cause: str) -> SentilareError:
     return SentilareError(printable(f"{given}: {cause}"))
 
 
-def _expand(given: str) -> list[InputFile]:
-    filesystem, path = locate(given)
-    info = filesystem.get_file_info(path)
-    if info.type == FileType.Directory:
-        return _discovered(given, filesystem, path, ["**"])
-    if info.type != FileType.NotFound:
-        return [InputFile(name=given, filesystem=filesystem, path=path, size=info.size or 0)]
-    if into := _PATH_INTO_ARCHIVE.fullmatch(given.rstrip("/")):
-        path = locate(into[1])[1]
-        if (info := filesystem.get_file_info(path)).is_file:
-            size, inside = info.size, into[2]
-            return [
-                InputFile(name=into[1], filesystem=filesystem, path=path, size=size, inside=inside)
-            ]
-    if wildcard := _WILDCARD.search(given):
-        folder = given[: given.rfind("/", 0, wildcard.start()) + 1]
-        pattern = [part for part in given[len(folder) :].split("/") if part]
-        if files := _discovered(folder, filesystem, locate(folder or ".")[1], pattern):
-            return files
-        raise _mistake(given, "no file matches")
-    raise _mistake(given, "no such file or folder")
+class _Search:
+    """Finds files, and tells the user's from those that an output folder lists as ours."""
 
+    def __init__(self, out: str | None) -> None:
+        self._out = None if out is None else identity(out)
+        self._lists: dict[str, dict[str, Listed]] = {}
+        self.passed_over: list[InputFile] = []
 
-def _discovered(
-    given: str, filesystem: FileSystem, folder: str, pattern: list[str]
-) -> list[InputFile]:
-    prefix = given.rstrip("/") + "/" if given else ""
-    sizes = {info.path: info.size for info in _matches(filesystem, folder, pattern)}
-    return [
-        InputFile(
-            name=prefix + path.removeprefix(folder).lstrip("/"),
-            filesystem=filesystem,
-            path=path,
-            size=sizes[path],
-            named=False,
-        )
-        for path in sorted(sizes)
-    ]
+    def expand(self, given: str) -> list[InputFile]:
+        filesystem, path = locate(given)
+        info = filesystem.get_file_info(path)
+        if info.type == FileType.Directory:
+            return self._discovered(given, filesystem, path, ["**"])
+        if info.type != FileType.NotFound:
+            file = InputFile(name=given, filesystem=filesystem, path=path, size=info.size or 0)
+            target = file if "://" in given else replace(file, path=os.path.realpath(path))
+            if self.is_in_out(file) and (entry := self._entry(target)) and entry.kind == "file":
+                raise _mistake(given, "would be replaced by the output; choose another --out")
+            return [file]
+        if into := _PATH_INTO_ARCHIVE.fullmatch(given.rstrip("/")):
+            name, path = into[1], locate(into[1])[1]
+            if (info := filesystem.get_file_info(path)).is_file:
+                size, inside = info.size, into[2]
+                return [
+                    InputFile(name=name, filesystem=filesystem, path=path, size=size, inside=inside)
+                ]
+        if wildcard := _WILDCARD.search(given):
+            folder = given[: given.rfind("/", 0, wildcard.start()) + 1]
+            pattern = [part for part in given[len(folder) :].split("/") if part]
+            return self._discovered(folder, filesystem, locate(folder or ".")[1], pattern)
+        raise _mistake(given, "no such file or folder")
+
+    def is_in_out(self, file: InputFile) -> bool:
+        """Whether a file lies in a part of --out that the command writes to."""
+        if self._out is None or not (path := PurePath(identity(file.name))).is_relative_to(
+            self._out
+        ):
+            return False
+        parts = path.relative_to(self._out).parts
+        return len(parts) == 1 or parts[0] in _WRITTEN_SUBFOLDERS
+
+    def _discovered(
+        self, given: str, filesystem: FileSystem, folder: str, pattern: list[str]
+    ) -> list[InputFile]:
+        prefix = given.rstrip("/") + "/" if given else ""
+        sizes = {info.path: info.size for info in _matches(filesystem, folder, pattern)}
+        theirs: list[InputFile] = []
+        ours: list[InputFile] = []
+        for path in sorted(sizes):
+            name = prefix + path[len(folder) :].lstrip("/")
+            file = InputFile(
+                name=name, filesystem=filesystem, path=path, size=sizes[path], named=False
+            )
+            (ours if self._is_ours(file) else theirs).append(file)
+        # A corpus that is itself named is meant, unless it shares its folder with the reviews.
+        is_corpus = ours and filesystem.get_file_info(f"{folder}/{MANIFEST}").is_file
+        if is_corpus and not theirs and not self.is_in_out(ours[0]):
+            return [file for file in ours if file.path.endswith(".parquet")]
+        self.passed_over += ours
+        return theirs
+
+    def _is_ours(self, file: InputFile) -> bool:
+        """Whether a file is ours or an edited copy, and not a user's under the same name."""
+        if not (entry := self._entry(file)):
+            return False
+        folder, _, name = file.path.replace(os.sep, "/").rpartition("/")
+        place = Place(folder, (file.filesystem, folder))
+        return entry.opening is None or entry.opening == place.opening(name)
+
+    def _entry(self, file: InputFile) -> Listed | None:
+        path = file.path.replace(os.sep, "/")
+        folder = path
+        # Listing the folders above an input can take long in S3, where no list has deep names.
+        for _ in range(_DEEPEST_LISTED if isinstance(file.filesystem, LocalFileSystem) else 1):
+            if not (folder := folder.rpartition("/")[0]):
+                break
+            if folder not in self._lists:
+                self._lists[folder] = {}
+                with suppress(OSError):  # The folders above an input may be closed to us.
+                    place = Place(folder, (file.filesystem, folder))
+                    self._lists[folder] = read_listing(place).entries
+            if entry := self._lists[folder].get(path[len(folder) + 1 :]):
+                return entry
+        return None
 
 
 def _matches(filesystem: FileSystem, folder: str, pattern: list[str]) -> Iterator[FileInfo]:
@@ -113,32 +176,7 @@ def _matches(filesystem: FileSystem, folder: str, pattern: list[str]) -> Iterato
     for info in filesystem.get_file_info(FileSelector(folder, allow_not_found=True)):
         if is_hidden(info.base_name) or not fnmatchcase(info.base_name, first):
             continue
-        if info.type == FileType.Directory and first == "**" and _is_ours(filesystem, info.path):
-            logger.warning("skipped %s: is sentilare's own output", printable(info.path))
-        elif info.type == FileType.Directory:
+        if info.type == FileType.Directory:
             yield from _matches(filesystem, info.path, pattern if first == "**" else rest or ["**"])
         elif info.is_file and not rest:
             yield info
-
-
-def _is_ours(filesystem: FileSystem, folder: str) -> bool:
-    """An earlier corpus has a text column too, and would bring every review a second time."""
-    manifest = filesystem.get_file_info(f"{folder}/{MANIFEST}")
-    if not manifest.is_file:
-        return False
-    with filesystem.open_input_file(manifest.path) as file:
-        return b'"format": "sentilare ' in file.read(64)
-
-
-def _outside(folder: str, files: list[InputFile]) -> list[InputFile]:
-    filesystem, path = locate(folder)
-    excluded = _identity(filesystem, path) + "/"
-    return [
-        file
-        for file in files
-        if file.named or not _identity(file.filesystem, file.path).startswith(excluded)
-    ]
-
-
-def _identity(filesystem: FileSystem, path: str) -> str:
-    return str(Path(path).resolve()) if isinstance(filesystem, LocalFileSystem) else f"s3://{path}"

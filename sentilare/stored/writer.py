@@ -104,7 +104,7 @@ class ModelWriter:
 
     @cached_property
     def _encoder(self) -> SentenceEncoder | None:
-        """Load the sentence encoder, where the attention needs one and the pack does not hold it."""
+        """Load the sentence encoder, if the attention needs one and the pack does not hold it."""
         if not self._needs_encoder:
             return None
         source = str(self._annotator.encoder_copy or self._pack.encoder_source)

@@ -32,7 +32,7 @@ def test_s3_files_folders_and_globs(s3_bucket, monkeypatch):
     def texts(path, **options):
         return [review.text for review in ReviewStream([f"{s3_bucket}/{path}"], **options)]
 
-    assert texts("in", exclude=f"{s3_bucket}/in/out") == ["a.jsonl", "b.jsonl.gz"]
+    assert texts("in", exclude=f"{s3_bucket}/in/out") == ["a.jsonl", "b.jsonl.gz", "out/c.jsonl"]
     assert texts("in/**/*.jsonl") == ["a.jsonl", "out/c.jsonl"]
     assert texts("in/b.jsonl.gz") == ["b.jsonl.gz"]
     with pytest.raises(SentilareError, match="no such file"):

@@ -25,6 +25,7 @@ _REPORT_FILES = {
     "mentions.csv": rb"(\xef\xbb\xbf)?row,id,date,rating,group,theme,term,polarity,confidence,",
 }
 _REPORT_SECONDS = 2
+_DEMO_LABELS = "0865c25f799e34d6574c5356"
 _STAGES = "corpus|self-trained|distilled|trial|labelled|(teacher-)?(spliced|built-in|labels)"
 _MODEL_FILES = (
     r"(config|tokenizer\w*|special_tokens_map)\.json|\w+\.safetensors|model\.onnx(\.data)?"
@@ -39,7 +40,7 @@ _OTHER_CONTENT = (OSError, ValueError, KeyError, TypeError, AttributeError, Recu
 def adopt(folder: Place) -> list[Listed]:
     """List what an earlier release wrote in a folder. It is empty for a folder of the user's."""
     names, entries = set(folder.names()), []
-    for find in (_shards, _report, _model, _pack, _export, _run, _work):
+    for find in (_shards, _report, _model, _pack, _export, _run, _work, _demo):
         with suppress(*_OTHER_CONTENT):
             for entry in find(folder, names):
                 if is_inside(entry.name) and folder.exists(entry.name):
@@ -77,12 +78,17 @@ def _shards(folder: Place, names: set[str]) -> Iterator[Listed]:
     if not manifest and not shards:
         return
     yield from map(Listed, shards)
+    for name in names - set(shards):  # An upload that was interrupted left half a shard.
+        if re.fullmatch(_SHARD, name) and _starts(folder, name, rb"\Z|PAR1"):
+            yield from [] if folder.read(name).endswith(b"PAR1") else [Listed(name)]
     if manifest:
         yield folder.describe("_manifest.json")
     yield from (
         Listed(name) for name in manifest.get("files", ()) if name.startswith("_knowledge-")
     )
     yield from map(Listed, ("_inputs.index", "_checksums.json"))
+    if _starts(folder, "_lock", rb'\Z|\{"host": '):
+        yield Listed("_lock")
     if _starts(folder, "_rejected.jsonl", rb'\Z|\{"file": .*"cause": '):
         yield folder.describe("_rejected.jsonl")
     for name in names:
@@ -157,6 +163,12 @@ def _run(folder: Place, names: set[str]) -> Iterator[Listed]:
         for name in folder.names("logs/tensorboard"):
             if _starts(folder, name, rb"(?s).{0,40}brain\.Event"):
                 yield Listed(name)
+
+
+def _demo(folder: Place, names: set[str]) -> Iterator[Listed]:
+    is_demo = {"labelled.jsonl", "corpus"} <= names and _header(folder, "pretrained/sentilare.json")
+    if is_demo and folder.digest("labelled.jsonl") == _DEMO_LABELS:
+        yield folder.describe("labelled.jsonl")
 
 
 def _work(folder: Place, names: set[str]) -> Iterator[Listed]:
