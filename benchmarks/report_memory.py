@@ -16,7 +16,7 @@ import tyro
 
 from measure import SENTILARE, measure, show
 from sentilare.batching import chunks
-from sentilare.stored.analysis import RESULTS, SCHEMA, StoredAnalysis
+from sentilare.stored.analysis import ANALYSIS, RESULTS, SCHEMA, StoredAnalysis
 from sentilare.stored.corpus import ShardEntry
 from sentilare.stored.output import claim
 from sentilare_eval.report.write import VECTORS
@@ -46,7 +46,7 @@ def _enlarge(analysis: Path, folder: Path, size: int) -> None:
         name = f"{first:024x}.parquet"
         digest = results.write_shard(name, serialize_shard(table, name, {}))
         shards.append(ShardEntry(name=name, rows=len(table), digest=digest))
-    results.publish(source.manifest, shards, [])
+    results.publish(ANALYSIS.to_json(source.manifest), shards, [])
     with claim(folder) as owned:
         owned.write(VECTORS, analysis / VECTORS)
 

@@ -52,8 +52,8 @@ def inspect_corpus(location: str) -> Inspection:
         shards=len(corpus.shards),
         rows=len(lengths),
         repeats=len(lengths) - len(np.unique(np.concatenate(tally.hashes))),
-        rejected=corpus.manifest["rejected"],
-        rejected_by_cause=corpus.manifest["rejected_by_cause"],
+        rejected=corpus.manifest.rejected,
+        rejected_by_cause=corpus.manifest.rejected_by_cause,
         words=int(lengths.sum()),
         ratings={
             **{f"{rating:g}": tally.ratings[rating] for rating in rated},

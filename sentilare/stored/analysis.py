@@ -8,14 +8,13 @@ from typing import Any
 import msgspec
 import pyarrow as pa
 
-from sentilare.errors import SentilareError
 from sentilare.records import Analysis, Origin
 from sentilare.storage import MANIFEST
-from sentilare.stored.corpus import ShardedFolder
-from sentilare.stored.migrations.analyses import lift_manifest
+from sentilare.stored.corpus import Manifest, ShardedFolder
+from sentilare.stored.formats import Format
+from sentilare.stored.migrations.analyses import settings_from_rows
 from sentilare.stored.output import claim
 
-FORMAT, VERSION = "sentilare analysis", 3
 RESULTS = "results"
 
 _PLACE = {"start": pa.int32(), "end": pa.int32()}
@@ -60,14 +59,18 @@ class ReportSettings:
     themes_file: str | None = None
 
 
-class StoredAnalysis(ShardedFolder):
+@dataclass(frozen=True, kw_only=True)
+class AnalysisManifest(Manifest):
+    report: ReportSettings | None = None
+
+
+ANALYSIS = Format("sentilare analysis", 3, AnalysisManifest)
+
+
+class StoredAnalysis(ShardedFolder[AnalysisManifest]):
     def __init__(self, location: str) -> None:
-        super().__init__(location, FORMAT, VERSION)
-        try:
-            self.manifest = lift_manifest(self.manifest, self.tables)
-            self.settings = msgspec.convert(self.manifest["report"], ReportSettings)
-        except (KeyError, msgspec.ValidationError) as error:
-            raise SentilareError(f"{self.place(MANIFEST)} is damaged: {error}.") from error
+        super().__init__(location, ANALYSIS)
+        self.settings = self.manifest.report or ReportSettings(**settings_from_rows(self.tables()))
 
     def analyses(self) -> Iterator[Analysis]:
         """Stream the analyses in the order of the input."""
@@ -80,6 +83,7 @@ class StoredAnalysis(ShardedFolder):
         return tuple(first["kept"].type.names) if "kept" in first.column_names else ()
 
     def save_settings(self, settings: ReportSettings) -> None:
-        manifest = self.manifest | {"version": VERSION, "report": asdict(settings)}
+        manifest = json.loads(self.read_bytes(MANIFEST))
+        manifest |= {"version": ANALYSIS.version, "report": asdict(settings)}
         with claim(self.location, [MANIFEST]) as folder:
             folder.write(MANIFEST, json.dumps(manifest, indent=1).encode(), durable=True)

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Generic, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -13,15 +13,15 @@ import pyarrow.parquet as pq
 from sentilare.arrays import Array
 from sentilare.cache import Entry
 from sentilare.errors import SentilareError
-from sentilare.files import digest, json_digest, parse_header
+from sentilare.files import digest, json_digest
 from sentilare.knowledge.annotator import Annotator
 from sentilare.knowledge.identity import Identity
 from sentilare.knowledge.pack import Pack
 from sentilare.knowledge.tables import KNOWLEDGE_COLUMNS
 from sentilare.storage import MANIFEST, locate
-from sentilare.stored.migrations.corpora import lift_manifest
+from sentilare.stored.formats import Format
+from sentilare.stored.migrations import corpora
 
-FORMAT, VERSION = "sentilare corpus", 3
 REJECTED = "_rejected.jsonl"
 SCHEMA = pa.schema(
     {
@@ -43,24 +43,45 @@ class ShardEntry:
     """Of the file's bytes."""
 
 
-class ShardedFolder:
+@dataclass(frozen=True, kw_only=True)
+class Manifest:
+    """What every folder of shards says of itself."""
+
+    shards: list[ShardEntry]
+    files: list[str]
+    """Other files that belong to it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class CorpusManifest(Manifest):
+    annotator: Identity
+    rejected: int
+    rejected_by_cause: dict[str, int]
+    rating_scale: str | None
+    """The `--rating-scale` that prep was given."""
+    origins: list[tuple[str, str | None, int]]
+    """Each run of rows with one file and one stated scale, and the run's length."""
+
+
+CORPUS = Format("sentilare corpus", 3, CorpusManifest, corpora.lift)
+ManifestType = TypeVar("ManifestType", bound=Manifest)
+
+
+class ShardedFolder(Generic[ManifestType]):
     """Reads the shards that a manifest lists, so that an interrupted rebuild shows no mixture."""
 
-    def __init__(self, location: str, kind: str, version: int) -> None:
+    def __init__(self, location: str, stored: Format[ManifestType]) -> None:
         self.location = location.rstrip("/") or "/"
         self.filesystem, self.path = locate(location)
         try:
             content = self.read_bytes(MANIFEST)
         except OSError as error:
             raise SentilareError(
-                f"{location} is not a finished {kind}: its {MANIFEST} cannot be read. "
+                f"{location} is not a finished {stored.name}: its {MANIFEST} cannot be read. "
                 "Check the path, or run the command that makes it to the end."
             ) from error
-        self.manifest: dict[str, Any] = parse_header(content, self.place(MANIFEST), kind, version)
-        try:
-            self.shards = [ShardEntry(**shard) for shard in self.manifest["shards"]]
-        except (KeyError, TypeError) as error:
-            raise SentilareError(f"{self.place(MANIFEST)} is damaged.") from error
+        self.manifest = stored.read(content, self.place(MANIFEST))
+        self.shards = self.manifest.shards
         self.rows = sum(shard.rows for shard in self.shards)
 
     def place(self, name: str) -> str:
@@ -82,20 +103,19 @@ class ShardedFolder:
         return content
 
     def tables(self) -> Iterator[pa.Table]:
-        """In the order of the input."""
+        """Read the shards in the order of the input."""
         return (parse_shard(self.shard_bytes(shard)) for shard in self.shards)
 
 
-class Corpus(ShardedFolder):
+class Corpus(ShardedFolder[CorpusManifest]):
     def __init__(self, location: str) -> None:
-        super().__init__(location, FORMAT, VERSION)
-        self.manifest = lift_manifest(self.manifest)
-        self.identity = Identity(**self.manifest["annotator"])
+        super().__init__(location, CORPUS)
+        self.identity = self.manifest.annotator
         # Shards are named by their rows and annotator, so the names stand for the content.
         self.digest = json_digest([shard.name for shard in self.shards])
 
     def annotator(self) -> Annotator:
-        names: list[str] = self.manifest["files"]
+        names = self.manifest.files
         if not names:
             return Annotator.matching(self.identity, Pack(), self.location)
 
@@ -122,6 +142,6 @@ def parse_shard(content: bytes) -> pa.Table:
 
 
 def text_hashes(texts: Sequence[str]) -> Array:
-    """A number for each text that is the same on every machine and in every release."""
+    """Hash each text to a number that is the same on every machine and in every release."""
     hashes = b"".join(hashlib.sha256(text.encode()).digest()[:8] for text in texts)
     return np.frombuffer(hashes, "<u8")

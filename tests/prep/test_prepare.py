@@ -227,7 +227,7 @@ def test_a_corpus_keeps_its_annotator_until_told_otherwise(tmp_path):
 
     def rebuilt(**settings):
         built = prep(source, out, **settings).shards_built
-        return built, Corpus(str(out)).manifest["version"], len(corpus_rows(out)[0]["pos"])
+        return built, Corpus(str(out)).identity.version, len(corpus_rows(out)[0]["pos"])
 
     assert [rebuilt(annotator=1), rebuilt()] == [(1, 1, 4), (0, 1, 4)]
     (out / "_manifest.json").unlink()  # As after an interruption.

@@ -54,7 +54,7 @@ def largest_groups(ledger: Ledger, splits: Mapping[int, Split], reviews: int) ->
     """`splits` has the counts of each theme among all `reviews`."""
     query = """SELECT m.grp, avg(rating), sum(length > 0) AS n, sum(length AND side > 0),
                       sum(length AND side < 0) FROM members m JOIN reviews USING (review)
-               GROUP BY m.grp HAVING n ORDER BY n DESC, min(review) LIMIT ?"""
+               GROUP BY m.grp HAVING n ORDER BY n DESC, m.grp LIMIT ?"""
     groups: dict[GroupKey, Group] = {}
     for key, rating, *counts in ledger.ask(query, SHOWN_GROUPS).fetchall():
         name = _commonest_spelling(ledger, key)
@@ -71,7 +71,7 @@ def largest_groups(ledger: Ledger, splits: Mapping[int, Split], reviews: int) ->
         groups[key].votes[side][theme] = count
     large = [g for g in groups.values() if min(g.reviews, reviews - g.reviews) >= LARGE_GROUP]
     _find_differences(large, splits, reviews)
-    return list(groups.values())
+    return sorted(groups.values(), key=lambda group: (-group.reviews, group.name))
 
 
 def _commonest_spelling(ledger: Ledger, key: GroupKey) -> str:

@@ -18,7 +18,7 @@ _ADDRESS = re.compile(
     re.IGNORECASE,
 )
 _GAP = r"(?:[^\S\n]{0,2}[-‐‑–.]?[^\S\n]{0,2})"
-_START, _END = r"(?<![\d$€£¥₹])(?<!\d[.,/-])", r"(?!\d|[,:]\d| ?[%€])"
+_START, _END = r"(?<![\d$€£¥₹])(?<!\d[.,/-])", r"(?!\d|[,:]\d|[ ]?[%€])"
 _CARD_NUMBER = re.compile(
     rf"{_START}(?:\d{{4}}{_GAP}\d{{6}}{_GAP}\d{{4,5}}|(?:\d{{4}}{_GAP}){{3}}\d{{1,7}})(?!\d)"
 )

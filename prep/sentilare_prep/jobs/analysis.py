@@ -17,7 +17,7 @@ from sentilare.inference.analyzer import Analyzer, find_models
 from sentilare.inference.spec import HEADER
 from sentilare.readers.reviews import ReviewStream, nothing_to_report
 from sentilare.records import Analysis, Rejected, Review
-from sentilare.stored.analysis import FORMAT, ORIGIN, SCHEMA, VERSION, ReportSettings
+from sentilare.stored.analysis import ANALYSIS, ORIGIN, SCHEMA, ReportSettings
 from sentilare.stored.corpus import ShardEntry, parse_shard
 from sentilare.stored.header import read_header
 from sentilare.tasks import CATEGORY_POLARITY, SENTIMENT, TERM_POLARITY
@@ -60,7 +60,7 @@ def analyze_into(
     distinct = {folder: task for task, folder in models.items()}  # A joint model travels once.
     job = Job(
         header={
-            "format": FORMAT,
+            "format": ANALYSIS.name,
             "version": _ANSWERS_VERSION,
             "models": {task: file_digest(folder / HEADER) for task, folder in models.items()},
             "int8": int8,
@@ -70,7 +70,7 @@ def analyze_into(
         uses_gpus=not int8,
         worth_ray=sys.maxsize,  # One process already uses all the cores, or the GPU.
     )
-    results, header = OutputFolder(out), job.header | {"version": VERSION}
+    results, header = OutputFolder(out), job.header | {"version": ANALYSIS.version}
     with results.locked(), TemporaryFile("w+", encoding="utf-8") as spool:
         results.survey(header)
         details = _RowDetails(spool, reviews.kept_columns)

@@ -19,7 +19,7 @@ from sentilare.knowledge.tables import knowledge_columns
 from sentilare.readers.blocks import ReviewBlocks
 from sentilare.records import Result
 from sentilare.stored import corpus
-from sentilare.stored.corpus import REJECTED
+from sentilare.stored.corpus import CORPUS, REJECTED
 from sentilare_prep.config import PrepConfig
 from sentilare_prep.shards.input_index import indexed
 from sentilare_prep.shards.job import Job
@@ -60,7 +60,7 @@ def annotation_job(pack: Pack, identity: Identity) -> Job:
     screens = identity.fast and pack.has_screen(identity.version)
     return Job(
         header={
-            "format": corpus.FORMAT,
+            "format": CORPUS.name,
             "version": identity.version,  # Of the shards, whose names depend on it.
             "annotator": asdict(identity),
         },
@@ -80,7 +80,7 @@ def prepare(config: PrepConfig) -> PrepResult:
         rejections = Rejections(log, config.max_rejected)
         output = OutputFolder(config.out, [path for path in config.inputs if isinstance(path, str)])
         with output.locked():
-            earlier = output.survey({"format": corpus.FORMAT, "version": corpus.VERSION})
+            earlier = output.survey({"format": CORPUS.name, "version": CORPUS.version})
             version = config.annotator or _kept_version(earlier, output.location)
             identity = pack.identity(config.annotation.attention, config.annotation.fast, version)
             job = annotation_job(pack, identity)
@@ -92,16 +92,14 @@ def prepare(config: PrepConfig) -> PrepResult:
             output.write(REJECTED, log)
             rejections.check(f"{output.location}/{REJECTED}")
             counts = {"rows": rejections.accepted, "rejected": rejections.causes.total()}
-            manifest = (
-                job.header
-                | counts
-                | {
-                    "version": corpus.VERSION,
-                    "rejected_by_cause": rejections.causes,
-                    "rating_scale": config.reading.rating_scale,
-                    "origins": source.origins,
-                }
-            )
+            manifest = {
+                **job.header,
+                **counts,
+                "version": CORPUS.version,
+                "rejected_by_cause": rejections.causes,
+                "rating_scale": config.reading.rating_scale,
+                "origins": source.origins,
+            }
             output.publish(manifest, run.shards, _store_pack(pack, output))
     return PrepResult(**counts, shards_built=run.built, shards_reused=run.reused, nodes=run.nodes)
 

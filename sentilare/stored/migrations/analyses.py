@@ -1,31 +1,26 @@
-"""Lifts the manifest of an earlier release's analysis. Columns that it lacks have defaults."""
+"""Lifts an earlier release's analysis. The columns and settings that it lacks have defaults."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 
-def lift_manifest(
-    manifest: dict[str, Any], tables: Callable[[], Iterable[pa.Table]]
-) -> dict[str, Any]:
+def settings_from_rows(tables: Iterable[pa.Table]) -> dict[str, Any]:
     """Version 1 stored no settings for the report, so its classes are those that occur."""
-    if manifest["version"] > 1:
-        return manifest
     sentiments: set[str] = set()
     polarities: set[str] = set()
     is_grouped = False
-    for table in tables():
+    for table in tables:
         sentiments.update(table["sentiment"].drop_null().to_pylist())
         for column in ("aspects", "categories"):
             found = pc.struct_field(pc.list_flatten(table[column]), "polarity")
             polarities.update(found.drop_null().to_pylist())
         is_grouped |= table["group"].null_count < len(table)
-    settings = {
+    return {
         "group_by": "group" if is_grouped else None,
         "group_is_unnamed": is_grouped,
         "sentiment_labels": sorted(sentiments),
         "polarity_labels": sorted(polarities),
     }
-    return manifest | {"report": settings}

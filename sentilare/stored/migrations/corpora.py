@@ -9,10 +9,10 @@ RATINGS_AS_WRITTEN = "as written"
 """The rating scale in the identity of a run that release 1 or 2 began."""
 
 
-def lift_manifest(manifest: dict[str, Any]) -> dict[str, Any]:
+def lift(manifest: dict[str, Any], version: int) -> dict[str, Any]:
     """Before version 3, a corpus did not say which file each row came from."""
     rows = sum(shard["rows"] for shard in manifest["shards"])
-    return {"rating_scale": None, "origins": [("", None, rows)]} | manifest
+    return manifest | {"rating_scale": None, "origins": [("", None, rows)]}
 
 
 def scale_as_written(ratings: Sequence[float]) -> Scale:

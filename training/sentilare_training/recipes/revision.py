@@ -18,12 +18,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from sentilare.arrays import Array, group_of
+from sentilare.classes import sides
 from sentilare.errors import SentilareError
 from sentilare.files import staged
 from sentilare.knowledge.annotator import Annotator
-from sentilare.ratings import Scale, sides
+from sentilare.ratings import Scale
 from sentilare.records import ADJECTIVE, ADVERB, NOUN
-from sentilare.stored.corpus import ShardedFolder
+from sentilare.stored.corpus import Manifest, ShardedFolder
+from sentilare.stored.formats import Format
 from sentilare_prep.jobs.labelling import FORMAT, SOURCE_RATING, VERSION
 
 Row = dict[str, Any]
@@ -55,7 +57,10 @@ class _Words:
 
 def revise(labels: Path, out: Path) -> Path:
     """Write the sentences whose terms are then clear, as JSON lines."""
-    folder, annotator = ShardedFolder(str(labels), FORMAT, VERSION), Annotator(attention="prior")
+    folder, annotator = (
+        ShardedFolder(str(labels), Format(FORMAT, VERSION, Manifest)),
+        Annotator(attention="prior"),
+    )
 
     def shards() -> Iterator[tuple[list[Row], _Words]]:
         for shard in folder.shards:
@@ -137,8 +142,7 @@ def _uncontradicted(row: Row, scale: Scale | None) -> Row:
     rating = row.pop(SOURCE_RATING)
     if scale is None or rating is None:
         return row
-    below, above = scale.outer_thirds
-    stars = (rating > above) - (rating < below)
+    stars = scale.polarity(rating)
 
     def kept(chances: Mapping[str, float] | None) -> Mapping[str, float] | None:
         side = sides(chances).get(max(chances, key=chances.__getitem__), 0) if chances else 0
