@@ -66,7 +66,9 @@ def config_for(
     if reviews is not None:
         from sentilare.readers.objects import as_inputs
 
-        values["inputs"] = tuple(item for given in reviews for item in as_inputs(given))
+        inputs = values["inputs"] = tuple(item for given in reviews for item in as_inputs(given))
+        if len(inputs) > 1 and not all(isinstance(item, str) for item in inputs):
+            raise KeywordError(f"{called} takes any number of files, or else one table or list.")
     return configure(listed.config, **values)
 
 

@@ -1,7 +1,9 @@
 """The commands that run, export or import a finished model. Each imports its work when it runs."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from sentilare.flags import Switch
 from sentilare.readers.options import LabelOptions
@@ -24,6 +26,13 @@ class PredictConfig:
     """A file in any form that finetune reads. `-` is standard input."""
     int8: Switch = False
     """Run the model in 8 bits on the CPU, which is faster and nearly as accurate."""
+
+
+def predict(config: PredictConfig) -> Iterator[dict[str, Any]]:
+    """Stream a model's answer for each input of a file, in order."""
+    from sentilare.inference.lines import predict_file
+
+    return predict_file(config.model, config.file, config.reading, config.int8)
 
 
 @dataclass(frozen=True, kw_only=True)

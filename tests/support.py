@@ -89,13 +89,13 @@ def pretrain(data, base, out, **settings):
 def finetune(task, train, base, out, **settings):
     from sentilare_training.config import FinetuneConfig
     from sentilare_training.finetune import finetune
-    from sentilare_training.finetune_aspects import finetune_aspects
 
     settings = {"batch_size": 16, "learning_rate": 3e-3, "log_every": 1000, **settings}
     config = configure(
         FinetuneConfig, task=task, train=train, base=str(base), out=Path(out), **settings
     )
-    return finetune_aspects(config) if task == "aspects" else finetune(config)
+    result = finetune(config)
+    return result.tasks or result
 
 
 def weights_of(folder):

@@ -32,8 +32,9 @@ class Command:
     function: str
     """As `module:name`. It is imported only to be run, so that `--help` is quick."""
     positional: tuple[str, ...] = ()
-    show: Callable[[Any], None] | None = results.show_fields
-    """Prints the result for people. None where there is no result, and so no `--json`."""
+    show: Callable[[Any], None] = results.show_fields
+    """Prints the result for people. A function that streams dicts gets a JSON line for each."""
+    has_json_flag: bool = True
     trains: bool = False
 
 
@@ -103,7 +104,7 @@ COMMANDS = {
     "finetune": Command(
         "Train a model for a task, from raw labelled files.",
         FinetuneConfig,
-        "sentilare_cli.pending:finetune",
+        "sentilare_training.finetune:finetune",
         trains=True,
     ),
     "distill": Command(
@@ -122,9 +123,9 @@ COMMANDS = {
     "predict": Command(
         "Print a JSON line for each input, in order.",
         PredictConfig,
-        "sentilare_cli.pending:predict",
+        "sentilare.commands:predict",
         ("model", "file"),
-        show=None,
+        has_json_flag=False,
     ),
     "analyze": Command(
         "Find what reviews praise and criticise, and write a report.",

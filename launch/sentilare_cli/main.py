@@ -5,6 +5,7 @@ import os
 import re
 import sys
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass, field, fields, make_dataclass
 from pkgutil import resolve_name
 from typing import Annotated, Any, NoReturn
@@ -17,7 +18,7 @@ from sentilare.flags import Switch
 from sentilare.process import is_first_rank
 from sentilare.progress import printable_lines, progress_on_stderr
 from sentilare_cli.commands import COMMANDS, Command
-from sentilare_cli.results import as_dict
+from sentilare_cli.results import show_json
 from sentilare_training.doctor.command import DoctorResult
 from sentilare_training.engine.allocator import tune_memory_for_training
 from sentilare_training.engine.stopping import Stopped
@@ -39,11 +40,11 @@ class Invocation:
         if self.command.trains:
             tune_memory_for_training()
         result = resolve_name(self.command.function)(self.config)
-        if result is not None and is_first_rank():
-            if self.json:
-                print(json.dumps(as_dict(result)))
-            elif self.command.show:
-                self.command.show(result)
+        if isinstance(result, Iterator):
+            for line in result:
+                print(json.dumps(line))
+        elif result is not None and is_first_rank():
+            (show_json if self.json else self.command.show)(result)
         sys.stdout.flush()
         if isinstance(result, DoctorResult) and not result.ok:
             sys.exit(1)
@@ -94,7 +95,8 @@ def _parse_flags(name: str, command: Command, arguments: list[str]) -> Invocatio
     types = {field.name: field.type for field in fields(command.config)}
     kinds: dict[str, Any] = types | {"inputs": _Inputs}
     added: list[Any] = [(key, tyro.conf.Positional[kinds[key]]) for key in command.positional]  # type: ignore[misc]
-    added += [("json", _Json, field(default=False))] if command.show else []
+    if command.has_json_flag:
+        added.append(("json", _Json, field(default=False)))
     flags = make_dataclass(
         "Flags",
         added,
@@ -103,7 +105,7 @@ def _parse_flags(name: str, command: Command, arguments: list[str]) -> Invocatio
         frozen=True,
         kw_only=True,
     )
-    parsed: object = tyro.cli(
+    parsed: Any = tyro.cli(
         flags,
         args=arguments,
         prog=f"sentilare {name}",

@@ -34,6 +34,10 @@ def as_dict(result: Any) -> dict[str, Any]:
     return result.to_dict() if isinstance(result, Result) else asdict(result)
 
 
+def show_json(result: Result) -> None:
+    print(json.dumps(as_dict(result)))
+
+
 def show_fields(result: Result) -> None:
     print("\n".join(_lines(as_dict(result), "")))
 

@@ -1,4 +1,6 @@
 import sys
+from inspect import signature
+from pkgutil import resolve_name
 
 import pytest
 
@@ -11,6 +13,12 @@ from support import SAMPLE, run
 def test_every_command_has_help(cli, command):
     out, _, status = cli(*command.split(), "--help")
     assert status == 0 and "usage: sentilare" in out
+
+
+@pytest.mark.parametrize("command", COMMANDS.values(), ids=COMMANDS)
+def test_every_command_names_a_function_of_its_config(command):
+    (config, *_) = signature(resolve_name(command.function)).parameters.values()
+    assert config.annotation in (command.config, config.empty)
 
 
 def test_a_closed_log_does_not_end_a_command(cli, tmp_path, monkeypatch):

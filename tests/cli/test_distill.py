@@ -42,3 +42,24 @@ def test_mistakes_show_before_any_labelling(cli, reviews, joint, pretrained, tmp
     ):
         _, err, status = cli("distill", reviews, "--out", tmp_path / "m", *flags)
         assert status == 1 and message in err and not (tmp_path / "m").exists()
+
+
+@pytest.mark.parametrize("name", ["config.json", "work/revised.jsonl", "work/labels"])
+def test_a_users_file_in_the_way_is_refused_before_any_labelling(
+    cli, reviews, joint, tiny_bert, tmp_path, name
+):
+    (mine := tmp_path / "m" / name).parent.mkdir(parents=True)
+    mine.write_text("mine")
+    flags = ("--teacher", joint, "--base", tiny_bert, "--revise", "--out", tmp_path / "m")
+    _, err, status = cli("distill", reviews, *flags)
+    assert status == 1 and f"{name} is in the way" in err
+    assert [path for path in (tmp_path / "m").rglob("*") if path.is_file()] == [mine]
+    assert mine.read_text() == "mine"
+
+
+def test_ranks_hand_back_a_typed_result_or_their_error(reviews, joint, tiny_bert, tmp_path):
+    keywords = {"teacher": joint, "base": tiny_bert, "out": tmp_path / "m", "ranks": 2}
+    result = sentilare.distill(reviews, max_steps=2, **keywords)
+    assert (result.reviews, result.student.steps, result.to_dict()["steps"]) == (301, 2, 2)
+    with pytest.raises(sentilare.SentilareError, match="steps was 2, and is now 3"):
+        sentilare.distill(reviews, max_steps=3, **keywords)

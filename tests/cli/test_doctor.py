@@ -141,10 +141,11 @@ def test_no_check_outlives_the_doctor(module, tmp_path, ending):
     temporary.mkdir()
     script = """
 import signal
+from sentilare_cli.main import main
 from sentilare_training.doctor import command
 signal.signal(signal.SIGINT, signal.default_int_handler)
 command.CHECKS = [check for check in command.CHECKS if check.name == "faiss"]
-command.Doctor().run()
+main(["doctor"])
 """
     variables = environment(TMPDIR=str(temporary))
     with subprocess.Popen([sys.executable, "-c", script], env=variables) as process:

@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 
 import sentilare
 import toy_tasks
-from sentilare.ratings import Scale
+from sentilare.ratings import RatingSurvey, Scale
 from sentilare.readers.options import LabelOptions
 from sentilare.readers.reviews import ReviewStream
 from sentilare.records import Analysis, Aspect
-from sentilare_training.recipes.learn import course, trust
+from sentilare_training.recipes.learn import recipe, trust
 from sentilare_training.recipes.learn.labels import hold_out, read_files
 from sentilare_training.recipes.sampling import sample_reviews, text_key
 from support import largest_difference, read_lines, write_lines
@@ -79,7 +79,7 @@ def test_it_does_what_the_reviews_allow(lines, tiny_bert, tmp_path, rows, cause)
 
 
 def test_a_model_learns_from_its_own_labels(lines, joint, tmp_path, monkeypatch):
-    monkeypatch.setattr(course, "_FEWEST_WORDS_TO_REVISE", 100)
+    monkeypatch.setattr(recipe, "_FEWEST_WORDS_TO_REVISE", 100)
     reviews = write_lines(tmp_path / "reviews.jsonl", rated(60))
     (result,) = lines("learn", reviews, "--base", joint, "--out", tmp_path / "m", *QUICK)
     assert result["stages"]["self-trained"] == "done" and "pizza" in result["commonest_terms"]
@@ -126,6 +126,76 @@ def test_mistakes_show_before_any_training(cli, joint, tiny_bert, tmp_path):
         _, err, status = cli("learn", *flags, "--base", tiny_bert)
         assert status == 1 and message in err and not out.exists()
     assert f"sentilare learn {reviews} --out" in cli("analyze", reviews)[1]
+
+
+def test_only_what_learn_wrote_is_replaced_or_deleted(cli, lines, tiny_bert, tmp_path):
+    out = tmp_path / "m"
+    (backup := out / "work" / "backup-20260101").mkdir(parents=True)
+    reviews = write_lines(backup / "reviews.jsonl", rated(5))
+    notes = write_lines(out / "work" / "notes-0123abcd.jsonl", [{"text": "Mine."}])
+    arguments = ("learn", reviews, "--base", tiny_bert, "--out", out, *QUICK)
+
+    (out / "config.json").write_text("mine")
+    _, err, status = cli(*arguments)
+    assert status == 1 and "config.json is in the way" in err and "$ sentilare" not in err
+    assert (out / "config.json").read_text() == "mine"
+
+    (out / "config.json").unlink()
+    lines(*arguments)
+    (stage,) = (path for path in (out / "work").glob("built-in-*") if path.is_dir())
+    (stage / "remarks.txt").write_text("mine")
+    lines(*arguments, "--effort", 0.03)  # Another number of steps, so the first stage is dropped.
+    assert [path.name for path in stage.iterdir()] == ["remarks.txt"]
+    assert read_lines(reviews) == rated(5) and read_lines(notes) == [{"text": "Mine."}]
+
+
+def test_a_file_of_complaints_teaches_no_praise(lines, tiny_bert, tmp_path):
+    complaints = [row for row in rated(400) if row["stars"] == 1]
+    rows = [{**row, "stars": 1 + number % 2} for number, row in enumerate(complaints)]
+    reviews = write_lines(tmp_path / "reviews.jsonl", rows)
+    (result,) = lines("learn", reviews, "--base", tiny_bert, "--out", tmp_path / "m", *QUICK)
+    assert result["stages"]["spliced"].endswith(" and 0")
+    assert list(result["held_out_stars"]) == ["low_rated_called_negative"]
+
+
+def test_ratings_reach_the_stages_on_one_scale_without_typos(tmp_path):
+    rows = rated(60)
+    stars = write_lines(tmp_path / "stars.jsonl", [*rows[:39], {**rows[39], "stars": 55}])
+    points = [{**row, "stars": 0 if row["stars"] == 1 else 10} for row in rows[40:]]
+    files = [str(stars), str(write_lines(tmp_path / "points.jsonl", points))]
+    sample = sample_reviews(ReviewStream(files, keep_empty=True), 100, RatingSurvey())
+    expected = {row["text"]: row["stars"] for row in rows} | {rows[39]["text"]: None}
+    assert {review.text: review.rating for review in sample.reviews} == expected
+    assert sample.scale == Scale(1, 5)
+
+
+def test_a_contradicted_scale_stops_the_run_until_it_is_stated(cli, tiny_bert, tmp_path):
+    rows = [{**row, "stars": 6 - row["stars"]} for row in rated(300)]
+    reviews, out = write_lines(tmp_path / "reviews.jsonl", rows), tmp_path / "m"
+    arguments = ("learn", reviews, "--base", tiny_bert, "--out", out, *QUICK)
+    _, err, status = cli(*arguments)
+    assert status == 1 and "--rating-scale 5-1" in err and not out.exists()
+
+    _, err, status = cli(*arguments, "--rating-scale", "5-1")
+    assert status == 0 and "--rating-scale 1-5" in err, err
+    (trained_on,) = (out / "work").glob("rated-*.jsonl")
+    right = {row["text"]: row["stars"] for row in rated(300)}
+    assert all(row["rating"] == right[row["text"]] for row in read_lines(trained_on))
+
+
+@pytest.mark.parametrize("command", ["learn", "suggest", "distill"])
+def test_mostly_unreadable_reviews_stop_a_recipe(cli, command, joint, tiny_bert, tmp_path):
+    reviews = write_lines(tmp_path / "reviews.jsonl", rated(5))
+    reviews.write_text(reviews.read_text() + "{broken\n" * 95)
+    flags = {
+        "learn": ("--base", tiny_bert),
+        "suggest": ("--model", joint),
+        "distill": ("--teacher", joint, "--base", tiny_bert),
+    }[command]
+    out = tmp_path / ("picks.csv" if command == "suggest" else "m")
+    _, err, status = cli(command, reviews, "--out", out, *flags)
+    assert status == 1 and "95" in err.splitlines()[-1] + err.splitlines()[-2]
+    assert not out.is_file() and not (out / "checkpoints").exists()
 
 
 def test_labels_take_our_names_and_the_last_file_holds(tmp_path):

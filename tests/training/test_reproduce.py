@@ -11,13 +11,17 @@ from scipy import stats
 from sentilare.errors import SentilareError
 from sentilare.inference.spec import HEADER, ModelSpec
 from sentilare.knowledge.identity import Identity
+from sentilare_training.reproduce import run as running
 from sentilare_training.reproduce.config import ReproduceConfig
 from sentilare_training.reproduce.data import column_splits
 from sentilare_training.reproduce.plan import make_plan
-from sentilare_training.reproduce.run import reproduce
 from sentilare_training.reproduce.tables import TABLES
 
 ACCURACIES = {"plain": [0.50, 0.52, 0.54], "pretrained": [0.60, 0.61, 0.65]}
+
+
+def reproduce(config):
+    return running.reproduce(config).markdown
 
 
 @pytest.fixture

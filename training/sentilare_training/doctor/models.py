@@ -82,9 +82,9 @@ def prediction() -> str:
     import torch
     from transformers import AutoModelForSequenceClassification
 
-    from sentilare_training.doctor.random_models import REVIEWS, sample_texts
+    from sentilare_training.doctor.random_models import sample_texts
 
-    labelled, tuned, exported = write_labels(REVIEWS, Path("labelled.jsonl")), "tuned", "exported"
+    labelled, tuned, exported = write_labels(Path("labels")), "tuned", "exported"
     sentilare.finetune(
         task="sentiment",
         train=labelled,

@@ -11,7 +11,7 @@ from sentilare.knowledge.identity import DEFAULT_ENCODER
 from sentilare.records import Analysis, Result
 from sentilare_training.engine.launcher import launch
 from sentilare_training.recipes.learn.command import LearnResult
-from sentilare_training.recipes.steps import announce, run_step
+from sentilare_training.recipes.steps import MODEL_FILES, announce, run_step
 
 SAMPLE = Path(__file__).parents[1] / "data" / "sample"
 REVIEWS = SAMPLE / "reviews.jsonl"
@@ -21,6 +21,7 @@ NEW_SENTENCES = (
     "Delicious pizza, but the service was painfully slow.",
     "The staff were so friendly, though the coffee tasted burnt.",
 )
+_REPORT_FILES = ("report.html", "findings.json", "mentions.csv", "aspects.csv", "themes.json")
 _LABEL_BY_STARS = {1: "negative", 2: "negative", 3: "mixed", 4: "positive", 5: "positive"}
 
 
@@ -42,6 +43,8 @@ def demo(config: DemoConfig) -> DemoResult:
     """Run prep, pretraining, fine-tuning, `learn` and a report on the sample reviews."""
     out = config.out
     corpus, pretrained, model = out / "corpus", out / "pretrained", out / "model"
+    _check_out(out)
+    labelled = write_labels(out)
     title = "1/5 Annotating model-written sample reviews, on Ray"
     run_step(title, sentilare.prepare, REVIEWS, out=corpus, workers=2, shard_rows=64)
     _pretrain(corpus, pretrained)
@@ -49,7 +52,7 @@ def demo(config: DemoConfig) -> DemoResult:
         "3/5 Fine-tuning it for overall sentiment",
         sentilare.finetune,
         task="sentiment",
-        train=write_labels(REVIEWS, out / "labelled.jsonl"),
+        train=labelled,
         base=pretrained,
         learning_rate=2e-4,
         batch_size=16,
@@ -67,12 +70,28 @@ def demo(config: DemoConfig) -> DemoResult:
     )
 
 
-def write_labels(reviews: Path, path: Path) -> Path:
-    """Write the sample's reviews as a labelled file, with a sentiment in place of the stars."""
-    rows = map(json.loads, reviews.read_text(encoding="utf-8").strip().split("\n"))
+def write_labels(out: Path) -> Path:
+    """Write the sample's reviews into a folder as a labelled file, with sentiments for stars."""
+    from sentilare.stored.output import claim
+
+    rows = map(json.loads, REVIEWS.read_text(encoding="utf-8").strip().split("\n"))
     labelled = ({"text": row["text"], "label": _LABEL_BY_STARS[row["stars"]]} for row in rows)
-    path.write_text("".join(json.dumps(row) + "\n" for row in labelled), encoding="utf-8")
+    content, path = "".join(json.dumps(row) + "\n" for row in labelled), out / "labelled.jsonl"
+    if not path.is_file() or path.read_bytes() != content.encode():
+        with claim(out, [path.name]) as folder:
+            folder.write(path.name, content.encode())
     return path
+
+
+def _check_out(out: Path) -> None:
+    """Refuse now what a later step would refuse only minutes into the demo."""
+    from sentilare.stored.output import check_free
+
+    models = ("pretrained", "models/sentiment", "model")
+    check_free(out, [f"{name}/" for name in ("corpus", *models, "analysis")])
+    for name in models:
+        check_free(out / name, MODEL_FILES)
+    check_free(out / "analysis", _REPORT_FILES)
 
 
 def _pretrain(corpus: Path, out: Path) -> None:

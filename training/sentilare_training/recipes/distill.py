@@ -1,12 +1,12 @@
 """`sentilare distill`: a teacher labels reviews on prep's machinery, and a student learns them."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sentilare.errors import SentilareError
 from sentilare.flags import Switch
-from sentilare.inference.spec import WORK
+from sentilare.inference.spec import CHECKPOINTS, HEADER, WORK
 from sentilare.knowledge.identity import DEFAULT_ENCODER
 from sentilare.readers.options import LabelOptions, ReadOptions
 from sentilare.records import Result
@@ -14,9 +14,12 @@ from sentilare.tasks import JOINT, TERMS
 from sentilare_prep.config import PoolOptions
 from sentilare_training.config import FinetuneConfig, TrainingConfig
 from sentilare_training.engine.launcher import launch, refuse_ranks
+from sentilare_training.recipes.steps import MODEL_FILES
 
 if TYPE_CHECKING:
     from sentilare_training.finetune import FinetuneResult
+
+_LABELS, _REVISED = f"{WORK}/labels", f"{WORK}/revised.jsonl"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,34 +74,39 @@ class DistillResult(Result):
 
     def to_dict(self) -> dict[str, Any]:
         counts = {name: value for name, value in vars(self).items() if name != "student"}
-        return counts | asdict(self.student)
+        return counts | self.student.to_dict()
 
 
 def distill(config: DistillConfig) -> DistillResult:
     """Have the teacher label the reviews, and train the student on those labels."""
     from sentilare.readers.reviews import ReviewStream
+    from sentilare.stored.output import claim
+    from sentilare_training.finetune import finetune
 
     refuse_ranks("distill starts its own ranks. Run it alone, with --ranks N.")
-    _check_before_labelling(config)
     out = config.training.out
+    _check_teacher_and_labels(config)
+    _check_out(config)
     reviews = ReviewStream(config.inputs, config.reading, keep_empty=True, exclude=str(out))
     reviews.checked()
 
+    # These import torch, so every mistake in the input has shown by now.
     from sentilare.models.backbone import load_config
     from sentilare_prep.jobs.labelling import label_into
-    from sentilare_training.finetune import finetune
     from sentilare_training.recipes.revision import revise
 
     load_config(config.training.base)
-    soft_labels = out / WORK / "labels"
-    run = label_into(soft_labels, reviews, config.teacher, config.pool, int8=config.int8)
-    if config.revise:
-        soft_labels = revise(soft_labels, soft_labels.with_name("revised.jsonl"))
+    with claim(out) as folder:  # Training claims it anew, perhaps in another process.
+        labels = folder.subfolder(_LABELS)
+        run = label_into(labels, reviews, config.teacher, config.pool, int8=config.int8)
+        if config.revise:
+            with folder.staging() as stage:
+                revise(labels, stage / _REVISED)
     student = FinetuneConfig(
         training=config.training,
         reading=LabelOptions(),
         task="joint",
-        train=(str(soft_labels), *config.labels),
+        train=(str(out / (_REVISED if config.revise else _LABELS)), *config.labels),
         dev=config.dev,
         test=config.test,
     )
@@ -111,7 +119,25 @@ def distill(config: DistillConfig) -> DistillResult:
     )
 
 
-def _check_before_labelling(config: DistillConfig) -> None:
+def _check_out(config: DistillConfig) -> None:
+    """Refuse now the folder that training would refuse once all the reviews are labelled."""
+    from sentilare.stored.output import check_free
+
+    out = config.training.out
+    names = [*MODEL_FILES, f"{_LABELS}/", *[_REVISED] * config.revise]
+    inputs = filter(None, (*config.inputs, *config.labels, config.dev, config.test))
+    check_free(out, names, inputs=map(str, inputs))
+    for flag, model in (("--teacher", config.teacher), ("--base", Path(config.training.base))):
+        if out.resolve() == model.resolve():
+            raise SentilareError(f"--out would overwrite {flag}. Choose another folder.")
+    if (out / HEADER).exists() and not (out / CHECKPOINTS).exists() and not config.training.restart:
+        raise SentilareError(
+            f"{out} already holds a model, with no run to continue. "
+            "Choose another --out, or add --restart to discard it."
+        )
+
+
+def _check_teacher_and_labels(config: DistillConfig) -> None:
     from sentilare.readers.joint import read_labelled
     from sentilare.stored.header import read_header
 
@@ -120,8 +146,6 @@ def _check_before_labelling(config: DistillConfig) -> None:
         raise SentilareError(f"{config.teacher} is not a model from `finetune --task joint`.")
     if config.revise and TERMS not in spec.heads:
         raise SentilareError(f"--revise corrects terms, and {config.teacher} finds none.")
-    if config.training.out.resolve() == config.teacher.resolve():
-        raise SentilareError("--out would overwrite --teacher. Choose another folder.")
     for path in filter(None, (*config.labels, config.dev, config.test)):
         for _ in read_labelled(path, LabelOptions(), quiet=True):
             pass

@@ -1,4 +1,4 @@
-"""Says which command each step of a recipe stands for, so that a user can repeat or vary it."""
+"""What recipes share: each step logs its command line, so that a user can repeat or vary it."""
 
 import logging
 import shlex
@@ -6,11 +6,18 @@ from collections.abc import Callable
 from typing import ParamSpec, TypeVar
 
 from sentilare.flags import flag_words
+from sentilare.inference.spec import HEADER
 
 logger = logging.getLogger(__name__)
 
 Arguments = ParamSpec("Arguments")
 Outcome = TypeVar("Outcome")
+
+MODEL_FILES = (
+    *(HEADER, "sentilare.safetensors", "model.safetensors"),
+    *("config.json", "tokenizer.json", "tokenizer_config.json"),
+)
+"""What every model folder has. A recipe looks for a user's file of such a name before any work."""
 
 _COMMANDS = {"prepare": "prep"}  # Every other function has its command's name.
 

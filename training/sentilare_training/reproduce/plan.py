@@ -7,7 +7,7 @@ from typing import Any, cast
 
 from sentilare.errors import SentilareError
 from sentilare.files import json_digest
-from sentilare.flags import configure
+from sentilare.flags import configure, flag_values
 from sentilare.tasks import JOINT, TaskName
 from sentilare_training.config import FinetuneConfig
 from sentilare_training.presets import finetuning_preset
@@ -57,7 +57,7 @@ class TablePlan:
             name: value
             for run in self.runs
             for name in _OVERRIDES
-            if (value := getattr(run.config, name)) is not None
+            if (value := flag_values(run.config)[name]) is not None
             and value != _preset(run.config).get(name)
         }
 

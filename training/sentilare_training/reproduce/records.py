@@ -1,23 +1,25 @@
 """The JSON record of a finished run. Its presence is what marks the run as finished."""
 
+import json
 import platform
+import time
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from sentilare.errors import SentilareError
-from sentilare.files import parse_header, write_json
+from sentilare.files import parse_header
+from sentilare.stored.output import check_free, claim
 from sentilare_training.config import FinetuneConfig
+from sentilare_training.finetune import FinetuneResult
 from sentilare_training.reproduce.plan import PlannedRun
 
-if TYPE_CHECKING:
-    from sentilare_training.finetune import FinetuneResult
-
 FORMAT, VERSION = "sentilare run record", 1
+_SECONDS_TO_WAIT = 30
 _PACKAGES = ("sentilare", "torch", "transformers", "deepspeed", "scikit-learn", "scipy")
 
 
-def write_record(run: PlannedRun, result: "FinetuneResult") -> None:
+def write_record(run: PlannedRun, result: FinetuneResult) -> None:
     record = {
         "format": FORMAT,
         "version": VERSION,
@@ -34,7 +36,21 @@ def write_record(run: PlannedRun, result: "FinetuneResult") -> None:
         "dev": result.dev,
         "test": result.test,
     }
-    write_json(run.record, record)
+    _write_in_turn(run.record, (json.dumps(record, indent=2) + "\n").encode())
+
+
+def _write_in_turn(path: Path, content: bytes) -> None:
+    """Write a file into a folder that several runs of `reproduce` share, one for each GPU."""
+    check_free(path.parent, [path.name])
+    deadline = time.monotonic() + _SECONDS_TO_WAIT
+    while True:
+        try:
+            with claim(path.parent) as folder:
+                return folder.write(path.name, content)
+        except SentilareError:  # Another holds the folder, but only to write its own record.
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(0.1)
 
 
 def read_scores(path: Path, split: str) -> dict[str, Any]:

@@ -1,13 +1,13 @@
-"""sentilare reproduce sentilare-5 --data DIR --rows roberta sentilare --base sentilare=MODEL"""
+"""`sentilare reproduce`: does the runs that a table lacks, and draws up the table."""
 
 import logging
-import shutil
 from dataclasses import dataclass
 from itertools import groupby
 
-from sentilare.readers.benchmarks import Splits
 from sentilare.records import Result
+from sentilare.stored.output import check_free, discard
 from sentilare_training.engine.launcher import refuse_ranks
+from sentilare_training.finetune import finetune
 from sentilare_training.reproduce.config import ReproduceConfig
 from sentilare_training.reproduce.data import column_splits
 from sentilare_training.reproduce.markdown import results_markdown, runs_markdown
@@ -38,18 +38,12 @@ def reproduce(config: ReproduceConfig) -> ReproduceResult:
 
 
 def _do_runs(runs: list[PlannedRun], config: ReproduceConfig) -> None:
+    check_free(config.out, ["models/", *(run.record.name for run in runs)])
     for column, numbered in groupby(enumerate(runs, 1), lambda pair: pair[1].column):
         # Read again, not kept from planning: a table's benchmarks need not fit in memory together.
         splits = column_splits(column, config.data)
         for number, run in numbered:
             logger.info("Run %d of %d: %s.", number, len(runs), run.record.stem)
-            _do_run(run, splits)
+            write_record(run, finetune(run.config, splits))
             if not config.keep_models:
-                shutil.rmtree(run.config.training.out, ignore_errors=True)
-
-
-def _do_run(run: PlannedRun, splits: Splits | None) -> None:
-    # torch and DeepSpeed take seconds to import, and a finished table needs neither.
-    from sentilare_training.finetune import finetune
-
-    write_record(run, finetune(run.config, splits))
+                discard(run.config.training.out)

@@ -65,34 +65,35 @@ class LearnResult(Result):
 
 def learn(config: LearnConfig) -> LearnResult:
     """Make a joint model from reviews, and from labelled sentences if there are any."""
+    from sentilare.ratings import RatingSurvey
     from sentilare.readers.reviews import ReviewStream
     from sentilare_training.recipes.learn.labels import for_labels, read_files
     from sentilare_training.recipes.learn.stages import check_out, open_stages
     from sentilare_training.recipes.sampling import sample_reviews
 
     refuse_ranks("learn is one process. Run it without the DeepSpeed launcher.")
-    check_out(config.out)
+    inputs = [*map(str, config.inputs), *config.labels]
+    check_out(config.out, inputs)
     labels = read_files(config.labels, for_labels(config.reading))
-    stream = ReviewStream(config.inputs, config.reading, keep_empty=True, exclude=str(config.out))
-    sample = sample_reviews(stream, max(_FEWEST_SAMPLED, config.scaled(_SAMPLED_REVIEWS)))
+    sample = sample_reviews(
+        ReviewStream(config.inputs, config.reading, keep_empty=True, exclude=str(config.out)),
+        max(_FEWEST_SAMPLED, config.scaled(_SAMPLED_REVIEWS)),
+        RatingSurvey(config.reading.rating_scale),
+    )
     held_out = min(_HELD_OUT_REVIEWS, ceil(len(sample.reviews) / 5))
 
     # These import torch, so every mistake in the input has shown by now.
     from sentilare.models.backbone import load_config
-    from sentilare.ratings import Scale
     from sentilare_training.recipes.learn import recipe, trust
 
     bases = list(filter(None, (config.base, config.teacher_base)))
     for base in bases:
         load_config(base)
-    with open_stages(config.out, bases) as stages:
-        learned = recipe.train_model(
-            config, stages, sample.reviews[held_out:], sample.reviews[:held_out], labels
-        )
+    with open_stages(config.out, inputs, bases) as stages:
+        learned = recipe.train_model(config, stages, sample, held_out, labels)
         stages.publish(learned.model)
     unseen = sample.reviews[: held_out if learned.saw_reviews else _HELD_OUT_REVIEWS]
     analyses = list(sentilare.analyze(unseen, config.out))
-    ratings = sorted({review.rating for review in sample.reviews if review.rating is not None})
     return LearnResult(
         model=str(config.out),
         reviews={
@@ -103,8 +104,8 @@ def learn(config: LearnConfig) -> LearnResult:
             "held_out": len(analyses),
         },
         stages=stages.outcomes,
-        held_out_stars=trust.star_agreement(analyses, Scale.spanning(ratings[0], ratings[-1]))
-        if len(ratings) > 1
+        held_out_stars=(trust.star_agreement(analyses, sample.scale) or None)
+        if sample.scale
         else None,
         held_out_labels=learned.label_scores,
         commonest_terms=trust.commonest_terms(analyses),

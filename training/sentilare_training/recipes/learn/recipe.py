@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 
 import sentilare
+from sentilare.arrays import Array
 from sentilare.devices import use_gpu
+from sentilare.ratings import Scale, infer_scale
 from sentilare.readers.options import LabelOptions
 from sentilare.records import Review
 from sentilare_training.data.clause_pools import (
@@ -22,6 +24,7 @@ from sentilare_training.recipes.learn.command import LearnConfig
 from sentilare_training.recipes.learn.labels import BUILT_IN, OWN_LABELS, hold_out, read_files
 from sentilare_training.recipes.learn.stages import Stages
 from sentilare_training.recipes.revision import NothingClear
+from sentilare_training.recipes.sampling import Sample
 
 LabelledRows = list[dict[str, Any]]
 
@@ -47,6 +50,8 @@ class LearnRun:
     reviews: list[Review]
     """Those that may be trained on."""
     held_out: list[Review]
+    scale: Scale | None
+    """That of all the reviews' ratings."""
     labels: list[LabelledRows]
     """The user's labelled sentences, file by file."""
     built_in: LabelledRows
@@ -74,17 +79,21 @@ class Learned:
 def train_model(
     config: LearnConfig,
     stages: Stages,
-    reviews: list[Review],
-    held_out: list[Review],
+    sample: Sample,
+    held_out: int,
     labels: list[LabelledRows],
 ) -> Learned:
-    """Take every stage that the data allows, each from the model of the one before."""
+    """Take every stage that the data allows, each from the model of the one before.
+
+    No stage sees the first `held_out` reviews of the sample, unless it has no others.
+    """
     (built_in,) = read_files([str(BUILT_IN)], LabelOptions())
     run = LearnRun(
         config=config,
         stages=stages,
-        reviews=reviews,
-        held_out=held_out,
+        reviews=sample.reviews[held_out:],
+        held_out=sample.reviews[:held_out],
+        scale=sample.scale,
         labels=labels,
         built_in=built_in[_HELD_OUT_SENTENCES:],
         built_in_dev=stages.write("built-in-dev", built_in[:_HELD_OUT_SENTENCES]),
@@ -110,12 +119,13 @@ def _train_on_stars_and_built_in(run: LearnRun, base: str, prefix: str) -> Path:
 
 
 def _train_on_stars(run: LearnRun, base: str, name: str) -> Path | None:
-    ratings = tuple(sorted({r.rating for r in run.reviews + run.held_out if r.rating is not None}))
-    if len(ratings) < 2:
+    if not run.scale or len({review.rating for review in run.reviews + run.held_out} - {None}) < 2:
         run.stages.skip(name, "the reviews have no ratings that differ")
         return None
     rated = [review for review in run.reviews if review.rating is not None]
-    polarity = rating_polarity(np.array([review.rating for review in rated]), ratings)
+    polarity = rating_polarity(
+        np.array([review.rating for review in rated]), (run.scale.low, run.scale.high)
+    )
     low, high = _lengths(rated)[polarity == NEGATIVE], _lengths(rated)[polarity == POSITIVE]
     if min(len(low), len(high)) < _FEWEST_A_SIDE:
         cause = f"it needs {_FEWEST_A_SIDE} low and {_FEWEST_A_SIDE} top ratings to train on"
@@ -127,6 +137,7 @@ def _train_on_stars(run: LearnRun, base: str, name: str) -> Path | None:
         sentilare.prepare,
         _write_reviews(run, "rated", rated),
         attention="prior",  # Splicing needs only the tags, so the sense attention would be wasted.
+        rating_scale=_scale_to_state(run, rated),
     )
     enough = int(min(low.sum(), high.sum())) // _WORDS_A_SPLICED_STEP
     try:
@@ -197,11 +208,13 @@ def _distil(
     **keywords: object,
 ) -> Path:
     count = np.searchsorted(np.cumsum(_lengths(run.reviews)), run.config.scaled(words)) + 1
+    reviews = run.reviews[:count] or run.held_out
     return run.stages.run(
         name,
         title,
         sentilare.distill,
-        _write_reviews(run, "unlabelled", run.reviews[:count] or run.held_out),
+        _write_reviews(run, "unlabelled", reviews),
+        rating_scale=_scale_to_state(run, reviews),
         teacher=teacher,
         base=student,
         dev=run.built_in_dev,
@@ -275,5 +288,12 @@ def _write_reviews(run: LearnRun, name: str, reviews: Sequence[Review]) -> Path:
     return run.stages.write(name, rows)
 
 
-def _lengths(reviews: Sequence[Review]) -> np.ndarray[Any, Any]:
+def _scale_to_state(run: LearnRun, reviews: Sequence[Review]) -> str | None:
+    """Give a stage's `--rating-scale`, unless it would find the same scale in these reviews."""
+    ratings = [review.rating for review in reviews if review.rating is not None]
+    is_evident = not run.config.reading.rating_scale and infer_scale(ratings) == run.scale
+    return None if is_evident or not ratings else str(run.scale)
+
+
+def _lengths(reviews: Sequence[Review]) -> Array:
     return np.array([len(review.text.split()) for review in reviews], int)

@@ -5,7 +5,6 @@ So a finished stage is skipped, an interrupted one resumes, and one with new inp
 
 import json
 import logging
-import re
 import shutil
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -14,53 +13,55 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from sentilare.errors import SentilareError
-from sentilare.files import json_digest, staged
+from sentilare.files import json_digest
 from sentilare.flags import flag_words
 from sentilare.inference.spec import CHECKPOINTS, HEADER, WORK
 from sentilare.storage import MANIFEST
 from sentilare.stored.header import read_header
-from sentilare_training.recipes.steps import announce
+from sentilare.stored.output import OwnedFolder, claim
+from sentilare_training.recipes.steps import MODEL_FILES, announce
 from sentilare_training.reproduce.bases import Resource
 
 logger = logging.getLogger(__name__)
 
-_MARK = "learn"
-_OUR_NAME = re.compile(r"[a-z-]+-[0-9a-f]{8}(\.jsonl)?")
+_MARK = f"{WORK}/learn"  # It tells a folder of `learn` from that of another training command.
+
+
+def check_out(out: Path, inputs: Iterable[str]) -> None:
+    """Refuse a folder that holds another command's model, or a user's file in the model's way."""
+    folder = OwnedFolder(out)
+    folder.check([*MODEL_FILES, _MARK], inputs)
+    has_model = any(map(folder.exists, MODEL_FILES))
+    if folder.listed(CHECKPOINTS) or (has_model and not folder.exists(_MARK)):
+        raise SentilareError(f"{out} holds a model that is not from `learn`. Choose another --out.")
 
 
 @contextmanager
-def open_stages(out: Path, bases: Iterable[str]) -> Iterator["Stages"]:
-    stages, work = Stages(out, bases), out / WORK
-    try:
-        work.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(work / ".lock").acquire(blocking=False)
-    except Timeout:
-        raise SentilareError(f"Another run is learning in {out}.") from None
-    with lock:
-        (work / _MARK).touch()
-        yield stages
+def open_stages(out: Path, inputs: Iterable[str], bases: Iterable[str]) -> Iterator["Stages"]:
+    """Claim the folder. `bases` are the models, beside the stages' own, that one may start from."""
+    fingerprints = {base: Resource.of(base).identity for base in bases}
+    with claim(out, [*MODEL_FILES, _MARK], inputs=inputs) as folder:
+        folder.write(_MARK, b"")
+        yield Stages(out, folder, fingerprints)
 
 
 class Stages:
     """The stages of one run, and the files that they read."""
 
-    def __init__(self, out: Path, bases: Iterable[str]) -> None:
-        """`bases` are the models that a stage may start from, beside those of other stages."""
-        self._out, self._work = out, out / WORK
-        self._used: set[Path] = set()
+    def __init__(self, out: Path, folder: OwnedFolder, fingerprints: Mapping[str, str]) -> None:
+        self._out, self._folder = out, folder
+        self._used = {_MARK}
         # A digest has these in place of paths, so that moving a folder repeats no stage.
-        self._identities = {base: Resource.of(base).identity for base in bases}
+        self._identities = dict(fingerprints)
         self.outcomes: dict[str, str] = {}
 
     def write(self, name: str, rows: Iterable[Mapping[str, Any]]) -> Path:
+        """Write rows for a stage to read, as JSON lines that are named after their content."""
         lines = [json.dumps(row) + "\n" for row in rows]
-        path = self._place(name, lines, ".jsonl")
-        with staged(path) as temporary, temporary.open("w") as file:
-            file.writelines(lines)
-        return path
+        place = self._place(name, lines, ".jsonl")
+        self._folder.write(place, "".join(lines).encode())
+        return self._out / place
 
     def run(
         self,
@@ -76,7 +77,9 @@ class Stages:
         The folder is named after a digest of the command line, in the order of the keywords.
         """
         words = [*map(str, inputs), *flag_words(**keywords)]
-        out = self._place(name, [self._identities.get(word, word) for word in words])
+        place = self._place(name, [self._identities.get(word, word) for word in words])
+        self._folder.subfolder(place)
+        out = self._out / place
         announce(title, function, *inputs, **keywords, out=out)
         if (out / HEADER).exists() or (out / MANIFEST).exists():
             logger.info("Already done.")
@@ -86,7 +89,8 @@ class Stages:
             function(*inputs, **keywords, out=out)
             logger.info("Done in %s.", timedelta(seconds=round(time.monotonic() - started)))
             self.outcomes[name] = "done"
-        shutil.rmtree(out / CHECKPOINTS, ignore_errors=True)
+        with claim(out) as stage:
+            stage.remove(CHECKPOINTS)
         return out
 
     def skip(self, name: str, cause: str) -> None:
@@ -97,22 +101,15 @@ class Stages:
         return self.outcomes.get(name) in ("done", "reused")
 
     def publish(self, model: Path) -> None:
-        """Copy it to --out, with its header last, and drop the stages that led elsewhere."""
-        (self._out / HEADER).unlink(missing_ok=True)
-        for name in (*read_header(model)[1], HEADER):
-            with staged(self._out / name) as temporary:
-                shutil.copyfile(model / name, temporary)
-        for old in set(self._work.iterdir()) - self._used:
-            if _OUR_NAME.fullmatch(old.name):
-                shutil.rmtree(old) if old.is_dir() else old.unlink()
+        """Copy a stage's model to the top of the folder, and drop the stages that led elsewhere."""
+        with self._folder.staging(last=HEADER) as stage:
+            for name in (*read_header(model)[1], HEADER):
+                (stage / name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(model / name, stage / name)
+        self._folder.remove(WORK, keep=self._used)
 
-    def _place(self, name: str, inputs: object, suffix: str = "") -> Path:
-        self._used.add(path := self._work / f"{name}-{json_digest(inputs)[:8]}{suffix}")
-        self._identities[str(path)] = path.name
-        return path
-
-
-def check_out(out: Path) -> None:
-    holds_model = (out / HEADER).exists() or (out / "config.json").exists()
-    if (out / CHECKPOINTS).exists() or (holds_model and not (out / WORK / _MARK).exists()):
-        raise SentilareError(f"{out} holds a model that is not from `learn`. Choose another --out.")
+    def _place(self, name: str, inputs: object, suffix: str = "") -> str:
+        file_name = f"{name}-{json_digest(inputs)[:8]}{suffix}"
+        self._identities[str(self._out / WORK / file_name)] = file_name
+        self._used.add(place := f"{WORK}/{file_name}")
+        return place
