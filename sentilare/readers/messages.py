@@ -13,7 +13,7 @@ TOO_LONG = "the text or row is over 1 MB"
 CUT_OFF = "the file ends in the middle of this row"
 WRONG_WIDTH = "the row has too few or too many cells"
 
-_MAX_NOTES = 50
+_MAX_NOTES, _MAX_PLACES = 50, 30
 _CONTROL = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _SHORT = reprlib.Repr()
 _SHORT.maxstring = 50
@@ -37,21 +37,27 @@ class Notes:
     def __init__(self, *, quiet: bool = False) -> None:
         self.lines: list[str] = []
         self.left_out: Counter[str] = Counter()
-        """By cause, the files and sheets that were not read. A report shows them."""
+        """The files, sheets, rows and columns that were not read, by cause. A report shows them."""
         self._quiet = quiet
         self._counts: Counter[str] = Counter()
         self._first: dict[str, str] = {}
 
     def say(self, line: str) -> None:
-        """Said at once, since a run may have hours to go."""
+        """Log a line at once, since a run may have hours to go."""
         if len(self.lines) <= _MAX_NOTES and line not in self.lines:
             self._log(line if len(self.lines) < _MAX_NOTES else "and more of the like")
 
     def count(self, line: str, first: str = "", times: int = 1) -> None:
-        """Said by `finish`, with the total in place of the line's `{}`, and the `first` place."""
+        """Count towards a line that `finish` logs, with the total in place of its `{}`."""
         if times:
             self._counts[line] += times
             self._first.setdefault(line, first and f" (first in {first})")
+
+    def leave_out(self, cause: str, place: str, times: int = 1) -> None:
+        """Count something that was not read. Past some dozens of places, only its cause is kept."""
+        key = f"{cause} ({place})"
+        is_named = key in self.left_out or len(self.left_out) < _MAX_PLACES
+        self.left_out[key if is_named else cause] += times
 
     def finish(self) -> None:
         for line, total in self._counts.items():

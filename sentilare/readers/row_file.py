@@ -9,16 +9,16 @@ from functools import cached_property
 from typing import Any, TextIO
 
 from sentilare.errors import SentilareError
-from sentilare.readers.fields import Fields, find_id_column, plain
+from sentilare.readers.fields import RATING, Fields, columns_named, find_id_column, plain
 from sentilare.readers.messages import CUT_OFF, TOO_LONG, BadRow, Notes
 from sentilare.readers.options import ReadOptions
 from sentilare.readers.sources import Source
 from sentilare.readers.values import MAX_TEXT_BYTES, to_name
 from sentilare.records import Rejected
 
-Row = tuple[int, Fields]
+NumberedRow = tuple[int, Fields]
 """The line on which a row starts, and its values by name. A plain tuple, for speed."""
-Rows = Iterator[Row | Rejected]
+Rows = Iterator[NumberedRow | Rejected]
 
 MAX_ROW_CHARS = 4 * MAX_TEXT_BYTES
 """Leaves room for a text of the greatest size with every letter written as a JSON escape."""
@@ -30,7 +30,7 @@ codecs.register_error("sentilare.mark", lambda error: (UNDECODABLE, error.end))
 
 @dataclass(kw_only=True)
 class RowFile:
-    """Its rows can be read only until the next file is asked for."""
+    """A file or a sheet, whose rows can be read only until the next one is asked for."""
 
     source: Source
     options: ReadOptions
@@ -113,6 +113,10 @@ class RowFile:
     def is_text_column(self, column: str) -> bool:
         return plain(column) in self.text_names
 
+    def rating_column(self, columns: tuple[str, ...]) -> str:
+        """Return the name of the one among `columns` that holds ratings, or an empty string."""
+        return next(iter(columns_named(columns, RATING, self.options.rating_field)), "")
+
     def rejected(self, line: int, fault: BadRow, fields: Fields | None = None) -> Rejected:
         column = find_id_column(tuple(fields or ()))
         row_id = to_name(fields[column]) if fields and column else None
@@ -122,6 +126,11 @@ class RowFile:
 
     def note(self, line: str) -> None:
         self.notes.say(f"{self.name}: {line}")
+
+    def leave_out(self, cause: str, line: str, times: int = 1) -> None:
+        """Count rows or columns that are not read, and log a line about them."""
+        self.notes.leave_out(cause, self.name, times)
+        self.note(line)
 
     @property
     def encoding_cause(self) -> str:

@@ -10,10 +10,11 @@ from sentilare.errors import SentilareError
 from sentilare.readers import formats
 from sentilare.readers.fields import Fields, Names, find_column, plain, vocabulary
 from sentilare.readers.files import InputFile, find_files
-from sentilare.readers.formats import imdb, nested
+from sentilare.readers.formats import doccano, imdb, nested
 from sentilare.readers.messages import BadRow, Notes, Unusable, printable, show, show_all
 from sentilare.readers.options import ReadOptions
 from sentilare.readers.row_file import MAX_ROW_CHARS, RowFile, Rows
+from sentilare.readers.skipping import review_column, skip
 from sentilare.readers.sources import Unpacker
 from sentilare.records import Rejected
 
@@ -51,6 +52,7 @@ class RowFiles:
             raise SentilareError(f"--encoding {show(options.encoding)}: {cause}") from error
         self.files, self.unpacker = find_files(inputs, exclude), Unpacker()
         self._inputs, self._text, self._labelled = inputs, text, labelled
+        self._text_fields = options.text_fields
         chosen = tuple(filter(None, (*options.named_columns, *columns)))
         self._row_file = partial(
             RowFile,
@@ -73,55 +75,97 @@ class RowFiles:
     def open(self, notes: Notes, only: InputFile | None = None) -> Iterator[RowFile]:
         """Yield all the files, or `only` those in one. The notes' counts are said at the end."""
         self._bytes_at_end_of_file = self.unpacker.bytes_read = 0
-        skipped, usable = [], False
-        for stored in [only] if only else self.files:
-            self._bytes_at_end_of_file += stored.size
-            for source in self.unpacker.sources(stored):
-                try:
-                    self._start(file := self._row_file(source=source, notes=notes))
-                except (Unusable, BadRow) as reason:
-                    if source.named or isinstance(reason, BadRow):
-                        raise SentilareError(f"{source.name}: {reason}") from None
-                    skipped.append(f"\n{source.name}: {reason}")
-                    notes.say(f"skipped {source.name}: {reason}")
-                else:
-                    usable = True
-                    yield file
-            self.unpacker.bytes_read = self._bytes_at_end_of_file
+        skipped: list[str] = []
+        members: list[RowFile] = []
+        unseen, usable = set(self._text_fields), False
+        for file in self._tables(notes, [only] if only else self.files):
+            sample: list[Fields] = []
+            try:
+                sample = self._first_rows(file)
+                is_member = self._labelled and doccano.is_export(file, sample)
+                sample = self._convert(file, sample)
+                unseen -= self._check_texts(file, sample)
+            except (Unusable, BadRow) as reason:
+                if file.source.named or isinstance(reason, BadRow):
+                    raise SentilareError(f"{file.name}: {reason}") from None
+                skip(file, str(reason), sample)
+                skipped.append(f"\n{file.name}: {reason}")
+                continue
+            usable = True
+            if is_member:
+                file.rows = iter(list(file.rows))
+                members.append(file)
+            else:
+                yield file
+        yield from doccano.merge_members(members)
         self._finished = True
         notes.finish()
+        place = printable(", ".join(self._inputs))
         if not usable and not only:
-            place = printable(", ".join(self._inputs))
             raise SentilareError(f"{place}: holds nothing to read{''.join(skipped[:5])}")
+        if unseen and not only:
+            raise SentilareError(f"{place}: has no column {show_all(unseen)}; check --text-field")
 
-    def _start(self, file: RowFile) -> None:
+    def _tables(self, notes: Notes, stored_files: Sequence[InputFile]) -> Iterator[RowFile]:
+        for stored in stored_files:
+            self._bytes_at_end_of_file += stored.size
+            for source in self.unpacker.sources(stored):
+                yield from formats.tables_in(self._row_file(source=source, notes=notes))
+            self.unpacker.bytes_read = self._bytes_at_end_of_file
+
+    def _first_rows(self, file: RowFile) -> list[Fields]:
         name, named = file.source.path.name, file.source.named
         if not named and (_PAPERWORK.fullmatch(name) or imdb.INDEX.fullmatch(name)):
             raise Unusable("is documentation or an index")
         sample = _set_rows(file, formats.read(file))
-        layout = formats.layout_of(file, sample)
-        if not layout and (rows := nested.unwrap(file, sample)):
-            layout = formats.layout_of(file, sample := _set_rows(file, rows))
-            file.one_row_a_line = False
-        if layout and (self._labelled or not nested.has_texts(file, sample)):
-            sample = _set_rows(file, converted(file, file.rows, partial(layout.convert, file)))
-            file.one_row_a_line = False
-        if nested.hides_fields(file, sample):
-            _set_rows(file, converted(file, file.rows, nested.flatten))
-            file.flattened = True
-        unread = list(file.columns)
-        for chosen in (file.options.text_fields or (None,)) if file.columns else ():
-            if (text := find_column(file.columns, self._text, chosen, "--text-field")) is None:
-                wanted = f"column {show(chosen)}" if chosen else "text column"
-                among = show_all(file.columns)
-                raise Unusable(f"has no {wanted} among {among}; name one with --text-field")
-            unread = [column for column in unread if column != text]
-        if titles := show_all(column for column in unread if _MORE_TEXT.fullmatch(plain(column))):
-            file.note(f"left {titles} unread; to read several columns, give --text-field for each")
         # Tips have a text, so only their name or their counts of praise give them away.
         is_tips = "compliment_count" in file.columns or "academic_dataset_tip" in file.name
         if is_tips and "stars" not in file.columns and not named:
             raise Unusable("holds Yelp's tips, which are not reviews")
+        return sample
+
+    def _convert(self, file: RowFile, sample: list[Fields]) -> list[Fields]:
+        """Unwrap, convert and flatten a file's rows as they need, and return the first."""
+        layout = formats.layout_of(file, sample)
+        if not layout and (rows := nested.unwrap(file, sample)):
+            layout = formats.layout_of(file, sample := _set_rows(file, rows))
+            file.one_row_a_line = False
+        if layout and (
+            self._labelled or not (layout.only_labels and nested.has_texts(file, sample))
+        ):
+            rows = converted(file, file.rows, partial(layout.convert, file))
+            sample = _set_rows(file, layout.tidy(file, rows))
+            file.one_row_a_line = False
+        if nested.hides_fields(file, sample):
+            sample = _set_rows(file, converted(file, file.rows, nested.flatten))
+            file.flattened = True
+        return sample
+
+    def _check_texts(self, file: RowFile, sample: list[Fields]) -> set[str]:
+        """Return those of the user's text fields that a file has.
+
+        Files of a folder may each have another of them, as long as no reviews stay unread.
+        """
+        if not file.columns:
+            return set(self._text_fields)
+        found = {
+            chosen: find_column(file.columns, self._text, chosen, "--text-field")
+            for chosen in self._text_fields or (None,)
+        }
+        unread = [column for column in file.columns if column not in found.values()]
+        if missing := [chosen for chosen, column in found.items() if column is None]:
+            others = [{column: row.get(column) for column in unread} for row in sample]
+            if file.source.named or len(missing) == len(found) or review_column(file, others):
+                wanted = f"column {show(missing[0])}" if missing[0] else "text column"
+                among = show_all(file.columns)
+                raise Unusable(f"has no {wanted} among {among}; name one with --text-field")
+        for column in unread:
+            is_empty = len(sample) < _ROWS_TO_SAMPLE and not any(row.get(column) for row in sample)
+            if _MORE_TEXT.fullmatch(plain(column)) and not is_empty:
+                cure = "to read several columns, give --text-field for each"
+                cause = f"column of text named {show(column)}"
+                file.leave_out(cause, f"left {show(column)} unread; {cure}")
+        return {chosen for chosen, column in found.items() if chosen and column is not None}
 
 
 def read_ahead(items: Iterator[_Item]) -> Iterator[_Item]:

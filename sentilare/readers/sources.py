@@ -60,7 +60,7 @@ class Source:
     named: bool
     """Whether the user named this very file, rather than a folder or archive that holds it."""
     sheet: str = ""
-    """The sheet that the user named, if this is a workbook."""
+    """In a workbook, the sheet that the user named, or the one that `stream` holds."""
 
     @cached_property
     def path(self) -> PurePosixPath:
@@ -90,7 +90,7 @@ class Unpacker:
 
 
 def content_hash(file: InputFile) -> str:
-    """Of its bytes as they are stored."""
+    """Hash the bytes of a file as they are stored."""
     with _reporting_damage(printable(file.name)), _open(file) as stored:
         return hashlib.file_digest(cast(io.BufferedReader, stored), xxh3_128).hexdigest()
 

@@ -7,9 +7,14 @@ from sentilare.readers.messages import BadRow, show
 from sentilare.readers.values import is_blank, mend, to_index
 from sentilare.records import Span
 
+OFFSETS = "offsets"
+"""The key by which an aspect says what its offsets count: `utf-16`, or LIKELY_UTF16."""
+LIKELY_UTF16 = "likely utf-16"
+"""doccano counts UTF-16 units, but scripts write its form with characters."""
+
 
 def read_span(text: str, fields: Fields, *, utf16: bool) -> Span:
-    """The span has no space at either end, since no model's answer has."""
+    """Read an aspect's span. It has no space at either end, since no model's answer has."""
     given = get(fields, TERM)
     term = None if is_blank(given) else mend(str(given)).strip()
     start, end = to_index(get(fields, START), "start"), to_index(get(fields, END), "end")
@@ -18,7 +23,14 @@ def read_span(text: str, fields: Fields, *, utf16: bool) -> Span:
     if start is None or end is None:
         raise BadRow("an aspect needs its term, or both start and end")
     in_units = _trimmed(text, _from_utf16(text, start), _from_utf16(text, end))
-    span = in_units if utf16 else _trimmed(text, start, end)
+    span = _trimmed(text, start, end)
+    if fields.get(OFFSETS) == LIKELY_UTF16 and not utf16:
+        fits_units = in_units and _is_whole(text, in_units)
+        utf16 = bool(
+            fits_units or span != Span(start, end) or not _is_whole(text, Span(start, end))
+        )
+    if utf16 or fields.get(OFFSETS) == "utf-16":
+        span = in_units
     if term:  # It shows what the offsets count.
         for reading in (span, in_units):
             if reading and text[reading.start : reading.end] == term:
@@ -35,7 +47,7 @@ def read_span(text: str, fields: Fields, *, utf16: bool) -> Span:
 
 
 def untrimmed(span: Span, text: str, fields: Fields) -> Span:
-    """With the spaces that the file's own offsets take in."""
+    """Widen a span by the spaces that the file's own offsets take in."""
     start, end = to_index(get(fields, START), "start"), to_index(get(fields, END), "end")
     if start is None or end is None or _trimmed(text, start, end) != span:
         return span
@@ -50,7 +62,7 @@ def _trimmed(text: str, start: int, end: int) -> Span | None:
 
 
 def _from_utf16(text: str, offset: int) -> int:
-    """JavaScript counts most emoji as two."""
+    """Turn an offset in UTF-16 units, in which most emoji count as two, into an index."""
     if text.isascii():
         return offset
     units = text[:offset].encode("utf-16-le")[: 2 * offset]

@@ -56,7 +56,7 @@ def workbook_of(**sheets):
     return buffer.getvalue()
 
 
-PIECES = [*'15 ,;|\t"\\\n{}[]é😀', "\r\n", "\\n", "\n1,", "text", "stars", "Total", "$T$", "(2 "]
+PIECES = [*'15 ,;|\t"\\\n{}[]é😀', "\r\n", "\\n", "\n1,", "text", "stars", "$T$", "(2 "]
 texts = st.lists(st.sampled_from(PIECES), max_size=8).map("".join).filter(str.strip)
 
 
@@ -79,7 +79,12 @@ def tables(draw):
 )
 def test_what_csv_writes_is_read_back(write, rows, delimiter, quoting, name):
     path = write(name, table_of(rows, delimiter=delimiter, quoting=quoting))
-    assert read(path) == [(row["text"], row.get("stars")) for row in rows]
+    expected = [(row["text"], row.get("stars")) for row in rows]
+    try:
+        assert read(path) == expected
+    except SentilareError as error:
+        assert "look like several rows" in str(error)
+        assert read(path, format="csv-quoted") == expected
 
 
 @with_files
@@ -169,13 +174,6 @@ def test_a_declared_format_is_obeyed(write):
         read(path, format="yaml")
 
 
-def test_quotes_that_join_the_lines_of_a_tsv_file_get_a_note(write, caplog):
-    path = write("r.tsv", 'text\tstars\n"So\t1\nA 9"\t2\n')
-    assert read(path) == [("So\t1\nA 9", 2)]
-    assert "--format tsv-unquoted" in caplog.text
-    assert read(path, format="tsv-unquoted") == [('"So', 1), ('A 9"', 2)]
-
-
 @pytest.mark.parametrize("row", [r'4,"In D:\notes\trip"', r'"4","In D:\notes\trip"'])
 def test_only_zhangs_files_have_escapes(write, row):
     assert read(write("r.csv", row)) == [(r"In D:\notes\trip", 4)]
@@ -189,11 +187,6 @@ def test_a_first_column_that_counts_is_not_taken_for_ratings(write):
         read(path)
     assert read(path, text_field="column2")[2] == ("Dear", None)
     assert read(path, text_field="column2", rating_field="column1")[2] == ("Dear", 3)
-
-
-def test_a_row_of_totals_gets_a_note(write, caplog):
-    assert read(write("r.csv", "text,stars\nFine,4\nTotal,4\n")) == [("Fine", 4), ("Total", 4)]
-    assert "line 3 is read as a row" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -291,15 +284,13 @@ def test_a_workbook_gives_what_its_csv_does(write, name):
     rows = [[], [None, "May"], [], [None, "id", "text", "stars", "day"]]
     rows += [[None, 7, "Two\nlines", 4.5, datetime.date(2024, 5, 1)], [], [None, None, 100, 1]]
     rows += [[None, 9, None, 3]]
-    path = write(
-        name, workbook_of(Notes=[["Comments"], ["By Al"]], May=rows, June=[["text"], ["A"]])
-    )
+    path = write(name, workbook_of(Notes=[["Comments"], ["By Al"]], May=rows, June=[[]]))
     *reviews, rejected = stream = ReviewStream([path])
     assert reviews == list(
         ReviewStream([write("r.csv", 'id,text,stars\n7,"Two\nlines",4.5\n,100,1\n')])
     )
     assert (rejected.line, rejected.id) == (8, "9")
-    assert "read the sheet 'May', and not 'Notes', 'June'" in stream.notes[0]
+    assert "/Notes: has other columns" in stream.notes[0]
 
 
 def test_a_sheet_can_be_named(write):

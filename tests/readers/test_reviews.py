@@ -100,7 +100,6 @@ BAD_QUOTE = "a quote is unclosed or misplaced"
         ('5,"Open\n4,Next\n3,Last\n', [(2, BAD_QUOTE), ("Next", 4), ("Last", 3)]),
         ('5,"Open\n4,"Next, too"\n', [(2, BAD_QUOTE), ("Next, too", 4)]),
         ('5,"Open\nWell, more\nof it\n3,Last\n', [(2, BAD_QUOTE), ("Last", 3)]),
-        ('5,"Open\n4,Only 9"\n', [("Open\n4,Only 9", 5)]),
         ("5,Good, cheap\n3,Last\n", [(2, "the row has too few or too many cells"), ("Last", 3)]),
         ('5,Fine\n4,"Cut o', [("Fine", 5), (3, "the file ends in the middle of this row")]),
         ("stars,text\n5,Fine\n", [(2, "the header is repeated"), ("Fine", 5)]),

@@ -5,7 +5,7 @@ so that STS-B's "CSV" is not read as CSV. Then its extension, and last whether i
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import NamedTuple
 
@@ -30,10 +30,11 @@ from sentilare.readers.formats import (
     sst,
     storycloze,
     stsb,
+    suggestions,
     text,
     zhang,
 )
-from sentilare.readers.messages import Unusable, show
+from sentilare.readers.messages import BadRow, Unusable, show
 from sentilare.readers.row_file import UNDECODABLE, RowFile, Rows
 from sentilare.readers.sources import WORKBOOK_SUFFIXES
 
@@ -51,11 +52,16 @@ class Layout(NamedTuple):
 
     convert: Callable[[RowFile, Fields], Fields]
     has_signature: Callable[[Fields], object]
+    only_labels: bool = True
+    """Whether its texts and ratings can be read without converting."""
+    tidy: Callable[[RowFile, Rows], Rows] = lambda file, rows: rows
+    """What is done to the converted rows as a whole."""
 
 
+_WORKBOOK = Format(excel.read, excel.has_signature, WORKBOOK_SUFFIXES)
 FORMATS: dict[str, Format | Layout] = {
     "parquet": Format(parquet.read, parquet.has_signature, (".parquet",)),
-    "xlsx": Format(excel.read, excel.has_signature, WORKBOOK_SUFFIXES),
+    "xlsx": _WORKBOOK,
     "semeval": Format(semeval.read, semeval.has_signature, (".xml",)),
     "imdb": Format(imdb.read, imdb.has_signature),
     "mr": Format(mr.read, mr.has_signature),
@@ -68,12 +74,15 @@ FORMATS: dict[str, Format | Layout] = {
     "pyabsa": Format(pyabsa.read, pyabsa.has_signature),
     "csv": Format(delimited.read, suffixes=(".csv", ".tsv", ".tab")),
     "tsv": Format(partial(delimited.read, separators="\t")),
-    "tsv-unquoted": Format(partial(delimited.read, separators="\t", quoted=False)),
+    "csv-quoted": Format(partial(delimited.read, quoting="trusted")),
+    "csv-unquoted": Format(partial(delimited.read, quoting="none")),
+    "tsv-unquoted": Format(partial(delimited.read, separators="\t", quoting="none")),
     "text": Format(text.read),
     "marked": Format(marked.read, suffixes=(".marked",)),
-    "labelstudio": Layout(labelstudio.convert, labelstudio.has_signature),
+    "labelstudio": Layout(labelstudio.convert, labelstudio.has_signature, False, labelstudio.tidy),
     "doccano": Layout(doccano.convert, doccano.has_signature),
     "setfit": Layout(setfit.convert, setfit.has_signature),
+    "suggestions": Layout(suggestions.convert, suggestions.has_signature, False),
     "sentihood": Layout(sentihood.convert, sentihood.has_signature),
     "storycloze": Layout(storycloze.convert, storycloze.has_signature),
 }
@@ -88,12 +97,23 @@ def declared(name: str | None) -> Format | Layout | None:
     return FORMATS[key] if key else None
 
 
+def _format_of(file: RowFile) -> Format | None:
+    if file.source.sheet:
+        return _WORKBOOK
+    if isinstance(chosen := declared(file.options.format), Format):
+        return chosen
+    formats = [entry for entry in FORMATS.values() if isinstance(entry, Format)]
+    by_suffix = (entry for entry in formats if file.source.path.suffix in entry.suffixes)
+    return next((entry for entry in formats if entry.has_signature(file)), next(by_suffix, None))
+
+
+def tables_in(file: RowFile) -> Iterable[RowFile]:
+    """Return the sheets of a workbook, or else the file itself."""
+    return excel.sheets(file) if _format_of(file) is _WORKBOOK else [file]
+
+
 def read(file: RowFile) -> Rows:
-    chosen, suffix = declared(file.options.format), file.source.path.suffix
-    if not isinstance(chosen, Format):
-        formats = [one for one in FORMATS.values() if isinstance(one, Format)]
-        chosen = next((one for one in formats if one.has_signature(file)), None)
-        chosen = chosen or next((one for one in formats if suffix in one.suffixes), None)
+    chosen, suffix = _format_of(file), file.source.path.suffix
     if chosen and chosen.read in (parquet.read, excel.read, semeval.read, imdb.read, mr.read):
         return chosen.read(file)  # These aren't lines of text in the user's encoding.
     if not file.source.head:
@@ -109,6 +129,11 @@ def read(file: RowFile) -> Rows:
     if suffix in _JSON_SUFFIXES or json_lines.fills_first_lines(file):
         return json_lines.read(file)
     if file.source.named or suffix == ".txt":
+        if delimited.has_column_of_numbers(file):
+            raise BadRow(
+                "looks like a table with no known header. Give --format csv and --text-field, "
+                "such as column2, or give --format text if each line is one text"
+            )
         return text.read(file)
     raise Unusable("is not JSON, CSV, Excel, Parquet or a .txt file")
 
@@ -116,8 +141,8 @@ def read(file: RowFile) -> Rows:
 def layout_of(file: RowFile, first_rows: list[Fields]) -> Layout | None:
     if isinstance(chosen := declared(file.options.format), Layout):
         return chosen
-    layouts = (one for one in FORMATS.values() if isinstance(one, Layout))
-    return next((one for one in layouts if any(map(one.has_signature, first_rows))), None)
+    layouts = (entry for entry in FORMATS.values() if isinstance(entry, Layout))
+    return next((entry for entry in layouts if any(map(entry.has_signature, first_rows))), None)
 
 
 def _is_binary(file: RowFile) -> bool:

@@ -5,10 +5,11 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
-from typing import Any
+from typing import Any, Literal
 
-from sentilare.readers.fields import RATING, columns_named
-from sentilare.readers.formats import table
+from sentilare.errors import SentilareError
+from sentilare.readers.formats import table, totals
+from sentilare.readers.formats.stray_quotes import StrayQuotes
 from sentilare.readers.formats.table import RECORDS_TO_SEARCH, Record
 from sentilare.readers.messages import CUT_OFF, TOO_LONG, WRONG_WIDTH, BadRow
 from sentilare.readers.row_file import MAX_ROW_CHARS, UNDECODABLE, RowFile, Rows
@@ -18,13 +19,14 @@ from sentilare.records import Rejected
 _SEPARATORS = "\t,;|"
 _BAD_QUOTE = "a quote is unclosed or misplaced"
 _RUNAWAY = "a quote is unclosed, or its text is over 1 MB"
-_MERGED = "quotes join lines in {} of the rows; if nothing is quoted, give --format tsv-unquoted"
 _RATED_COLUMNS = {2: ["rating", "text"], 3: ["rating", "title", "text"]}
+Quoting = Literal["checked", "trusted", "none"]
+"""Whether a cell of several lines is checked for swallowed rows, or no quote is special."""
 _Parsed = tuple[int, str, list[str] | BadRow]
 """A row's first line, as a number and as text, and its cells or its fault."""
 
 
-def read(file: RowFile, separators: str = _SEPARATORS, quoted: bool = True) -> Rows:
+def read(file: RowFile, separators: str = _SEPARATORS, quoting: Quoting = "checked") -> Rows:
     if not (records := _first_records(file, separators)):
         return iter(())
     if not table.names_positions(file) and (header := rated_rows_header(file)):
@@ -32,7 +34,7 @@ def read(file: RowFile, separators: str = _SEPARATORS, quoted: bool = True) -> R
         file.note(f"has no header; read as {', '.join(header.names)}{hint}")
     else:
         header = table.choose_header(file, records)
-    return read_below(file, header, quoted)
+    return totals.without_totals(file, read_below(file, header, quoting))
 
 
 def has_header(file: RowFile) -> bool:
@@ -48,6 +50,18 @@ def has_header(file: RowFile) -> bool:
     if known > 1 and any(map(file.is_text_column, header.names)):
         return is_first + header.heads_rows + (not header.padded) > 1
     return known > 0 and header.heads_rows and not header.padded
+
+
+def has_column_of_numbers(file: RowFile) -> bool:
+    """Say whether lines with no known header are evidently a table, and not prose.
+
+    Lines with tabs below a first line of words are left to the reader of plain text.
+    """
+    records = _first_records(file)[:10]
+    if len(records) < 3 or not all(row.heads_rows and not row.padded for row in records[:-1]):
+        return False
+    rows = (row.cells for row in records[records[0].separator != "\t" :])
+    return any(None not in map(to_number, column) for column in zip(*rows, strict=False))
 
 
 def _first_records(file: RowFile, separators: str = _SEPARATORS) -> list[Record]:
@@ -85,31 +99,31 @@ def rated_rows_header(file: RowFile, *, may_count: bool = False) -> Record | Non
     return first._replace(end=0, cells=names, padded=False) if names and has_texts else None
 
 
-def read_below(file: RowFile, header: Record, quoted: bool = True) -> Rows:
+def read_below(file: RowFile, header: Record, quoting: Quoting = "checked") -> Rows:
     """After a broken quote, the lines up to the next sound row count as part of that row."""
     file.columns = columns = tuple(header.names)
-    rating = next(iter(columns_named(columns, RATING, file.options.rating_field)), "")
+    rating = file.rating_column(columns)
     broken: Rejected | None = None
-    last: tuple[int, list[str]] = (0, [])
+    last: list[str] = []
 
     def is_rated(cells: list[str]) -> bool:
         value = dict(zip(columns, cells, strict=False)).get(rating) if rating else None
         return is_blank(value) or to_rating(value)[0] is not None
 
-    for number, line, cells in _parse(file, header, quoted):
+    for number, line, cells in _parse(file, header, quoting):
         opens = isinstance(cells, BadRow) and cells.cause in (_BAD_QUOTE, _RUNAWAY, TOO_LONG)
         if broken:
             if isinstance(cells, BadRow):
                 is_new = opens and line.count(header.separator) >= len(columns) - 1 > 0
             else:  # Where the ratings are unreadable anyway, waiting for one would skip them all.
-                is_new = is_rated(cells) or not is_rated(last[1])
+                is_new = is_rated(cells) or not is_rated(last)
             if not is_new:
                 broken = replace(broken, detail=f"it runs to line {number}")
                 continue
             yield broken
             broken = None
         if not isinstance(cells, BadRow):
-            last = number, cells
+            last = cells
             yield number, dict(zip(columns, cells, strict=False))
         elif opens:
             broken = file.rejected(number, cells)
@@ -117,10 +131,9 @@ def read_below(file: RowFile, header: Record, quoted: bool = True) -> Rows:
             yield file.rejected(number, cells)
     if broken:
         yield broken
-    table.note_totals(file, *last)
 
 
-def _parse(file: RowFile, header: Record, quoted: bool) -> Iterator[_Parsed]:
+def _parse(file: RowFile, header: Record, quoting: Quoting) -> Iterator[_Parsed]:
     """Of a row that `csv` refuses, only the first line is given up. The others are read again."""
     names, widths = header.names, range(len(header.names), len(header.cells) + 1)
     # A lone column needs no quotes around its commas, so it gets a separator that no text has.
@@ -149,7 +162,9 @@ def _parse(file: RowFile, header: Record, quoted: bool) -> Iterator[_Parsed]:
 
     csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARS))
     dialect: dict[str, Any] = {"delimiter": separator, "skipinitialspace": header.padded}
-    dialect["quoting"] = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+    dialect["quoting"] = csv.QUOTE_NONE if quoting == "none" else csv.QUOTE_MINIMAL
+    is_checked = quoting == "checked" and len(header.cells) > 1
+    stray_quotes = StrayQuotes(file.head, header)
     while True:
         try:
             for cells in csv.reader(iter(next_line, None), strict=True, **dialect):
@@ -164,11 +179,15 @@ def _parse(file: RowFile, header: Record, quoted: bool) -> Iterator[_Parsed]:
                     yield number, line, BadRow(CUT_OFF if ends_short else WRONG_WIDTH, detail)
                 elif cells == names and len(names) > 1:
                     yield number, line, BadRow("the header is repeated")
+                elif len(taken) > 1 and is_checked and stray_quotes.join_rows(cells):
+                    kind = "tsv" if separator == "\t" else "csv"
+                    raise SentilareError(
+                        f"{file.name}, lines {number} to {taken[-1][0]}: two quotes join what look "
+                        f"like several rows. If they are, delete the first quote, or give --format "
+                        f"{kind}-unquoted; if they are one text, give --format csv-quoted"
+                    )
                 else:
                     yield number, line, cells
-                    is_tsv = len(taken) > 1 and separator == "\t"
-                    if is_tsv and all(len(split(text)) in widths for _, text, _ in taken):
-                        file.notes.count(_MERGED, f"{file.name}, line {number}")
                 taken.clear()
             return
         except (csv.Error, BadRow) as error:

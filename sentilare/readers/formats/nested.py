@@ -5,7 +5,7 @@ from itertools import chain, count, islice
 from typing import Any
 
 from sentilare.readers.fields import Fields, find_id_column
-from sentilare.readers.messages import BadRow, Unusable, show, show_all
+from sentilare.readers.messages import BadRow, show, show_all
 from sentilare.readers.row_file import RowFile, Rows
 from sentilare.records import Rejected
 
@@ -42,7 +42,7 @@ def unwrap(file: RowFile, first_rows: list[Fields]) -> Rows | None:
     paths = {path: None for row in first_rows for path in _paths(file, row, is_alone, ())}
     if len(paths) > 1:
         names = show_all(".".join(path) for path in paths)
-        raise Unusable(f"holds texts under each of {names}; save the one you want by itself")
+        raise BadRow(f"holds texts under each of {names}; save the one you want by itself")
     return _rows_at(file, file.rows, *paths) if paths else None
 
 

@@ -25,9 +25,9 @@ def read(file: RowFile) -> Rows:
             paths = [column.path for column in stored.schema]  # A struct's are like review.text.
             used = {path.split(".")[0] for path in paths if file.count_known([path])}
             wanted = [name for name in names if name in used or file.count_known([name])]
-            for batch in stored.iter_batches(
-                _BATCH_ROWS, columns=wanted or names[:1], use_threads=False
-            ):
+            if not any(map(file.is_text_column, (*names, *paths))):
+                wanted = names  # They show whether it holds reviews under another name.
+            for batch in stored.iter_batches(_BATCH_ROWS, columns=wanted, use_threads=False):
                 for fields in batch.to_pylist():
                     number += 1
                     yield number, fields if number > 1 else dict.fromkeys(names) | fields

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from sentilare.readers.fields import plain
 from sentilare.readers.messages import BadRow, Unusable, show, show_all
 from sentilare.readers.row_file import RowFile
+from sentilare.readers.skipping import is_prose
 from sentilare.readers.values import to_number
 
 RECORDS_TO_SEARCH = 30
@@ -71,12 +72,14 @@ def choose_header(file: RowFile, records: Sequence[Record]) -> Record:
     first = records[0]
     if header := find_header(file, records):
         if header is not first:
-            file.note(f"skipped what is above the header, on line {header.start + 1}")
+            line = f"skipped what is above the header, on line {header.start + 1}"
+            file.leave_out("row above the header", line, records.index(header))
     elif names_positions(file):
         names = [f"column{number + 1}" for number in range(len(first.cells))]
         header = first._replace(end=0, cells=names, padded=False)
     elif to_number(first.cells[0]) is not None:
-        raise Unusable(
+        has_prose = any(is_prose(cell) for record in records for cell in record.cells)
+        raise (BadRow if has_prose else Unusable)(
             f"has no header, and no text column among {show_all(first.names)}. What is the first "
             "column? If it only numbers the rows, give --text-field column2; if it holds "
             "ratings, add --rating-field column1"
@@ -88,9 +91,3 @@ def choose_header(file: RowFile, records: Sequence[Record]) -> Record:
         if file.count_known([column]) and file.columns.count(column) > 1:
             raise BadRow(f"two columns are named {show(column)}; rename one")
     return header
-
-
-def note_totals(file: RowFile, line: int, cells: Sequence[str]) -> None:
-    """Called with the last row, which is read like any other."""
-    if re.match(r"\s*((grand |sub)?totals?|sum):?\t+\S", "\t".join(cells), re.IGNORECASE):
-        file.note(f"line {line} is read as a row; if it holds a spreadsheet's totals, delete it")

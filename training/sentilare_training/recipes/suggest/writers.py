@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from sentilare.readers.formats import marked
-from sentilare.readers.spans import mentions
+from sentilare.readers.spans import OFFSETS, mentions
 from sentilare.records import Aspect
-from sentilare_eval.report.text import inert
+from sentilare.spreadsheet import escape_formula, unescape_formula
 
 COLUMNS = ("text", "term", "polarity", "occurrence", "sentence_sentiment")
 _UNJUDGED = "neutral"  # A labelling tool's span must have some label.
@@ -22,7 +22,7 @@ class Suggestion(NamedTuple):
 
 
 def _table(suggestions: Sequence[Suggestion]) -> Iterator[Sequence[str | int | None]]:
-    """A row for each term. There are no offsets, which an edit of the term would make wrong."""
+    """Yield a row for each term, with no offsets, since an edit would make them wrong."""
     yield COLUMNS
     for text, sentiment, aspects in suggestions:
         if not aspects:
@@ -35,15 +35,10 @@ def _table(suggestions: Sequence[Suggestion]) -> Iterator[Sequence[str | int | N
 
 
 def write_csv(suggestions: Sequence[Suggestion], path: Path) -> None:
-    # Escaping would part a term from its sentence, and one that looks like a formula is no term.
-    plain = [
-        one._replace(aspects=[a for a in one.aspects if inert(a.term) == a.term])
-        for one in suggestions
-    ]
     with path.open("w", encoding="utf-8-sig", newline="") as file:
         csv.writer(file).writerows(
-            [inert(cell) if isinstance(cell, str) else cell for cell in row]
-            for row in _table(plain)
+            [escape_formula(cell) if isinstance(cell, str) else cell for cell in row]
+            for row in _table(suggestions)
         )
 
 
@@ -55,6 +50,8 @@ def write_workbook(suggestions: Sequence[Suggestion], path: Path) -> None:
     for row in _table(suggestions):
         sheet.append(row)
     for cell in (cell for row in sheet.rows for cell in row if isinstance(cell.value, str)):
+        if unescape_formula(cell.value) != cell.value:  # The reader would take it for guarded.
+            cell.value = escape_formula(cell.value)
         cell.data_type, cell.quotePrefix = "s", True  # Never a formula, even once it is edited.
     for column, width in zip("ABCDE", (110, 28, 12, 12, 20), strict=True):
         sheet.column_dimensions[column].width = width
@@ -64,35 +61,46 @@ def write_workbook(suggestions: Sequence[Suggestion], path: Path) -> None:
 
 def write_marked(suggestions: Sequence[Suggestion], path: Path) -> None:
     head = "# Model-labelled. + is positive, - negative and = neutral: - The [screen]- cracked.\n"
-    lines = (marked.line_of(*one) + "\n" for one in suggestions)
+    lines = (marked.line_of(*suggestion) + "\n" for suggestion in suggestions)
     path.write_text(head + "".join(lines), encoding="utf-8-sig")
 
 
 def write_labelstudio(suggestions: Sequence[Suggestion], path: Path) -> None:
-    """As predictions, so that a task counts only once someone has submitted it."""
+    """Write predictions, so that a task counts only once someone has submitted it.
 
-    def results(one: Suggestion) -> Iterator[dict[str, Any]]:
-        for number, aspect in enumerate(one.aspects):
+    Label Studio's offsets count characters, as ours do.
+    """
+
+    def results(suggestion: Suggestion) -> Iterator[dict[str, Any]]:
+        for number, aspect in enumerate(suggestion.aspects):
             value = {"start": aspect.start, "end": aspect.end, "text": aspect.term}
             value["labels"] = [aspect.polarity or _UNJUDGED]
             yield {"id": f"term{number}", "from_name": "label", "type": "labels", "value": value}
-        if one.sentiment:
-            value = {"choices": [one.sentiment]}
+        if suggestion.sentiment:
+            value = {"choices": [suggestion.sentiment]}
             yield {"id": "sentiment", "from_name": "sentiment", "type": "choices", "value": value}
 
     tasks = [
         {
-            "data": {"text": one.text},
-            "predictions": [{"result": [part | {"to_name": "text"} for part in results(one)]}],
+            "data": {"text": suggestion.text},
+            "predictions": [
+                {"result": [part | {"to_name": "text"} for part in results(suggestion)]}
+            ],
         }
-        for one in suggestions
+        for suggestion in suggestions
     ]
     path.write_text(json.dumps(tasks, indent=1) + "\n", encoding="utf-8")
 
 
 def write_doccano(suggestions: Sequence[Suggestion], path: Path) -> None:
+    """Write spans in UTF-16 units, as doccano counts. It exports the key that says so again."""
+
+    def span(text: str, aspect: Aspect) -> list[int | str]:
+        units = [len(text[:at].encode("utf-16-le")) // 2 for at in (aspect.start, aspect.end)]
+        return [*units, aspect.polarity or _UNJUDGED]
+
     rows = (
-        {"text": text, "label": [[a.start, a.end, a.polarity or _UNJUDGED] for a in aspects]}
+        {"text": text, "label": [span(text, aspect) for aspect in aspects], OFFSETS: "utf-16"}
         for text, _, aspects in suggestions
     )
     path.write_text("".join(json.dumps(row) + "\n" for row in rows), encoding="utf-8")
