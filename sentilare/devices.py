@@ -1,4 +1,4 @@
-"""Whether there is a GPU that torch can use, and if it cannot, why not.
+"""Finds out whether there is a GPU that torch can use, and if it cannot, why not.
 
 Torch says only that CUDA is unavailable, both without a GPU and with a driver that is too old for
 it. Asking the driver tells the two apart. Torch is imported only where a GPU is possible.
@@ -53,7 +53,7 @@ def gpu_state(index: int = 0) -> GpuState:
 
 
 def use_gpu() -> bool:
-    """For work that a CPU can do as well. An unusable GPU gives one warning."""
+    """Whether to use a GPU for work that a CPU can do too. An unusable GPU gives one warning."""
     state = gpu_state()
     if state.fault:
         _warn_once(state.fault)
@@ -61,7 +61,7 @@ def use_gpu() -> bool:
 
 
 def require_working_gpu(index: int = 0) -> bool:
-    """For training, which would take weeks on a CPU. False if there is no GPU at all."""
+    """Whether there is a GPU to train on. An unusable one is an error: a CPU could take weeks."""
     state = gpu_state(index)
     if state.fault:
         raise SentilareError(f"{state.fault}\nTo train on the CPU, add --ds-config cpu.")

@@ -1,4 +1,4 @@
-"""Texts to words with tags and polarities. Prep and prediction both annotate through here."""
+"""Turns texts into words with parts of speech and polarities, for prep and for prediction."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class Tagged:
-    """Several texts with the knowledge of their words."""
+    """Several texts, with each word's part of speech, lexicon entry and polarity."""
 
     texts: Sequence[str]
     words: Words
@@ -35,7 +35,7 @@ class Tagged:
     """OPEN marks a word that still waits for the encoder."""
 
     def by_sentence(self) -> "Tagged":
-        """The same words, with each sentence as a text of its own."""
+        """Return the same words, with each sentence as a text of its own."""
         words, spans = self.words, sentence_spans(self.words)
         shift = np.repeat(spans[:, 1], np.diff(words.sentence_bounds)).astype(np.int32)
         words = replace(
@@ -62,6 +62,8 @@ class Tagged:
 
 
 class Annotator:
+    """Annotates texts with one knowledge pack and one kind of attention."""
+
     def __init__(
         self,
         pack: Pack | None = None,
@@ -80,7 +82,7 @@ class Annotator:
     def matching(
         cls, identity: Identity, pack: Pack, owner: object, encoder: Path | None = None
     ) -> Self:
-        """The annotator that `owner`, a corpus or a model, was made with."""
+        """Recreate the annotator that `owner`, a corpus or a model, was made with."""
         annotator = cls(
             pack, identity.attention, fast=identity.fast, encoder=encoder, version=identity.version
         )
@@ -95,14 +97,14 @@ class Annotator:
         return self.resolve(self.tag(texts))
 
     def tag(self, texts: Sequence[str]) -> Tagged:
-        """The part that needs no encoder: split, tag and look up."""
+        """Split, tag and look up the words, which needs no sentence encoder."""
         words = split_words(texts, self.identity.version)
         pos = self._tagger.pos(words)
         entry = self.pack.lexicon.look_up(words, pos)
         return Tagged(texts=texts, words=words, pos=pos, entry=entry, polarity=self._signs[entry])
 
     def resolve(self, tagged: Tagged) -> Tagged:
-        """Give the open words their signs."""
+        """Run the sentence encoder to settle each polarity that `tag` left OPEN."""
         waiting = np.flatnonzero(tagged.polarity == OPEN)
         polarity = tagged.polarity.copy()  # Arrays that came through Ray are read-only.
         if len(waiting):

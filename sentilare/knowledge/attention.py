@@ -1,4 +1,4 @@
-"""Context-aware sentiment attention: from gloss similarities to a word's score."""
+"""Weighs a word's senses by how well their glosses match its sentence."""
 
 from fractions import Fraction
 
@@ -9,14 +9,14 @@ from sentilare.knowledge.identity import Attention
 
 
 def logit_terms(attention: Attention, rank: Array) -> tuple[Array, Array]:
-    """A sense's logit is `slope * cosine + offset`."""
+    """Return the slope and offset of each sense's logit, which is `slope * cosine + offset`."""
     if attention == "released":
         return 0.5 / rank, 0.5 / rank
     return 1 / rank, np.zeros(len(rank))
 
 
 def attention_weights(attention: Attention, cosine: Array, rank: Array, counts: Array) -> Array:
-    """The softmax over each word's senses. `counts` says how many senses each word has."""
+    """Take the softmax over each word's senses, of which `counts` gives the number."""
     slope, offset = logit_terms(attention, rank)
     weights: Array = np.exp(slope * cosine + offset)
     weights /= np.repeat(sum_by_word(weights, counts), counts)
@@ -28,6 +28,9 @@ def sum_by_word(values: Array, counts: Array) -> Array:
 
 
 def prior_sign(difference: Array, rank: Array) -> int:
-    """The context-free sign (section 4.7). In fractions, since many entries cancel exactly."""
+    """Return an entry's sign without any context (SentiLARE, section 4.7).
+
+    The sum is taken in fractions, since the senses of many entries cancel exactly.
+    """
     score = sum(map(Fraction, difference.tolist(), rank.tolist()))
     return (score > 0) - (score < 0)

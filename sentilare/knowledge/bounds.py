@@ -1,4 +1,4 @@
-"""Proofs that an entry has one sign in every context, so that it needs no encoder.
+"""Proves that a lexicon entry has the same sign in every context, and so needs no encoder.
 
 The sign of a word's score is that of `sum(scale * exp(slope * (gloss @ context)))` over its
 senses, and the context is a vector of length at most one. docs/method.md has the argument.
@@ -11,6 +11,7 @@ from sentilare.knowledge.attention import logit_terms
 from sentilare.knowledge.identity import Attention
 
 OPEN = 2
+"""Stands in for the polarity of a word whose sign depends on its sentence."""
 
 # Far above the rounding of float32 cosines, as a share of the terms' total size.
 _MARGIN = 1e-4
@@ -19,7 +20,7 @@ _MULTIPLIERS = np.geomspace(1e-5, 4, 200)
 
 
 def settled_sign(attention: Attention, difference: Array, rank: Array, glosses: Array) -> int:
-    """The sign that an entry with senses of both signs always has, or OPEN."""
+    """Return the sign that an entry with mixed senses provably always has, or else OPEN."""
     slope, offset = logit_terms(attention, rank)
     scale = difference * np.exp(offset)
     sign = 1 if scale.sum() > 0 else -1
@@ -28,9 +29,10 @@ def settled_sign(attention: Attention, difference: Array, rank: Array, glosses: 
 
 
 def usual_sign(attention: Attention, difference: Array, rank: Array, cosines: Array) -> int:
-    """For `--fast`, and no proof: the sign over sample contexts if it is steady, or OPEN.
+    """Return an entry's sign if it is steady over sample contexts, or else OPEN.
 
-    `cosines` has a row for each context and a column for each sense.
+    This is no proof, so only `--fast` uses it. `cosines` has a row for each context and a column
+    for each sense.
     """
     slope, offset = logit_terms(attention, rank)
     scores = np.exp(slope * cosines + offset) @ difference
@@ -39,7 +41,7 @@ def usual_sign(attention: Attention, difference: Array, rank: Array, cosines: Ar
 
 
 def lower_bound(scale: Array, slope: Array, glosses: Array) -> float:
-    """A number that the sum cannot fall below. `glosses` are unit vectors."""
+    """Bound an entry's score from below over all contexts. `glosses` are unit vectors."""
     each_at_its_worst = np.sum(scale * np.exp(-np.sign(scale) * slope))
     # Only the part of the context in the span of the glosses matters.
     left, singular, _ = np.linalg.svd(glosses.astype(np.float64), full_matrices=False)
@@ -50,7 +52,7 @@ def lower_bound(scale: Array, slope: Array, glosses: Array) -> float:
 
 
 def _worst_cosines(scale: Array, slope: Array, axes: Array) -> Array:
-    """A guess at the worst context. A poor guess loosens the bound, but leaves it true."""
+    """Guess the cosines in the worst context. A poor guess only makes the bound looser."""
     context = np.zeros(axes.shape[1])
     for _ in range(12):
         gradient = axes.T @ (scale * slope * np.exp(slope * (axes @ context)))
@@ -60,7 +62,7 @@ def _worst_cosines(scale: Array, slope: Array, axes: Array) -> Array:
 
 
 def _parabolas_below(scale: Array, slope: Array, touch: Array) -> tuple[Array, Array, Array]:
-    """Per term, the coefficients of a parabola in the cosine that lies below it on [-1, 1].
+    """Fit a parabola in the cosine below each term on [-1, 1], and return the coefficients.
 
     It is tangent at `touch` and meets the term again at one end. The gap is then a positive
     multiple of `scale * (cosine - touch)**2 * (cosine - end)`, which that end keeps from
@@ -74,7 +76,7 @@ def _parabolas_below(scale: Array, slope: Array, touch: Array) -> tuple[Array, A
 
 
 def _ball_minimum(linear: Array, square: Array) -> float:
-    """A lower bound on a quadratic over the unit ball: every Lagrange multiplier gives one."""
+    """Bound a quadratic from below on the unit ball, by the best of many Lagrange multipliers."""
     curvature, directions = np.linalg.eigh(square)
     multiplier = max(0.0, -curvature[0]) + _MULTIPLIERS
     depth = (directions.T @ linear) ** 2 / (4 * (curvature + multiplier[:, None]))

@@ -1,4 +1,4 @@
-"""The signs of open words, from their sentences."""
+"""Settles the sign of each open word, which depends on the sentence around it."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -33,6 +33,8 @@ _WORDS_BEFORE_GPU_INDEX = 100_000
 
 @dataclass(frozen=True, kw_only=True)
 class OpenWords:
+    """Words whose sign depends on their sentence, together with those sentences."""
+
     sentences: Sequence[str]
     """The distinct sentences that hold an open word."""
     sentence: Array
@@ -48,10 +50,12 @@ class OpenWords:
 class _Stage(NamedTuple):
     encode: Callable[[Sequence[str]], Array]
     margin: Array
-    """Per entry, how far from zero a score from these vectors must be to stand."""
+    """Per entry, how far from zero a score must be for its sign to be accepted."""
 
 
 class ContextScorer:
+    """Scores open words by comparing their sentence's vector with those of their glosses."""
+
     def __init__(
         self,
         pack: Pack,
@@ -66,14 +70,18 @@ class ContextScorer:
         self._words_scored = 0
 
     def signs(self, words: OpenWords) -> Array:
-        """With a screen, a sentence goes on to a dearer stage only while a sign in it is unsure."""
+        """Return each word's sign.
+
+        With a screen, cheap estimates come first, and a sentence goes on to a costlier encoder only
+        while one of its signs is unsure.
+        """
         scores, todo = np.zeros(len(words.entry)), np.arange(len(words.entry))
         for encode, margin in self._stages:
-            some = words.select(todo)
-            scores[todo] = self.scores(some, encode(some.sentences))
-            needed = margin[some.entry] * widening(some.sentences)[some.sentence]
+            pending = words.select(todo)
+            scores[todo] = self.scores(pending, encode(pending.sentences))
+            needed = margin[pending.entry] * widening(pending.sentences)[pending.sentence]
             unsure = np.abs(scores[todo]) < needed
-            todo = todo[np.isin(some.sentence, some.sentence[unsure])]
+            todo = todo[np.isin(pending.sentence, pending.sentence[unsure])]
             if not len(todo):
                 break
         self._consider_gpu_index(len(words.entry))
@@ -81,7 +89,7 @@ class ContextScorer:
         return signs
 
     def scores(self, words: OpenWords, contexts: Array) -> Array:
-        """Given a vector for each sentence."""
+        """Return each word's score, given a vector for each sentence."""
         scores = []
         for first in range(0, len(words.entry), _WORDS_A_STEP):
             part = slice(first, first + _WORDS_A_STEP)
@@ -91,7 +99,7 @@ class ContextScorer:
         return np.concatenate(scores)
 
     def weights(self, entries: Array, contexts: Array) -> Array:
-        """The attention on every sense of `entries`, joined, given a context vector for each."""
+        """Return the attention on all the senses of `entries`, given a context vector for each."""
         lexicon = self._pack.lexicon
         senses, counts = lexicon.senses_of(entries)
         glosses = self._index.vectors(lexicon.synset[senses])
@@ -121,7 +129,7 @@ class ContextScorer:
         return [_Stage(estimate, MARGIN * screen.deviation), *rough, last]
 
     def _consider_gpu_index(self, words: int) -> None:
-        """Once in a long run, and only after the encoder has shown that the GPU works."""
+        """Move the gloss index to the GPU once a run has proved long, if it is faster there."""
         before, self._words_scored = self._words_scored, self._words_scored + words
         is_due = before < _WORDS_BEFORE_GPU_INDEX <= self._words_scored
         if is_due and use_gpu() and gpu_is_quicker(self._pack.folder / GLOSS_INDEX):
@@ -129,7 +137,7 @@ class ContextScorer:
 
 
 def load_encoder(pack: Pack, source: str) -> SentenceEncoder | OnnxEncoder:
-    """The pack's encoder from `source`, in the form that is fastest on this machine."""
+    """Load the pack's encoder from `source`, in the form that is fastest on this machine."""
     encoder = SentenceEncoder(source) if use_gpu() else _cpu_encoder(pack, source)
     check_probe(encoder, pack.probe, source)
     return encoder

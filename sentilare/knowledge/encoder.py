@@ -1,4 +1,4 @@
-"""Sentence vectors from a sentence-transformers model, on a GPU when there is one."""
+"""Encodes sentences with a sentence-transformers model, on a GPU when there is one."""
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -25,12 +25,12 @@ CPU_BATCH_TOKENS, GPU_BATCH_TOKENS = 512, 32_768
 
 class Encoder(Protocol):
     def encode(self, sentences: Sequence[str]) -> Array:
-        """Unit vectors, in the order of `sentences`."""
+        """Return a unit vector for each sentence, in order."""
 
 
 class SentenceEncoder:
     def __init__(self, source: str, *, half: bool = True, device: str | None = None) -> None:
-        """`half` applies on a GPU only."""
+        """Load the model. On a GPU, `half` runs it in half precision."""
         from sentence_transformers import SentenceTransformer
 
         with quiet_loading(source, "sentence encoder"):
@@ -46,7 +46,7 @@ class SentenceEncoder:
             self.model.half()
 
     def encode(self, sentences: Sequence[str]) -> Array:
-        """A thread tokenises ahead of the device, whose vectors are fetched once, at the end."""
+        """Return a unit vector for each sentence. A thread tokenises ahead of the device."""
         import torch
         from sentence_transformers.util import batch_to_device
         from torch.nn.attention import SDPBackend, sdpa_kernel
@@ -69,7 +69,7 @@ class SentenceEncoder:
         return unit(vectors[np.argsort(np.concatenate(batches))])
 
     def plain_tokenizer(self) -> Tokenizer:
-        """One that cuts a sentence where the model does, and pads nothing."""
+        """Return a tokenizer that truncates where the model does, and adds no padding."""
         wrapped = self.model.tokenizer
         tokenizer = Tokenizer.from_str(wrapped.backend_tokenizer.to_str())
         tokenizer.no_padding()
@@ -89,11 +89,12 @@ class SentenceEncoder:
 
     @staticmethod
     def _likely_tokens(sentence: str) -> int:
-        """Counting them exactly would take as long as tokenising, on which a GPU already waits."""
+        """Estimate a sentence's length in tokens, since tokenising it twice would stall a GPU."""
         return 2 + len(sentence) // 8 + sentence.count(" ") * 2 // 3
 
 
 def check_probe(encoder: Encoder, expected: Sequence[float], name: str) -> None:
+    """Refuse an encoder that does not give the vector that a pack stored for PROBE."""
     vector = encoder.encode([PROBE])[0]
     if len(vector) != len(expected) or vector @ np.array(expected) < 0.9995:
         raise SentilareError(

@@ -1,4 +1,4 @@
-"""Why each word has its polarity: its senses, and the attention on them."""
+"""Explains each word's polarity by its senses and the attention on them."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,7 @@
-"""Gloss vectors in a FAISS index, fetched by synset: a top-k search would change the method."""
+"""Keeps gloss vectors in a FAISS index.
+
+They are fetched by synset, since a search for the nearest ones would change the paper's method.
+"""
 
 import subprocess
 import sys
@@ -15,7 +18,7 @@ _TRIAL_VECTORS = 10_000  # About the senses that scoring fetches at once.
 
 
 def write_gloss_index(path: Path, synsets: Array, vectors: Array) -> None:
-    """Half precision moves a cosine by about 1e-5, and lets the built-in pack fit in a wheel."""
+    """Store vectors in half precision, which halves the file and moves a cosine by about 1e-5."""
     storage = faiss.IndexScalarQuantizer(
         vectors.shape[1], faiss.ScalarQuantizer.QT_fp16, faiss.METRIC_INNER_PRODUCT
     )
@@ -25,7 +28,7 @@ def write_gloss_index(path: Path, synsets: Array, vectors: Array) -> None:
 
 
 def unit(vectors: Array) -> Array:
-    """Rows of length one. A zero row, such as a sentence with no known word, stays zero."""
+    """Scale rows to length one. A zero row, as of a sentence with no known word, stays zero."""
     vectors = vectors.astype(np.float32)
     scaled: Array = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
     return scaled
@@ -45,14 +48,14 @@ class GlossIndex:
         return vectors
 
     def move_to_gpu(self) -> None:
-        """FAISS aborts the process on a driver or card that it cannot use: ask `gpu_is_quicker`."""
+        """Move the index to the GPU. Ask `gpu_is_quicker` first: FAISS aborts on a bad driver."""
         self._resources = faiss.StandardGpuResources()
         self._resources.noTempMemory()  # Only searches use it, and the encoder needs the room.
         self._index = faiss.index_cpu_to_gpu(self._resources, 0, self._index)
 
 
 def gpu_is_quicker(path: Path) -> bool:
-    """Whether FAISS fetches faster from the GPU. It is tried in a process that may abort."""
+    """Test whether FAISS fetches faster from the GPU, in a child process since it may abort."""
     command = [sys.executable, "-P", "-m", __name__, str(path)]
     try:
         return not subprocess.run(command, capture_output=True, timeout=60, check=False).returncode

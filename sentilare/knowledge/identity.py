@@ -1,4 +1,4 @@
-"""What decides an annotation. Corpora and models record it, and never mix two."""
+"""Describes an annotator exactly, so that a corpus or a model never mixes the output of two."""
 
 from dataclasses import asdict, dataclass
 from typing import Literal
@@ -29,7 +29,7 @@ class Identity:
 
     @property
     def version(self) -> Version:
-        """Told by the tokenizer, since the fields are hashed into the names of stored shards."""
+        """The annotator's number. It is no field, since the fields name the stored shards."""
         return 1 if self.tokenizer == TOKENIZERS[1] else 2
 
     @property

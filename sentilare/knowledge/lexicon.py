@@ -1,4 +1,4 @@
-"""SentiWordNet in arrays. An entry is a lemma with a part of speech, and has senses."""
+"""Holds SentiWordNet in arrays. An entry is a lemma with a part of speech, and has senses."""
 
 import struct
 from dataclasses import dataclass
@@ -58,21 +58,21 @@ class Lexicon:
         return slice(self.sense_bounds[entry], self.sense_bounds[entry + 1])
 
     def senses_of(self, entries: Array) -> tuple[Array, Array]:
-        """The senses of all `entries`, joined, and how many each has."""
+        """Return the senses of all `entries` in one array, and how many each entry has."""
         counts = self.sense_bounds[entries + 1] - self.sense_bounds[entries]
         return ranges(self.sense_bounds[entries], counts), counts
 
     def lemma(self, word: str, pos: int) -> str:
-        """The shortest base form that WordNet lists, as NLTK's lemmatiser chooses it."""
+        """Return the shortest base form that WordNet lists, as NLTK's lemmatiser does."""
         entry = self.entries_of(word)[pos]
         return word.lower() if entry == NO_ENTRY else self.entries[entry][1:]
 
     def entries_of(self, word: str) -> tuple[int, ...]:
-        """For each part of speech, the word's entry or NO_ENTRY."""
+        """Return the word's entry, or NO_ENTRY, for each part of speech."""
         return _ENTRY_BY_POS.unpack(self._entries_by_form[word])
 
     def look_up(self, words: Words, pos: Array) -> Array:
-        """Each word's entry, or NO_ENTRY."""
+        """Return each word's entry, or NO_ENTRY."""
         packed = b"".join(map(self._entries_by_form.__getitem__, words.forms))
         entries: Array = np.frombuffer(packed, np.int32).reshape(-1, 5)[words.form, pos]
         return entries

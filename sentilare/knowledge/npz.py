@@ -1,4 +1,4 @@
-"""Dataclasses of arrays and string lists, stored without pickles."""
+"""Stores named arrays and lists of strings in an .npz file, without pickles."""
 
 from pathlib import Path
 from typing import Any

@@ -1,4 +1,4 @@
-"""A knowledge pack: the taggers, the lexicon and one encoder's gloss vectors, in a folder."""
+"""Opens a knowledge pack: a folder with the taggers, the lexicon and an encoder's gloss vectors."""
 
 import gzip
 import json
@@ -25,6 +25,8 @@ GLOSS_INDEX, GLOSS_TEXT, ENCODER = "glosses.faiss", "glosses.json.gz", "encoder"
 
 
 class Pack:
+    """A knowledge pack whose files have been verified. With no folder, it is the built-in one."""
+
     def __init__(self, folder: Path | str | None = None) -> None:
         self.folder = Path(folder or BUILT_IN).absolute()
         path = self.folder / HEADER
@@ -46,7 +48,7 @@ class Pack:
 
     @property
     def has_encoder(self) -> bool:
-        """A pack carries its encoder unless that came from the model hub."""
+        """Whether the pack holds its encoder, which it does unless that is from the model hub."""
         return any(name.startswith(f"{ENCODER}/") for name in self.digests)
 
     @property
@@ -108,7 +110,7 @@ class Pack:
         return Lexicon(**load_fields(self.folder / LEXICON))
 
     def signs(self, attention: Attention, fast: bool = False) -> Array:
-        """Per entry, its sign in every context or OPEN. A last zero serves NO_ENTRY.
+        """Return each entry's sign in every context, or OPEN. A last zero serves NO_ENTRY.
 
         `fast` also fixes the signs that are merely steady, which stands in for a screen.
         """
@@ -117,7 +119,7 @@ class Pack:
 
     @cached_property
     def gloss_text(self) -> list[str] | None:
-        """Per synset. The built-in pack has none."""
+        """Each synset's gloss, or None for a pack without them, such as the built-in one."""
         if GLOSS_TEXT not in self.digests:
             return None
         glosses: list[str] = json.loads(gzip.decompress((self.folder / GLOSS_TEXT).read_bytes()))

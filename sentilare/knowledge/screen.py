@@ -1,4 +1,4 @@
-"""Annotator 2's `--fast`: find the open words that are close to changing sign, with no encoder.
+"""Estimates open words' scores without the encoder, for annotator 2's `--fast`.
 
 A sentence's vector is estimated from the mean of its tokens' input embeddings, by a ridge
 regression. Only a sentence in which that puts some word's score near zero is then encoded.
@@ -13,15 +13,18 @@ from tokenizers import Tokenizer
 
 from sentilare.arrays import Array
 
-# How near zero a score may be and still stand, in deviations of the estimate's error: from the
-# estimate itself, and from the 8-bit encoder, whose error is about a seventh of that.
+# How far from zero a score must be for its sign to be accepted, in deviations of the estimate's
+# error. The 8-bit encoder's error is about a seventh of that, and so is its margin.
 MARGIN, INT8_MARGIN = 2.25, 0.35
 
 _USUAL_CHARACTERS = 130
 
 
 def widening(sentences: Sequence[str]) -> Array:
-    """Of each one's margins. A short sentence is estimated worse, and is cheap to encode."""
+    """Return the factor by which each sentence's margins are widened.
+
+    A short sentence is estimated worse, and is cheap to encode.
+    """
     lengths = np.array(list(map(len, sentences)))
     factors: Array = np.maximum(1, _USUAL_CHARACTERS / lengths) ** 0.25
     return factors
@@ -32,7 +35,7 @@ class InputEmbeddings(NamedTuple):
     table: Array
 
     def means(self, sentences: Sequence[str]) -> Array:
-        """Per sentence, the mean over its tokens, and then a one for the regression's intercept."""
+        """Average each sentence's token embeddings, and append a 1 for the intercept."""
         means = np.ones((len(sentences), self.table.shape[1] + 1), np.float32)
         for mean, encoding in zip(means, self.tokenizer.encode_batch_fast(sentences), strict=True):
             mean[:-1] = self.table.take(encoding.ids, axis=0).sum(axis=0) / len(encoding)
@@ -42,9 +45,9 @@ class InputEmbeddings(NamedTuple):
 @dataclass(frozen=True, kw_only=True)
 class Screen:
     regression: Array
-    """From `InputEmbeddings.means` to a sentence's vector."""
+    """The matrix that maps `InputEmbeddings.means` to a sentence's vector."""
     deviation: Array
-    """Per entry, of the error in a score from such a vector. For one attention."""
+    """Per entry, the standard deviation of an estimated score's error, under one attention."""
 
     def estimate(self, embeddings: InputEmbeddings, sentences: Sequence[str]) -> Array:
         vectors: Array = embeddings.means(sentences) @ self.regression

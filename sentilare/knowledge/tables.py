@@ -1,4 +1,4 @@
-"""Knowledge as Arrow columns, which is how a corpus stores it and how models take it in."""
+"""Turns annotations into the Arrow columns that a corpus stores and that models take in."""
 
 from collections.abc import Sequence
 
@@ -38,25 +38,25 @@ def knowledge_table(annotator: Annotator, texts: Sequence[str]) -> pa.Table:
 
 
 def tagged_table(tagged: Tagged) -> pa.Table:
-    """The normalised texts with the corpus's columns of knowledge."""
+    """Make a table of the normalised texts and their columns of knowledge."""
     storable = pa.array(map(normalize, tagged.texts), pa.string())
     return pa.table({"text": storable, **knowledge_columns(tagged)})
 
 
 def annotations_table(annotations: Sequence[Annotation]) -> pa.Table:
     columns = {
-        "text": [normalize(one.text) for one in annotations],
-        "word_start": [[word.start for word in one.words] for one in annotations],
-        "word_end": [[word.end for word in one.words] for one in annotations],
-        "sentence_start": [one.sentence_start for one in annotations],
-        "pos": [[POS_NAMES.index(word.pos) for word in one.words] for one in annotations],
-        "polarity": [[word.polarity for word in one.words] for one in annotations],
+        "text": [normalize(row.text) for row in annotations],
+        "word_start": [[word.start for word in row.words] for row in annotations],
+        "word_end": [[word.end for word in row.words] for row in annotations],
+        "sentence_start": [row.sentence_start for row in annotations],
+        "pos": [[POS_NAMES.index(word.pos) for word in row.words] for row in annotations],
+        "polarity": [[word.polarity for word in row.words] for row in annotations],
     }
     return pa.table(columns, schema=pa.schema({"text": pa.string(), **KNOWLEDGE_COLUMNS}))
 
 
 def flat(table: pa.Table, column: str) -> Array:
-    """The values of a column of lists, joined."""
+    """Join the values of a column of lists into one array."""
     values: Array = table[column].combine_chunks().flatten().to_numpy()
     return values
 

@@ -1,4 +1,4 @@
-"""A greedy linear part-of-speech tagger, evaluated in arrays for many sentences at once.
+"""Tags parts of speech with a greedy linear model, in arrays for many sentences at once.
 
 Annotator 1 runs it with NLTK's features and weights, and annotator 2 with our own.
 """
@@ -53,8 +53,12 @@ class TaggerModel:
 
 
 class Tagger:
-    """Each trait's values are numbered, and a form's record holds its numbers. Tables then lead
-    from a number to the weight row of each feature. Number 0 and row 0 stand for the unseen."""
+    """Tags words with a `TaggerModel`.
+
+    A trait is a property of a word, such as its suffix. Each trait's values are numbered, and a
+    word form's record holds its numbers. Tables then map a number to the weight row of each
+    feature. Number 0 and row 0 stand for a value that training never saw.
+    """
 
     def __init__(self, model: TaggerModel, features: Features) -> None:
         self.tags, self._features = model.tags, features
@@ -75,12 +79,12 @@ class Tagger:
         self._edges = b"".join(self._record(edge, is_edge=True) for edge in BEFORE + AFTER)
 
     def pos(self, words: Words) -> Array:
-        """Each word's part of speech, of our five."""
+        """Return each word's coarse part of speech, as an index into POS_NAMES."""
         pos: Array = self._pos[self.penn_tags(words)]
         return pos
 
     def penn_tags(self, words: Words) -> Array:
-        """Each word's index in `tags`."""
+        """Return each word's Penn Treebank tag, as an index into `tags`."""
         records, form, slots, tags = self._lay_out(words)
         by_neighbour = self._scores_by_neighbour(records)
         unknown = tags[slots] < 0
@@ -101,7 +105,7 @@ class Tagger:
         return penn
 
     def feature_rows(self, words: Words, right_tags: Array) -> Array:
-        """For training: each word's weight rows, had the words before it been tagged right."""
+        """Return each word's weight rows for training, given the right tags before it."""
         records, form, slots, tags = self._lay_out(words)
         tags[slots] = right_tags
         return np.column_stack(
@@ -116,7 +120,10 @@ class Tagger:
         )
 
     def _lay_out(self, words: Words) -> tuple[Array, Array, Array, Array]:
-        """The records, each slot's record, each word's slot, and the slots' tags so far."""
+        """Put the words into slots, with edge marks around each sentence.
+
+        Returns the forms' records, each slot's record, each word's slot, and the slots' fixed tags.
+        """
         packed = self._edges + b"".join(map(self._records.__getitem__, words.forms))
         records = np.frombuffer(packed, np.int32).reshape(len(words.forms) + 4, -1)
         form, slots = _with_sentence_edges(words)
@@ -126,7 +133,7 @@ class Tagger:
         return records, form, slots, tags
 
     def _scores_by_neighbour(self, records: Array) -> dict[int, Array]:
-        """What each form adds to the scores of a word, by its distance from that word."""
+        """Compute what each form adds to the scores of a word, by its distance from that word."""
         shape = len(records), len(self.tags)
         tables: dict[int, Array] = defaultdict(lambda: np.zeros(shape, np.int32))
         for prefix, trait, neighbour in self._features.templates:
@@ -146,7 +153,10 @@ class Tagger:
         return [numbers.setdefault(value, len(numbers) + 1) for value in values]
 
     def _tabulate(self, rows: dict[str, int], history: list[str]) -> dict[str, Array]:
-        """By template, the weight row of each number, and in a pairing of each previous tag."""
+        """Make a table for each template, from a trait's number to the feature's weight row.
+
+        A pairing's table has a column for each previous tag.
+        """
         templates = self._features.templates + self._features.pairings
         named = re.compile("|".join(re.escape(f"{template.prefix} ") for template in templates))
         found: dict[str, dict[str, int]] = defaultdict(dict)
@@ -178,7 +188,7 @@ def history_features(previous: str, before: str) -> list[str]:
 
 
 def _with_sentence_edges(words: Words) -> tuple[Array, Array]:
-    """Record numbers with two edge marks on each side of a sentence, and each word's slot."""
+    """Pad each sentence with two edge marks a side. Return slots' records, and words' slots."""
     lengths = np.diff(words.sentence_bounds)
     slots = np.arange(len(words.form)) + 4 * group_of(lengths) + 2
     form = np.empty(len(slots) + 4 * len(lengths), np.int64)

@@ -1,4 +1,4 @@
-"""What each annotator's tagger knows of a word. All of it is worked out once for each form."""
+"""Defines the features of each annotator's tagger, which are computed once for each word form."""
 
 from functools import lru_cache
 from typing import NamedTuple, Protocol
@@ -10,8 +10,8 @@ from sentilare.knowledge.lexicon import NO_ENTRY, WORDNET_POS, Lexicon
 _ZEROS = str.maketrans("123456789", "0" * 9)
 
 
-class Template(NamedTuple):
-    """A feature's name is `prefix`, a space, and the value of one trait of one word."""
+class FeatureTemplate(NamedTuple):
+    """A family of features, each named by `prefix`, a space, and the value of a word's trait."""
 
     prefix: str
     trait: int
@@ -21,30 +21,32 @@ class Template(NamedTuple):
 
 class Features(Protocol):
     @property
-    def templates(self) -> tuple[Template, ...]: ...
+    def templates(self) -> tuple[FeatureTemplate, ...]: ...
 
     @property
-    def pairings(self) -> tuple[Template, ...]:
-        """In these features' names, the previous tag stands before the value."""
+    def pairings(self) -> tuple[FeatureTemplate, ...]:
+        """The templates that pair a value with the previous tag, which their names put first."""
 
     def traits(self, form: str, is_edge: bool) -> tuple[str, ...]:
-        """The first is the form's spelling in the list of words that always take one tag."""
+        """Return a form's traits, of which the first is its key in `TaggerModel.known_words`."""
 
 
 class NltkFeatures:
+    """The features of annotator 1, which are those of NLTK's perceptron tagger."""
+
     _, WORD, WORD_SUFFIX, SUFFIX, INITIAL = range(5)
     templates = (
-        Template("i suffix", SUFFIX),
-        Template("i pref1", INITIAL),
-        Template("i word", WORD),
-        Template("i-1 word", WORD, -1),
-        Template("i-2 word", WORD, -2),
-        Template("i+1 word", WORD, 1),
-        Template("i+2 word", WORD, 2),
-        Template("i-1 suffix", WORD_SUFFIX, -1),
-        Template("i+1 suffix", WORD_SUFFIX, 1),
+        FeatureTemplate("i suffix", SUFFIX),
+        FeatureTemplate("i pref1", INITIAL),
+        FeatureTemplate("i word", WORD),
+        FeatureTemplate("i-1 word", WORD, -1),
+        FeatureTemplate("i-2 word", WORD, -2),
+        FeatureTemplate("i+1 word", WORD, 1),
+        FeatureTemplate("i+2 word", WORD, 2),
+        FeatureTemplate("i-1 suffix", WORD_SUFFIX, -1),
+        FeatureTemplate("i+1 suffix", WORD_SUFFIX, 1),
     )
-    pairings = (Template("i-1 tag+i word", WORD),)
+    pairings = (FeatureTemplate("i-1 tag+i word", WORD),)
 
     def traits(self, form: str, is_edge: bool) -> tuple[str, ...]:
         simple = form if is_edge else _simplify(form)
@@ -52,7 +54,7 @@ class NltkFeatures:
 
 
 def _simplify(form: str) -> str:
-    """The word as NLTK's context features know it."""
+    """Normalise a word as NLTK does for its context features."""
     if "-" in form and not form.startswith("-"):
         return "!HYPHEN"
     if form[0].isdigit():
@@ -61,31 +63,34 @@ def _simplify(form: str) -> str:
 
 
 class ReviewFeatures:
-    """Capitals count only in a word's shape, and WordNet speaks for words that training lacked."""
+    """The features of annotator 2, which ignore case except in a word's shape.
+
+    The parts of speech that WordNet lists help with words that training never saw.
+    """
 
     WORD, SUFFIX1, SUFFIX3, SUFFIX4, PREFIX, SHAPE, SENSES, KINDS, WITH_SHAPE, WITH_END = range(10)
     templates = (
-        Template("word", WORD),
-        Template("suffix1", SUFFIX1),
-        Template("suffix3", SUFFIX3),
-        Template("suffix4", SUFFIX4),
-        Template("prefix", PREFIX),
-        Template("shape", SHAPE),
-        Template("senses", SENSES),
-        Template("kinds+shape", WITH_SHAPE),
-        Template("kinds+suffix", WITH_END),
-        Template("-1 word", WORD, -1),
-        Template("-1 suffix", SUFFIX3, -1),
-        Template("-1 shape", SHAPE, -1),
-        Template("-2 word", WORD, -2),
-        Template("+1 word", WORD, 1),
-        Template("+1 suffix", SUFFIX3, 1),
-        Template("+1 shape", SHAPE, 1),
-        Template("+1 kinds", KINDS, 1),
-        Template("+2 word", WORD, 2),
-        Template("+2 kinds", KINDS, 2),
+        FeatureTemplate("word", WORD),
+        FeatureTemplate("suffix1", SUFFIX1),
+        FeatureTemplate("suffix3", SUFFIX3),
+        FeatureTemplate("suffix4", SUFFIX4),
+        FeatureTemplate("prefix", PREFIX),
+        FeatureTemplate("shape", SHAPE),
+        FeatureTemplate("senses", SENSES),
+        FeatureTemplate("kinds+shape", WITH_SHAPE),
+        FeatureTemplate("kinds+suffix", WITH_END),
+        FeatureTemplate("-1 word", WORD, -1),
+        FeatureTemplate("-1 suffix", SUFFIX3, -1),
+        FeatureTemplate("-1 shape", SHAPE, -1),
+        FeatureTemplate("-2 word", WORD, -2),
+        FeatureTemplate("+1 word", WORD, 1),
+        FeatureTemplate("+1 suffix", SUFFIX3, 1),
+        FeatureTemplate("+1 shape", SHAPE, 1),
+        FeatureTemplate("+1 kinds", KINDS, 1),
+        FeatureTemplate("+2 word", WORD, 2),
+        FeatureTemplate("+2 kinds", KINDS, 2),
     )
-    pairings = (Template("tag+word", WORD), Template("tag+kinds", KINDS))
+    pairings = (FeatureTemplate("tag+word", WORD), FeatureTemplate("tag+kinds", KINDS))
 
     def __init__(self, lexicon: Lexicon) -> None:
         self._entries_of = lexicon.entries_of
@@ -107,7 +112,11 @@ class ReviewFeatures:
 
 @lru_cache(maxsize=4096)
 def _summary(*senses: int) -> tuple[str, str]:
-    """By part of speech: roughly how many senses a word has; and where most, and where any."""
+    """Describe a word's sense counts by part of speech, as two traits.
+
+    The first gives each count's rough size. The second says which count is largest, and which are
+    above zero.
+    """
     most = WORDNET_POS[senses.index(max(senses))]
     sizes = "".join(str(count.bit_length()) for count in senses)
     return sizes, most + "".join(str(min(count, 1)) for count in senses)

@@ -1,4 +1,4 @@
-"""GloVe files, and the sentence encoder that averages them (SentiLARE, appendix C)."""
+"""Reads GloVe files, and makes a sentence encoder that averages them (SentiLARE, appendix C)."""
 
 import gzip
 import io
@@ -18,7 +18,7 @@ _UNKNOWN = "[UNK]"
 
 
 def read_word_vectors(path: Path) -> Iterator[tuple[str, Array]]:
-    """Each word with its vector, in the file's order, from text, gzip or the official zip."""
+    """Yield each word with its vector, in the file's order, from text, gzip or the official zip."""
     width, number = 0, 0
     try:
         with _open(path) as lines:
@@ -57,7 +57,7 @@ def _open(path: Path) -> Iterator[TextIO]:
 def lower_case_vectors(
     path: Path, limit: float = math.inf, wanted: Container[str] = ()
 ) -> dict[str, Array]:
-    """The first `limit` words, and any later one that is `wanted`."""
+    """Read the vectors of the first `limit` words and of any `wanted` one, by lower-case word."""
     vectors: dict[str, Array] = {}
     for word, vector in read_word_vectors(path):
         lower = word.lower()

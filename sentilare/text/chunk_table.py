@@ -1,4 +1,7 @@
-"""The chunks seen so far, with their words. Python splits each once, and arrays do the rest."""
+"""Caches the words of each chunk, which is a run of text without white space.
+
+Python splits each distinct chunk once, and array look-ups serve its later occurrences.
+"""
 
 from array import array
 from collections.abc import Callable
@@ -14,6 +17,8 @@ _MAX_CHUNKS, _MAX_CHARACTERS = 300_000, 4_000_000
 
 
 class ChunkWords(NamedTuple):
+    """The words of a list of chunks, in order."""
+
     forms: list[str]
     form: Array
     """Per word, its index in `forms`."""
@@ -23,6 +28,8 @@ class ChunkWords(NamedTuple):
 
 
 class ChunkTable(dict[str, int]):
+    """Numbers each chunk on first sight, and keeps its words in flat arrays."""
+
     def __init__(self, split_chunk: Callable[[str], Chunk]) -> None:
         self._split_chunk = split_chunk
         self._characters = 0

@@ -1,7 +1,8 @@
-"""A review as its reader saw it: no markup, and emoji apart from words.
+"""Removes markup from a review, and puts a space between an emoji and a word.
 
-Annotator 2 splits this text, and its models read it. What is stored and reported is the original,
-so every change is recorded, and spans are mapped back. Part of that annotator's identity.
+Annotator 2 splits the cleaned text, and its models read it. The original is what gets stored and
+reported, so every edit is recorded, and spans are mapped back. Stored corpora and models depend on
+these rules, so a change needs a new annotator.
 """
 
 import html
@@ -47,14 +48,14 @@ _IN_PLACE_OF = {
 
 
 def normalize(text: str) -> str:
-    """Straighten apostrophes and mend lone surrogates. Offsets stay as they are."""
+    """Straighten apostrophes and replace lone surrogates, without changing any offset."""
     if text.isascii():
         return text
     return _SURROGATES.sub("\ufffd", APOSTROPHES.sub("'", text))
 
 
 class Cleaned:
-    """Several texts after cleaning, with the way back to their original offsets."""
+    """Cleans several texts, and maps offsets in the results back to the originals."""
 
     def __init__(self, texts: Sequence[str]) -> None:
         self._origins = _origins(texts)
@@ -62,8 +63,10 @@ class Cleaned:
         self.texts, self._spaces = _edit(plain, _emoji_edits)
 
     def original_spans(self, row: Array, start: Array, end: Array) -> tuple[Array, Array]:
-        """Where spans of `texts[row]` came from. An entity is taken whole, and a tag at either
-        end is left out."""
+        """Map spans of the cleaned `texts[row]` to spans of the original texts.
+
+        An HTML entity is taken whole, and a tag at either end is left out.
+        """
         if len(self._markup) == len(self._spaces) == 1:
             return start, end
         origin = _origins(self.texts)[row]
@@ -96,7 +99,7 @@ def _replacement(match: re.Match[str]) -> str | None:
 
 
 def _emoji_edits(text: str) -> _Edits:
-    """WordPiece makes one unknown token of a word and the emoji that touches it."""
+    """Put spaces around emoji, or WordPiece makes one unknown token of a word and its emoji."""
     if text.isascii():
         return []
     edges = {edge for match in EMOJI_RUN.finditer(text) for edge in match.span()}
@@ -108,7 +111,10 @@ def _emoji_edits(text: str) -> _Edits:
 
 
 def _edit(texts: list[str], find: Callable[[str], _Edits]) -> tuple[list[str], Array]:
-    """The new texts, and each edit's new and old span, on one axis for all texts."""
+    """Apply the edits, and return the new texts with each edit's new and old span.
+
+    The spans are offsets into all the texts joined by one character.
+    """
     results, spans = [], [(-1, -1, -1, -1)]
     origin = growth = 0
     for text in texts:
@@ -125,7 +131,7 @@ def _edit(texts: list[str], find: Callable[[str], _Edits]) -> tuple[list[str], A
 
 
 def _source(edits: Array, position: Array) -> tuple[Array, Array]:
-    """The old span of the character at each new position."""
+    """Return the span, before the edits, of the character at each position after them."""
     _, new_end, old_start, old_end = edits[np.searchsorted(edits[:, 0], position, "right") - 1].T
     inside, kept = position < new_end, position + old_end - new_end
     return np.where(inside, old_start, kept), np.where(inside, old_end, kept + 1)

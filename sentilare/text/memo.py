@@ -1,4 +1,4 @@
-"""A cache for the work that is done once for each distinct word."""
+"""Caches work that is done once for each distinct word."""
 
 from collections.abc import Callable
 from typing import TypeVar
@@ -10,7 +10,10 @@ MAX_KEY_LENGTH = 40
 
 
 class Memo(dict[str, Value]):
-    """Unlike `lru_cache` it is bounded in bytes: a "word" can be a megabyte without a space."""
+    """A dict that computes missing values, and limits both the number and the length of its keys.
+
+    `lru_cache` limits only the number, and a "word" can be a megabyte without a space.
+    """
 
     def __init__(self, compute: Callable[[str], Value]) -> None:
         self._compute = compute

@@ -1,4 +1,7 @@
-"""Annotator 2's sentences, from the words' marks and the line breaks. Part of its identity."""
+"""Finds where annotator 2's sentences end, from the words' marks and the line breaks.
+
+Stored corpora and models depend on these rules, so a change needs a new annotator.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -10,7 +13,7 @@ from sentilare.arrays import Array
 from sentilare.text.review_words import HAS_CONTENT, LEVEL_BITS, TRAILS
 
 _LIST_ITEM = re.compile(r"""[^\w\s"'“(\[$£€₹]|\(?\d{1,2}[.)](?!\d)|\(?[a-z]\)""")
-# No sentence ends in one of the first. Few end in one of the second, or begin with one of the last.
+# Words that suggest that a sentence continues across a line break.
 _NEVER_LAST = {"a", "an", "the", "and", "or", "but", "my", "our", "your", "their", "than", "&"}
 _SELDOM_LAST = {
     *("of", "to", "in", "on", "at", "for", "with", "from", "by", "as", "that", "which", "because"),
@@ -22,9 +25,12 @@ _WRAP_WIDTHS = range(30, 133)
 
 
 def sentence_ends(marks: Array, line_ends: Array, text_bounds: Array) -> Array:
-    """The index just past each word that ends a sentence. `line_ends` are such indices too."""
+    """Return the index just past each word that ends a sentence.
+
+    `line_ends` has the same kind of index for each line break that ends one.
+    """
     opens, ends = marks & (1 << LEVEL_BITS) - 1, (marks & ~HAS_CONTENT) >> LEVEL_BITS
-    # A word speaks for the stops, closing quotes and emoji that trail it.
+    # A word is judged together with the stops, closing quotes and emoji that follow it.
     leads = np.flatnonzero(opens != TRAILS)
     stops = (
         leads[1:][np.minimum.reduceat(ends, leads)[:-1] <= opens[leads[1:]]]
@@ -42,7 +48,7 @@ def sentence_ends(marks: Array, line_ends: Array, text_bounds: Array) -> Array:
 
 
 def line_ends(texts: Sequence[str]) -> list[int]:
-    """Where a line break ends a sentence, as offsets into the texts joined by one character."""
+    """Find the line breaks that end a sentence, as offsets into the texts joined by a space."""
     origins = accumulate((len(text) + 1 for text in texts), initial=0)
     return [
         origin + end for text, origin in zip(texts, origins, strict=False) for end in _breaks(text)
@@ -65,7 +71,7 @@ def _breaks(text: str) -> Iterator[int]:
 
 
 def _paragraph_breaks(lines: list[str]) -> Iterator[int]:
-    """The lines that the writer ended, as opposed to those that a program wrapped."""
+    """Yield the index of each line that its writer ended, and that no program merely wrapped."""
     width = max(map(len, lines))
     firsts = [line.split(maxsplit=1)[0] for line in lines[1:]]
     # The slack allows for fonts in which letters differ in width.

@@ -1,7 +1,8 @@
-"""Annotator 2's words: Treebank conventions for one chunk, widened to how reviews are written.
+"""Splits a chunk into annotator 2's words, by Treebank conventions adapted to reviews.
 
-A chunk can hold several sentences ("good.The"), so each word carries marks, from which
-`review_sentences` finds the ends. Part of that annotator's identity.
+A chunk is a run of text without white space. It can hold several sentences ("good.The"), so each
+word gets marks, from which `review_sentences` finds their ends. Stored corpora and models depend on
+these rules, so a change needs a new annotator.
 """
 
 from collections.abc import Iterator
@@ -71,7 +72,7 @@ _LIST_NUMBER = regex.compile(r"\d{1,2}")
 
 
 def split_chunk(chunk: str) -> Chunk:
-    """Most chunks are a plain word, with marks after it that split alike after any such word."""
+    """Split a chunk into words, with a fast path for a plain word followed by punctuation."""
     word = chunk.rstrip(_MARKS)
     if len(word) < 2 or not (word.isalpha() and word.isascii()) or word.lower() in _SPECIAL:
         return _split(chunk)
@@ -115,7 +116,7 @@ def _opening(word: str) -> int:
 
 
 def _words(chunk: str) -> Iterator[tuple[str, int, int]]:
-    """Each word, how it opens a sentence, and before what it ends one."""
+    """Yield each word, its opening level, and the level that the next needs to start a sentence."""
     for match in _WORD.finditer(chunk):
         word, kind = match[0], match.lastgroup
         if kind == "run":
@@ -133,7 +134,7 @@ def _words(chunk: str) -> Iterator[tuple[str, int, int]]:
 
 
 def _run_words(run: str) -> Iterator[tuple[str, int, int]]:
-    """Letters and digits, with the stops, slashes and apostrophes between them."""
+    """Split a run of letters and digits at the stops, slashes and apostrophes within it."""
     for part, ends in _at_stops(run) if "." in run else [(run, RUNS_ON)]:
         if part == ".":
             yield part, TRAILS, ends

@@ -1,6 +1,7 @@
-"""Annotator 1's words: Treebank conventions for one chunk, a run of text without white space.
+"""Splits a chunk into annotator 1's words, by the conventions of the Penn Treebank.
 
-The tagger learnt from text split this way. Looking at one chunk alone lets the result be cached.
+The tagger learnt from text split this way. A chunk is a run of text without white space, and is
+split without regard to its neighbours so that the result can be cached.
 """
 
 from collections.abc import Iterator
@@ -62,7 +63,7 @@ def split_chunk(chunk: str) -> Chunk:
 
 
 def sentence_ends(marks: Array) -> Array:
-    """The index just past each word that ends a sentence."""
+    """Return the index just past each word that ends a sentence."""
     before_opener = np.roll(marks & _OPENS, -1) > 0
     return np.flatnonzero((marks & _ENDS > 0) | (marks & _TRAILS_OFF > 0) & before_opener) + 1
 
@@ -92,7 +93,7 @@ def pieces(word: str) -> Iterator[str]:
 
 
 def quote_form(word: str, previous: str) -> str:
-    """The Treebank's spelling of a quote or an ellipsis, given what stands right before it."""
+    """Spell a quote or an ellipsis as the Treebank does, given the word right before it."""
     if word == '"':
         return "``" if previous.strip() in ("", "(", "[", "{", "<") else "''"
     return _FORMS.get(word, word)

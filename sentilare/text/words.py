@@ -1,4 +1,4 @@
-"""Sentences and words with character offsets, for many texts at once."""
+"""Splits many texts at once into sentences and words, with their character offsets."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -64,7 +64,7 @@ def split_words(texts: Sequence[str], version: Version = DEFAULT_VERSION) -> Wor
 
 
 def sentence_spans(words: Words) -> Array:
-    """For each sentence, its text's index, and its start and end there."""
+    """Return a row for each sentence: the index of its text, and its start and end there."""
     first, last = words.sentence_bounds[:-1], words.sentence_bounds[1:] - 1
     text = np.searchsorted(words.text_bounds, first, "right") - 1
     return np.stack([text, words.start[first], words.end[last]], axis=1)

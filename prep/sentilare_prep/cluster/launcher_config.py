@@ -1,4 +1,4 @@
-"""The workers that `ray up` was asked for. It exits 0 whether or not they ever join."""
+"""Finds the workers that `ray up` was asked for, since it exits 0 whether or not they join."""
 
 import json
 import socket
@@ -19,7 +19,7 @@ class ExpectedWorkers:
 
     @classmethod
     def read(cls) -> Self:
-        """Call this on the head. A cluster that was started by hand expects nobody."""
+        """Read the config on the head node. A cluster that was started by hand expects nobody."""
         try:
             config = json.loads((Path.home() / LAUNCHER_CONFIG).read_text())
             count = sum(
@@ -31,7 +31,7 @@ class ExpectedWorkers:
         return cls(count, {name: _resolve(name) for name in names})
 
     def missing(self, joined: Sequence[Collection[str]]) -> list[str]:
-        """`joined` has the address and host name of each live worker."""
+        """Name the absent workers, given the address and host name of each live one."""
         # The count decides, since a machine with two networks may join under its other address.
         if len(joined) >= self.count:
             return []

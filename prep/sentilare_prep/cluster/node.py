@@ -1,4 +1,4 @@
-"""What runs inside an actor. It reads and writes no file of the driver's."""
+"""Runs a job's shards inside an actor, which reads and writes none of the driver's files."""
 
 import logging
 import os
@@ -27,7 +27,7 @@ class Bundle(NamedTuple):
 
     digest: str
     files: dict[str, Array]
-    """Arrays, since a node's actors share those where each would get its own copy of bytes."""
+    """Each file's content as an array, which a node's actors share. Bytes would be copied."""
 
     def write(self, folder: Path) -> None:
         for name, content in self.files.items():
@@ -36,7 +36,7 @@ class Bundle(NamedTuple):
 
 
 def bundle(folder: Path) -> Bundle:
-    """Without a model's training run, which is several times its size."""
+    """Read a folder for sending, without a model's training run, which is far larger than it."""
     paths = {path.relative_to(folder): path for path in sorted(folder.rglob("*")) if path.is_file()}
     files = {
         name.as_posix(): np.fromfile(path, np.uint8)
@@ -53,14 +53,14 @@ def _unpack(source: Path | Bundle) -> Path:
 
 
 class Stages:
-    """A job's worker as the pool calls it. A small run calls it in the driver, without Ray."""
+    """Offers a job's stages to the pool. A small run calls them in the driver, without Ray."""
 
     def __init__(self, job: Job, folders: Mapping[str, Path]) -> None:
         self._header = job.header
         self._worker = job.make_worker(folders)
 
     def ping(self, name: str, nothing: None) -> None:
-        """Returns only if the actor is alive."""
+        """Do nothing, so that the reply shows that the actor is alive."""
 
     def draft(self, name: str, rows: Any) -> Any:
         return self._worker.draft(rows)
@@ -75,12 +75,14 @@ class Stages:
 class Reply(NamedTuple):
     value: Any
     warnings: list[str]
-    """Logged in the actor, whose own output nobody sees."""
+    """The warnings that the actor logged, since nobody sees its own output."""
 
 
 class NodeWorker:
+    """The Ray actor, which runs stages and sends its logged warnings back with their results."""
+
     def __init__(self, node: Callable[[], tuple[str, str]]) -> None:
-        """`node` gives the id and the address of the node on which it is called."""
+        """Call `node` for the id and the address of the node that this actor is on."""
         self._node, self._address = node()
         self._log = BufferingHandler(sys.maxsize)
         self._log.setLevel(logging.WARNING)

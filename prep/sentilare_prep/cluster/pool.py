@@ -1,6 +1,6 @@
-"""Deals shards to actors: pools that follow the cluster, bounded work in flight, and retries.
+"""Schedules shards on a pool of actors that follows the cluster's size, and retries failures.
 
-A shard has a cheap first stage, `draft`, and a dear second one, `finish`. Any actor can do both,
+A shard has a cheap first stage, `draft`, and a costly second one, `finish`. Any actor can do both,
 so none waits for another, and one more actor only adds to the speed:
 
 - A GPU actor finishes drafts, and does a whole shard when there is none.
@@ -48,20 +48,20 @@ class Started(NamedTuple):
 
 class Cluster(Protocol):
     def resources(self) -> tuple[int, int]:
-        """The cores and GPUs of the nodes that are alive."""
+        """Count the cores and the GPUs of the nodes that are alive."""
 
     def start(self, gpu: bool) -> tuple[Any, Any]:
-        """An actor, and a call whose result is `Started`."""
+        """Start an actor, and return it with a call whose result is `Started`."""
 
     def stop(self, actor: Any) -> None: ...
 
     def call(self, actor: Any, stage: str, name: str, payload: Any) -> Any: ...
 
     def wait(self, calls: Sequence[Any], seconds: float) -> list[Any]:
-        """The calls that have ended, as soon as one has."""
+        """Wait up to `seconds` for a call to end, and return all that have."""
 
     def result(self, call: Any) -> Any:
-        """Raises CallFailed, or the SentilareError that the worker raised."""
+        """Return a call's result, or raise CallFailed or the worker's own SentilareError."""
 
 
 @dataclass(eq=False)
@@ -72,7 +72,7 @@ class _Task:
     """The node that turned the payload from rows into a draft."""
     attempts: int = 0
     failures: int = 0
-    """Also those in a race, which cost no attempt."""
+    """All its failures, including those in a race, which cost no attempt."""
     done: bool = False
 
 
@@ -81,7 +81,7 @@ class _Actor:
     handle: Any
     holds_gpu: bool
     call: Any
-    """None while it is idle."""
+    """Its call in flight, or None while it is idle."""
     stage: str = "start"
     task: _Task | None = None
     node: str = ""
@@ -107,7 +107,7 @@ class Pool:
         self._cluster, self._clock = cluster, clock
         self._workers, self._use_gpus = workers, use_gpus
         self.nodes: set[str] = set()
-        """Those whose work is in a finished shard."""
+        """The nodes whose work is in a finished shard."""
         self._actors: list[_Actor] = []
         self._fresh: deque[_Task] = deque()
         self._drafted: deque[_Task] = deque()
@@ -115,20 +115,20 @@ class Pool:
         self._unfinished = 0
         self._gpu_shards = 0
         self._gpu_lead: int | None = None
-        """The shards that the GPUs finished while a CPU actor last did one."""
+        """How many shards the GPUs finished in the time that a CPU actor took for its last."""
         self._sizes = (0, 0)
         self._resized = -math.inf
         self._failed_starts = self._most_actors = 0
         self._last_progress = clock()
 
     def run(self, shards: Iterator[tuple[str, Any]]) -> Iterator[tuple[str, bytes]]:
-        """Each shard's name and file, once, in the order in which they finish."""
+        """Yield each shard's name and file content once, in the order in which they finish."""
         finished: list[tuple[str, bytes]] = []
         try:
             while True:
                 self._resize()
-                self._deal(shards)
-                yield from finished  # After dealing, so that actors work while the driver writes.
+                self._dispatch(shards)
+                yield from finished  # After dispatching, so actors work while the driver writes.
                 self._read_ahead(shards)
                 if not self._unfinished:
                     return
@@ -160,24 +160,24 @@ class Pool:
             self._fresh.append(_Task(*shard))
             self._unfinished += 1
 
-    def _crew(self) -> tuple[list[_Actor], list[_Actor]]:
-        """The actors that get work, on GPUs and on CPUs.
+    def _working_actors(self) -> tuple[list[_Actor], list[_Actor]]:
+        """Return the GPU actors and the CPU actors that get work.
 
         A GPU's actor needs a core too, so a CPU actor of its node rests, but only once it is ready.
         """
         ready = [actor for actor in self._actors if not actor.starting]
-        crew = [actor for actor in ready if actor.holds_gpu and not self._is_broken(actor)]
-        to_rest = Counter(actor.node for actor in crew if not self._workers)
+        working = [actor for actor in ready if actor.holds_gpu and not self._is_broken(actor)]
+        to_rest = Counter(actor.node for actor in working if not self._workers)
         for actor in (actor for actor in ready if not actor.holds_gpu):
             to_rest[actor.node] -= 1
             if to_rest[actor.node] < 0:
-                crew.append(actor)
-        crew = crew or ready
-        return [a for a in crew if a.on_gpu], [a for a in crew if not a.on_gpu]
+                working.append(actor)
+        working = working or ready
+        return [a for a in working if a.on_gpu], [a for a in working if not a.on_gpu]
 
-    def _deal(self, shards: Iterator[tuple[str, Any]]) -> None:
-        """One call for each actor, and a short queue before the GPUs: nothing else is in flight."""
-        gpus, cpus = self._crew()
+    def _dispatch(self, shards: Iterator[tuple[str, Any]]) -> None:
+        """Give each idle actor one call. Only a short queue for the GPUs waits besides those."""
+        gpus, cpus = self._working_actors()
         for actor in (actor for actor in gpus + cpus if actor.call is None):
             self._read_ahead(shards)
             # What has failed goes to a CPU, in case a GPU was the cause.
@@ -200,7 +200,7 @@ class Pool:
         return len(self._drafted) + coming < wanted
 
     def _can_spare(self, actor: _Actor, cpus: list[_Actor]) -> bool:
-        """GPUs that outrun the reserve would lose more than the last free CPU actor could add."""
+        """Whether a CPU actor may do a whole shard without leaving the GPUs short of drafts."""
         # Until one has done a whole shard, nobody knows. An only CPU actor has to find out.
         reserve_lasts = len(cpus) == 1 if self._gpu_lead is None else self._gpu_lead <= _MAX_RESERVE
         return reserve_lasts or any(
@@ -208,7 +208,7 @@ class Pool:
         )
 
     def _race(self, actor: _Actor) -> None:
-        """Take on a shard that another actor is completing. Two CPUs would gain nothing by it."""
+        """Duplicate a shard that another actor is completing, unless both actors are on CPUs."""
         busy = [(a.task, a) for a in self._actors if a.task and a.stage != "draft"]
         # A shard that fails everywhere must run out of attempts, and must break no GPU.
         most_failures = 0 if actor.failures_in_a_row else MAX_ATTEMPTS
@@ -287,7 +287,7 @@ class Pool:
 
     @staticmethod
     def _is_broken(actor: _Actor) -> bool:
-        """As when another program has filled the GPU's memory."""
+        """Whether a GPU actor keeps failing, as when another program has filled its memory."""
         return actor.on_gpu and actor.failures_in_a_row >= _GPU_FAILURES_IN_A_ROW
 
     def _retire(self, actor: _Actor) -> None:

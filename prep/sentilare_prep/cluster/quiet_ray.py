@@ -1,4 +1,4 @@
-"""The environment in which a local Ray contacts nothing but loopback.
+"""Sets up an environment in which a local Ray contacts nothing but loopback.
 
 By default Ray reports usage, asks cloud metadata addresses which provider it runs on, and finds
 its own address by connecting to a public resolver.
@@ -24,7 +24,7 @@ SWITCHES = {
 
 @contextmanager
 def private_home() -> Iterator[dict[str, str]]:
-    """Variables that give Ray's processes another home, with the user's caches left in place.
+    """Yield variables that give Ray's processes another home, but keep the user's caches.
 
     The metadata query has no switch. Ray skips it only if the home holds a launcher config.
     """

@@ -1,4 +1,4 @@
-"""Everything that touches Ray: the connection, the actors, and calls to them."""
+"""Connects to Ray, starts actors and calls them. No other module imports Ray."""
 
 import logging
 import time
@@ -105,7 +105,7 @@ def on_every_node(
 
 
 def missing_nodes(address: str) -> list[str]:
-    """The workers in the config of `ray up` that are not in the cluster now."""
+    """Name the workers in the config of `ray up` that are not in the cluster now."""
     with _joined(address):
         return _missing(_expected_workers())
 
@@ -119,7 +119,7 @@ def _live_nodes() -> list[dict[str, Any]]:
 
 
 def _expected_workers() -> ExpectedWorkers:
-    """Only the head has the config, and the driver may be on another node."""
+    """Ask the head node for the workers in its config, since the driver may be on another node."""
     for head in (node for node in _live_nodes() if _HEAD in node["Resources"]):
         try:
             with _running_on(head, ExpectedWorkers.read) as call:
@@ -142,7 +142,7 @@ class _Caller:
 
 @contextmanager
 def _running_on(node: dict[str, Any], function: Callable[[], object]) -> Iterator[Any]:
-    """In an actor, since cancelling a task that is about to start can abort the driver."""
+    """Run `function` on a node, in an actor: cancelling a starting task can abort the driver."""
     place = NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)
     # Ray leaves the GPUs visible to one that asks for none, unless a cluster is told otherwise.
     actor_class: Any = ray.remote(_Caller)
@@ -192,7 +192,7 @@ def connect(job: Job, address: str | None, workers: int | None) -> Iterator[RayC
 
 @contextmanager
 def _local(workers: int | None) -> Iterator[None]:
-    """Ray gives each of its parts 30 seconds to start, which a busy machine can miss."""
+    """Start Ray on this machine, with one retry, since a busy one can miss Ray's time limits."""
     with ExitStack() as stack:
         for last_try in (False, True):
             try:
@@ -254,7 +254,7 @@ def _joined(address: str) -> Iterator[None]:
 
 
 def _reread_authentication() -> None:
-    """Ray keeps the mode and token of a process's first cluster, which the next would refuse.
+    """Make Ray forget the mode and token of an earlier cluster, which the next would refuse.
 
     Not done on leaving a cluster: a thread that is still ending aborts if it finds no token.
     """

@@ -19,7 +19,7 @@ _MARK = "SENTILARE_RAY_START"
 
 @contextmanager
 def reaped(scratch: str) -> Iterator[dict[str, str]]:
-    """Processes started with these variables end with the block, and `scratch` goes too."""
+    """Yield variables that mark processes. On exit, kill those processes and delete `scratch`."""
     mark = uuid.uuid4().hex
     with subprocess.Popen(
         [sys.executable, "-P", __file__, mark, scratch],

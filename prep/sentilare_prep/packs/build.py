@@ -1,4 +1,4 @@
-"""`sentilare knowledge build`: compute a knowledge pack for one encoder."""
+"""Computes a knowledge pack for one sentence encoder, for `sentilare knowledge build`."""
 
 import gzip
 import json
@@ -39,7 +39,7 @@ def build_pack(
     tagger: Path | None = None,
     reviews: Sequence[str] | None = None,
 ) -> pack.Pack:
-    """`reviews` are what the screen is fitted to. Without them the pack has none."""
+    """Write a pack into the new folder `out`. It has a screen only if `reviews` are given."""
     synsets = sources.read_sentiwordnet(sentiwordnet)
     lexicon = sources.make_lexicon(synsets)
     glosses = [synset.gloss for synset in synsets]
@@ -88,7 +88,7 @@ def _read_tagger(path: Path) -> TaggerModel:
 
 
 def _load_encoder(source: str, copy: Path) -> SentenceEncoder:
-    """An encoder from this machine's disk is copied, so that the pack works on any other."""
+    """Load an encoder, and copy a local one into the pack so that the pack works anywhere."""
     if Path(source).is_file():
         save_averaging_encoder(Path(source), copy)
         return SentenceEncoder(str(copy), half=False)
@@ -104,7 +104,7 @@ def _encode_glosses(encoder: SentenceEncoder, glosses: list[str]) -> Array:
 
 
 def _split_by_signs(lexicon: Lexicon) -> tuple[Array, Array]:
-    """Each entry's sign where its senses agree, and the entries where they do not."""
+    """Return each entry's sign where its senses agree, and the entries whose senses disagree."""
     first = lexicon.sense_bounds[:-1]
     positive = np.maximum.reduceat(lexicon.difference, first) > 0
     negative = np.minimum.reduceat(lexicon.difference, first) < 0
@@ -112,7 +112,7 @@ def _split_by_signs(lexicon: Lexicon) -> tuple[Array, Array]:
 
 
 def _signs(lexicon: Lexicon, index: GlossIndex, one_sided: Array, mixed: Array) -> dict[str, Array]:
-    """For each attention, with and without `--fast`, every entry's sign or OPEN."""
+    """Compute every entry's sign or OPEN, for each attention with and without `--fast`."""
     tables: dict[str, Array] = defaultdict(lambda: np.append(one_sided, np.int8(0)))
     # The glosses are sentences on every subject, so they serve as sample contexts for any encoder.
     contexts = index.vectors(_synsets_of(lexicon, mixed))

@@ -24,7 +24,7 @@ _RARE_FACTOR, _RARE_WEIGHT = 1.6, 10
 
 
 def fit_screen(pack: Pack, encoder: SentenceEncoder, reviews: Sequence[str]) -> dict[str, Array]:
-    """The regression, and each attention's deviations."""
+    """Fit the screen's regression, and measure its errors under each attention."""
     annotator = Annotator(pack, version=2)
     tagged = annotator.tag(reviews)
     is_open = np.any([pack.signs(attention) == OPEN for attention in CONTEXTUAL], axis=0)
@@ -57,7 +57,7 @@ def fit_screen(pack: Pack, encoder: SentenceEncoder, reviews: Sequence[str]) -> 
 
 
 def _gradient(pack: Pack, index: GlossIndex, attention: Attention, entry: int) -> Array:
-    """Of an entry's score by its context, at a context of zero."""
+    """Return the gradient of an entry's score with respect to its context, at a context of zero."""
     lexicon, senses = pack.lexicon, pack.lexicon.senses(entry)
     slope, offset = logit_terms(attention, lexicon.rank[senses])
     weights, difference = np.exp(offset) / np.exp(offset).sum(), lexicon.difference[senses]

@@ -1,4 +1,4 @@
-"""The published resources that a knowledge pack is computed from."""
+"""Reads SentiWordNet, and turns it into a pack's lexicon."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -26,7 +26,7 @@ class Synset(NamedTuple):
 
 
 def read_sentiwordnet(path: Path | None) -> list[Synset]:
-    """From a file or its folder, else from NLTK's data."""
+    """Read SentiWordNet from a file or its folder, or with no path from NLTK's data."""
     if path is None:
         try:
             with nltk.corpus.sentiwordnet.open(_SENTIWORDNET) as file:

@@ -1,4 +1,4 @@
-"""`sentilare knowledge train-tagger`: annotator 2's tagger, from a CoNLL-U treebank.
+"""Trains annotator 2's tagger on a CoNLL-U treebank, for `sentilare knowledge train-tagger`.
 
 It learns from the sentences as our splitter cuts them, in several letter cases, by softmax
 regression. docs/method.md has the settings' origin and the scores.
@@ -31,7 +31,7 @@ from sentilare.knowledge.tagger import (
     TaggerModel,
     history_features,
 )
-from sentilare.knowledge.tagger_features import Features, ReviewFeatures, Template
+from sentilare.knowledge.tagger_features import Features, FeatureTemplate, ReviewFeatures
 from sentilare.records import OTHER
 from sentilare.text.words import Words, split_words
 
@@ -54,7 +54,7 @@ class Token(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Sentence:
+class TreebankSentence:
     id: str
     text: str
     tokens: list[Token]
@@ -64,7 +64,11 @@ def train_into(out: Path, train: Path, dev: Path | None, dev_prefix: str) -> dic
     if out.exists():
         raise SentilareError(f"{out} exists. Give --out a new file.")
     sentences = read_treebank(train)
-    scored = [one for one in read_treebank(dev) if one.id.startswith(dev_prefix)] if dev else []
+    scored = (
+        [sentence for sentence in read_treebank(dev) if sentence.id.startswith(dev_prefix)]
+        if dev
+        else []
+    )
     if dev and not scored:
         raise SentilareError(f"{dev} has no sent_id that starts with {dev_prefix!r}.")
     features = ReviewFeatures(Pack().lexicon)
@@ -80,7 +84,7 @@ def train_into(out: Path, train: Path, dev: Path | None, dev_prefix: str) -> dic
     return result
 
 
-def read_treebank(path: Path) -> list[Sentence]:
+def read_treebank(path: Path) -> list[TreebankSentence]:
     opener = gzip.open if path.suffix == ".gz" else open
     try:
         with opener(path, "rt", encoding="utf-8-sig") as file:
@@ -94,7 +98,7 @@ def read_treebank(path: Path) -> list[Sentence]:
             notes[key.strip()] = value.strip()
         elif not line.strip():
             if tokens:
-                sentences.append(Sentence(notes.get("sent_id", ""), notes["text"], tokens))
+                sentences.append(TreebankSentence(notes.get("sent_id", ""), notes["text"], tokens))
             notes, tokens = {}, []
         elif not re.match(r"\d+[-.]", line):  # A contraction as a whole, or an elided word.
             try:
@@ -106,20 +110,22 @@ def read_treebank(path: Path) -> list[Sentence]:
                     f"{path}, line {number}: not a CoNLL-U word, which has ten fields between "
                     "tabs, and a form that comes next in its sentence's `# text =`."
                 ) from error
-    if not any(token.tag[:2] in POS_BY_PREFIX for one in sentences for token in one.tokens):
+    if not any(
+        token.tag[:2] in POS_BY_PREFIX for sentence in sentences for token in sentence.tokens
+    ):
         raise SentilareError(f"{path} has no Penn Treebank tags in its fifth column.")
     return sentences
 
 
-def train_tagger(sentences: Sequence[Sentence], features: Features) -> TaggerModel:
-    """Every epoch reads each sentence as written, and once more in another case."""
-    chance, noise = random.Random(0), np.random.default_rng(0)
+def train_tagger(sentences: Sequence[TreebankSentence], features: Features) -> TaggerModel:
+    """Train a tagger. Every epoch reads each sentence as written, and again in another case."""
+    rng, noise = random.Random(0), np.random.default_rng(0)
     model = _untrained(sentences, features)
     tagger = Tagger(model, features)
     weights = np.zeros((len(model.features) + 1, len(model.tags)), np.float32)
     squares = np.full_like(weights, 1e-2)
     for _ in tqdm(range(_EPOCHS), "Training the tagger", disable=None):
-        epoch = [*sentences, *(_recased(one, chance) for one in sentences)]
+        epoch = [*sentences, *(_recased(sentence, rng) for sentence in sentences)]
         words, tags = _tagged_words(epoch)
         right = np.array(list(map(model.tags.index, tags)))
         rows = tagger.feature_rows(words, right)
@@ -132,9 +138,9 @@ def train_tagger(sentences: Sequence[Sentence], features: Features) -> TaggerMod
     return replace(model, features=[model.features[row] for row in used], weights=steps[used])
 
 
-def coarse_accuracy(tagger: Tagger, sentences: Sequence[Sentence]) -> float:
-    """From raw text, over the treebank's tokens: each takes the tag of our word at its start."""
-    words = split_words([one.text for one in sentences], 2)
+def coarse_accuracy(tagger: Tagger, sentences: Sequence[TreebankSentence]) -> float:
+    """Score coarse tags from raw text: a treebank token gets the tag of our word at its start."""
+    words = split_words([sentence.text for sentence in sentences], 2)
     pos, hits = np.append(tagger.pos(words), OTHER), []
     for sentence, (first, last) in zip(sentences, pairwise(words.text_bounds), strict=True):
         starts = [token.start for token in sentence.tokens]
@@ -143,27 +149,29 @@ def coarse_accuracy(tagger: Tagger, sentences: Sequence[Sentence]) -> float:
     return float(np.concatenate(hits).mean())
 
 
-def with_text(sentence: Sentence, text: str) -> Sentence:
-    """The sentence in another case, unless that moves its offsets, as "ß" does."""
+def with_text(sentence: TreebankSentence, text: str) -> TreebankSentence:
+    """Give a sentence a recased text, unless that would move its offsets, as "ß" does."""
     return replace(sentence, text=text) if len(text) == len(sentence.text) else sentence
 
 
-def _recased(sentence: Sentence, chance: random.Random) -> Sentence:
-    change = chance.choice([str.upper, str.upper, str.capitalize, str.lower])
-    share = 1 if change is str.lower else chance.choice([1, 1, 0.2])
-    words = [change(word) if chance.random() < share else word for word in sentence.text.split(" ")]
+def _recased(sentence: TreebankSentence, rng: random.Random) -> TreebankSentence:
+    change = rng.choice([str.upper, str.upper, str.capitalize, str.lower])
+    share = 1 if change is str.lower else rng.choice([1, 1, 0.2])
+    words = [change(word) if rng.random() < share else word for word in sentence.text.split(" ")]
     return with_text(sentence, " ".join(words))
 
 
-def _tagged_words(sentences: Sequence[Sentence]) -> tuple[Words, list[str]]:
-    words = split_words([one.text for one in sentences], 2)
+def _tagged_words(sentences: Sequence[TreebankSentence]) -> tuple[Words, list[str]]:
+    words = split_words([sentence.text for sentence in sentences], 2)
     spans = list(zip(words.start.tolist(), words.end.tolist(), strict=True))
     rows = zip(sentences, pairwise(words.text_bounds), strict=True)
-    return words, [tag for one, (first, last) in rows for tag in _tags(one, spans[first:last])]
+    return words, [
+        tag for sentence, (first, last) in rows for tag in _tags(sentence, spans[first:last])
+    ]
 
 
-def _tags(sentence: Sentence, spans: list[tuple[int, int]]) -> Iterator[str]:
-    """Where one of our words covers several tokens, as "well-made" does, their head decides."""
+def _tags(sentence: TreebankSentence, spans: list[tuple[int, int]]) -> Iterator[str]:
+    """Yield the right tag of each of our words: for "well-made", that of its tokens' head."""
     tokens, first = sentence.tokens, 0
     for start, end in spans:
         while first + 1 < len(tokens) and tokens[first].end <= start:
@@ -176,10 +184,10 @@ def _tags(sentence: Sentence, spans: list[tuple[int, int]]) -> Iterator[str]:
         yield "JJ" if last - first > 1 and head.relation == "amod" else head.tag
 
 
-def _untrained(sentences: Sequence[Sentence], features: Features) -> TaggerModel:
-    """The tags, the features that are common enough, and the words that always take one tag."""
+def _untrained(sentences: Sequence[TreebankSentence], features: Features) -> TaggerModel:
+    """Choose the tags, the features that are common enough, and the words with only one tag."""
     words, tags = _tagged_words(sentences)
-    recased = [change(one.text) for one in sentences for change in (str.upper, str.title)]
+    recased = [change(sentence.text) for sentence in sentences for change in (str.upper, str.title)]
     traits = [features.traits(form, False) for form in words.forms]
     counts, by_word = Counter[str](), defaultdict[str, Counter[str]](Counter)
     firsts = set(words.sentence_bounds.tolist())
@@ -211,7 +219,7 @@ def _untrained(sentences: Sequence[Sentence], features: Features) -> TaggerModel
     )
 
 
-def _names(templates: Sequence[Template], traits: Sequence[str], *tag: str) -> list[str]:
+def _names(templates: Sequence[FeatureTemplate], traits: Sequence[str], *tag: str) -> list[str]:
     return [" ".join((prefix, *tag, traits[trait])) for prefix, trait, _ in templates]
 
 
