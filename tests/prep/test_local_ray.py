@@ -116,7 +116,7 @@ def test_a_killed_actor_is_replaced(started, tmp_path):
     assert_every_row_once(tmp_path)
 
 
-@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT])
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT, signal.SIGTERM])
 def test_a_rerun_finishes_what_a_stopped_driver_began(started, command, tmp_path, number):
     def slow_and_interruptible():
         os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
@@ -129,6 +129,10 @@ def test_a_rerun_finishes_what_a_stopped_driver_began(started, command, tmp_path
         _, log = driver.communicate(timeout=120)
         assert driver.returncode == 130
         assert "Interrupted" in log and "Traceback" not in log
+    elif number == signal.SIGTERM:
+        driver.terminate()
+        _, log = driver.communicate(timeout=120)
+        assert driver.returncode == 143 and "Traceback" not in log, log
     else:
         driver.kill()
     wait_for(lambda: all(map(is_gone, family)), seconds=30)  # Ray's agents would take 60.

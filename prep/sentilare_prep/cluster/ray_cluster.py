@@ -1,8 +1,11 @@
 """Connects to Ray, starts actors and calls them. No other module imports Ray."""
 
+import faulthandler
 import logging
+import resource
+import signal
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
@@ -15,7 +18,7 @@ from ray.exceptions import GetTimeoutError, RayError, RayTaskError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from sentilare.errors import SentilareError
-from sentilare.process import environment
+from sentilare.process import environment, restored_process
 from sentilare_prep.cluster.launcher_config import ExpectedWorkers
 from sentilare_prep.cluster.node import Bundle, NodeWorker, Reply, bundle
 from sentilare_prep.cluster.pool import CallFailed
@@ -212,24 +215,21 @@ def _local(workers: int | None) -> Iterator[None]:
 
 @contextmanager
 def _started(workers: int | None) -> Iterator[None]:
-    # Ray read that switch for this process as it was imported.
-    was_cluster, ray_constants.ENABLE_RAY_CLUSTER = ray_constants.ENABLE_RAY_CLUSTER, False
-    with private_home() as home, reaped(home["HOME"]) as mark:
-        try:
-            with environment({**SWITCHES, **home, **mark}):
-                _reread_authentication()
-                ray.init(
-                    address="local",
-                    num_cpus=workers,
-                    include_dashboard=False,
-                    object_store_memory=_OBJECT_STORE_BYTES,
-                    logging_level=logging.CRITICAL,
-                    log_to_driver=False,
-                )
-            yield
-        finally:
-            ray.shutdown()
-            ray_constants.ENABLE_RAY_CLUSTER = was_cluster
+    with ExitStack() as stack:
+        # Ray read that switch for this process as it was imported.
+        _set_constant(stack, "ENABLE_RAY_CLUSTER", False)
+        home = stack.enter_context(private_home())
+        mark = stack.enter_context(reaped(home["HOME"]))
+        _init(
+            stack,
+            {**SWITCHES, **home, **mark},
+            address="local",
+            num_cpus=workers,
+            include_dashboard=False,
+            object_store_memory=_OBJECT_STORE_BYTES,
+            logging_level=logging.CRITICAL,
+        )
+        yield
 
 
 @contextmanager
@@ -237,26 +237,41 @@ def _joined(address: str) -> Iterator[None]:
     if ray.is_initialized():  # The caller's own connection stays the caller's.
         yield
         return
-    _reread_authentication()
-    try:
-        context = ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False)
-    except (ConnectionError, ValueError) as error:
-        raise SentilareError(
-            f"Cannot join a Ray cluster at {address!r}. Start one with `ray up` or `ray start "
-            f"--head`, or use `sentilare prep` without --address. ({str(error).splitlines()[0]})"
-        ) from error
-    try:
+    with ExitStack() as stack:
+        try:
+            context = _init(stack, {}, address=address, logging_level=logging.ERROR)
+        except (ConnectionError, ValueError) as error:
+            raise SentilareError(
+                f"Cannot join a Ray cluster at {address!r}. Start one with `ray up` or `ray start "
+                f"--head`, or leave --address out. ({str(error).splitlines()[0]})"
+            ) from error
         found = getattr(context, "address_info", {}).get("gcs_address", address)
         logger.info("Joined the Ray cluster at %s.", found)
         yield
-    finally:
-        ray.shutdown()
 
 
-def _reread_authentication() -> None:
-    """Make Ray forget the mode and token of an earlier cluster, which the next would refuse.
+def _init(stack: ExitStack, variables: Mapping[str, str], **options: Any) -> Any:
+    """Connect until `stack` closes, and then undo what Ray changes in the caller's process."""
+    stack.enter_context(restored_process())
+    open_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    stack.callback(resource.setrlimit, resource.RLIMIT_NOFILE, open_files)
+    if not faulthandler.is_enabled():
+        stack.callback(faulthandler.disable)
+    # Ray's native handlers would displace the caller's, and its shutdown would leave none at all.
+    _set_constant(stack, "RAY_DISABLE_FAILURE_SIGNAL_HANDLER", True)
+    stack.callback(ray.shutdown)
+    on_termination = signal.getsignal(signal.SIGTERM)
+    with environment(variables):
+        # Ray keeps the mode and token of an earlier cluster, which this one would refuse. They are
+        # not dropped on leaving a cluster: a thread that is still ending aborts without a token.
+        Config.initialize("")
+        AuthenticationTokenLoader.instance().reset_cache()
+        context = ray.init(log_to_driver=False, **options)
+    if on_termination is not None and signal.getsignal(signal.SIGTERM) != on_termination:
+        signal.signal(signal.SIGTERM, on_termination)  # The caller decides how a run ends.
+    return context
 
-    Not done on leaving a cluster: a thread that is still ending aborts if it finds no token.
-    """
-    Config.initialize("")
-    AuthenticationTokenLoader.instance().reset_cache()
+
+def _set_constant(stack: ExitStack, name: str, value: bool) -> None:
+    stack.callback(setattr, ray_constants, name, getattr(ray_constants, name, value))
+    setattr(ray_constants, name, value)
