@@ -6,9 +6,6 @@ it. Asking the driver tells the two apart. Torch is imported only where a GPU is
 
 import logging
 import os
-import re
-import shutil
-import subprocess
 import sys
 import warnings
 from functools import cache
@@ -32,8 +29,8 @@ _NVIDIA_VENDOR, _DISPLAY_CLASS = "0x10de", "0x03"
 class Driver(NamedTuple):
     """NVIDIA's driver, as it describes itself."""
 
-    version: str | None
-    gpus: tuple[str, ...]
+    version: str | None = None
+    first_gpu: str = "NVIDIA"
     fault: str | None = None
     """Why it cannot be asked, although the machine has a GPU."""
 
@@ -70,26 +67,25 @@ def require_working_gpu(index: int = 0) -> bool:
 
 @cache
 def nvidia_driver() -> Driver | None:
-    """None on a machine without an NVIDIA GPU."""
-    if not (program := shutil.which("nvidia-smi")):
-        return Driver(None, ()) if _has_device("nvidia[0-9]*", "nvidiactl") else None
-    query = [program, "--query-gpu=driver_version,name", "--format=csv,noheader"]
+    """Ask NVIDIA's driver about itself. Returns None on a machine without an NVIDIA GPU."""
+    import pynvml as nvml
+
     try:
-        answer = subprocess.run(query, capture_output=True, text=True, timeout=60, check=False)
-    except (OSError, subprocess.TimeoutExpired) as error:
-        return _failing_driver(str(error))
-    # Warnings come on stdout too, and one card that has failed makes the status non-zero.
-    if rows := re.findall(r"^(\d+\.[\d.]+), *(.+)$", answer.stdout, re.MULTILINE):
-        return Driver(rows[0][0], tuple(name for _, name in rows))
-    said = (answer.stdout.strip() or answer.stderr.strip()).partition("\n")[0]
-    # A scheduler hides the GPUs of other jobs.
-    return None if not said or "No devices" in said else _failing_driver(said)
-
-
-def _failing_driver(fault: str) -> Driver | None:
-    """An image can have `nvidia-smi` and no GPU. A driver that did not load makes no devices."""
-    present = "mismatch" in fault or _has_device("nvidia[0-9]*", "nvidiactl") or _has_nvidia_card()
-    return Driver(None, (), fault.rstrip(".")) if present else None
+        nvml.nvmlInit()
+        try:
+            if not nvml.nvmlDeviceGetCount():  # A scheduler hides the GPUs of other jobs.
+                return None
+            name = nvml.nvmlDeviceGetName(nvml.nvmlDeviceGetHandleByIndex(0))
+            return Driver(nvml.nvmlSystemGetDriverVersion(), name)
+        finally:
+            nvml.nvmlShutdown()
+    except nvml.NVMLError as error:
+        has_devices = _has_device("nvidia[0-9]*", "nvidiactl")
+        if error.value == nvml.NVML_ERROR_LIBRARY_NOT_FOUND:
+            return Driver() if has_devices else None
+        # An image can have the library and no GPU. A driver that did not load makes no devices.
+        present = has_devices or error.value == nvml.NVML_ERROR_LIB_RM_VERSION_MISMATCH
+        return Driver(fault=str(error).rstrip(".")) if present or _has_nvidia_card() else None
 
 
 def _has_device(*patterns: str) -> bool:
@@ -131,7 +127,7 @@ def _probe(index: int) -> GpuState:
 
 
 def _why_unavailable(driver: Driver, cuda: str | None) -> str:
-    opening = f"This machine has a GPU ({driver.gpus[0] if driver.gpus else 'NVIDIA'}), but"
+    opening = f"This machine has a GPU ({driver.first_gpu}), but"
     if driver.fault:
         return f"{opening} its driver fails ({driver.fault}). Reboot, or install the driver again."
     installed = f"driver {driver.version}" if driver.version else "its driver"

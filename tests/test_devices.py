@@ -1,9 +1,10 @@
-"""The choice of device, with a mocked CUDA and a script in place of `nvidia-smi`."""
+"""The choice of device, with a mocked CUDA and a mocked NVIDIA driver."""
 
 import logging
 import sys
 from contextlib import nullcontext
 
+import pynvml
 import pytest
 import torch
 
@@ -16,8 +17,11 @@ from sentilare_training.engine import ranks
 from support import SAMPLE, environment, finetune, run
 
 NO_KERNEL = "CUDA error: no kernel image is available for execution on the device\nMore advice."
-MISMATCH = "Failed to initialize NVML: Driver/library version mismatch"
-NOT_LOADED = "NVIDIA-SMI has failed because it couldn't communicate with the NVIDIA driver."
+MISMATCH, NOT_LOADED = (
+    pynvml.NVML_ERROR_LIB_RM_VERSION_MISMATCH,
+    pynvml.NVML_ERROR_DRIVER_NOT_LOADED,
+)
+NO_LIBRARY = pynvml.NVML_ERROR_LIBRARY_NOT_FOUND
 
 
 def forget():
@@ -27,14 +31,23 @@ def forget():
 
 @pytest.fixture
 def machine(tmp_path, monkeypatch):
-    """Sets what `nvidia-smi` prints, and what torch is built for, sees and fails with."""
+    """Sets the driver's version and cards or its error, and torch's build, GPUs and error."""
 
-    def make(smi=None, *, status=0, cuda="13.0", gpus=0, error=None, card=False, files=()):
-        for name in ("bin", "dev", "pci/0"):
+    def make(driver=NO_LIBRARY, *, cuda="13.0", gpus=0, error=None, card=False, files=()):
+        for name in ("dev", "pci/0"):
             (tmp_path / name).mkdir(parents=True)
-        if smi is not None:
-            (tmp_path / "bin/nvidia-smi").write_text(f'#!/bin/sh\necho "{smi}"\nexit {status}\n')
-            (tmp_path / "bin/nvidia-smi").chmod(0o755)
+        version, *cards = str(driver).split(", ")
+
+        def initialize():
+            if isinstance(driver, int):
+                raise pynvml.NVMLError(driver)
+
+        monkeypatch.setattr(pynvml, "nvmlInit", initialize)
+        monkeypatch.setattr(pynvml, "nvmlShutdown", lambda: None)
+        monkeypatch.setattr(pynvml, "nvmlSystemGetDriverVersion", lambda: version)
+        monkeypatch.setattr(pynvml, "nvmlDeviceGetCount", cards.__len__)
+        monkeypatch.setattr(pynvml, "nvmlDeviceGetHandleByIndex", int)
+        monkeypatch.setattr(pynvml, "nvmlDeviceGetName", cards.__getitem__)
         for name in files:
             (tmp_path / "dev" / name).touch()
         (tmp_path / "pci/0/vendor").write_text("0x10de\n" if card else "0x8086\n")
@@ -48,7 +61,6 @@ def machine(tmp_path, monkeypatch):
                 raise RuntimeError(error)
             return ones(*size, **keywords)
 
-        monkeypatch.setenv("PATH", str(tmp_path / "bin"))
         monkeypatch.delenv("CUDA_VISIBLE_DEVICES")
         monkeypatch.setattr(devices, "_DEVICES", tmp_path / "dev")
         monkeypatch.setattr(devices, "_PCI_DEVICES", tmp_path / "pci")
@@ -64,37 +76,40 @@ def machine(tmp_path, monkeypatch):
 
 UNUSABLE = {
     "a driver for CUDA 12": (
-        {"smi": "535.183.01, NVIDIA A100"},
+        {"driver": "535.183.01, NVIDIA A100"},
         ["NVIDIA A100", "driver 535.183.01", "to 580 or later, or install torch's CUDA 12.6"],
     ),
-    "a driver too old for any build": ({"smi": "470.57.02, Tesla T4"}, ["to 580 or later. See"]),
+    "a driver too old for any build": ({"driver": "470.57.02, Tesla T4"}, ["to 580 or later. See"]),
     "the same, with the older build": (
-        {"smi": "470.57.02, Tesla T4", "cuda": "12.6"},
+        {"driver": "470.57.02, Tesla T4", "cuda": "12.6"},
         ["to 525 or later. See"],
     ),
     "a card too old": (
-        {"smi": "580.65.06, Tesla V100", "gpus": 1, "error": NO_KERNEL},
+        {"driver": "580.65.06, Tesla V100", "gpus": 1, "error": NO_KERNEL},
         ["no kernel image", "install torch's CUDA 12.6 build"],
     ),
     "a card too new": (
-        {"smi": "580.65.06, NVIDIA B200", "cuda": "12.6", "gpus": 1, "error": NO_KERNEL},
+        {"driver": "580.65.06, NVIDIA B200", "cuda": "12.6", "gpus": 1, "error": NO_KERNEL},
         ["install torch's CUDA 13 build"],
     ),
     "a card that another job holds": (
-        {"smi": "580.65.06, NVIDIA L4", "gpus": 1, "error": "CUDA error: out of memory"},
+        {"driver": "580.65.06, NVIDIA L4", "gpus": 1, "error": "CUDA error: out of memory"},
         ["out of memory", "for other jobs"],
     ),
     "torch for the CPU": (
-        {"smi": "580.65.06, NVIDIA L4", "cuda": None},
+        {"driver": "580.65.06, NVIDIA L4", "cuda": None},
         ["built without CUDA", "Install torch's CUDA 13 build"],
     ),
-    "a driver upgraded without a reboot": ({"smi": MISMATCH, "status": 18}, [MISMATCH, "Reboot"]),
-    "a driver that did not load": ({"smi": NOT_LOADED, "status": 9, "card": True}, ["Reboot"]),
+    "a driver upgraded without a reboot": ({"driver": MISMATCH}, ["version mismatch", "Reboot"]),
+    "a driver that did not load": ({"driver": NOT_LOADED, "card": True}, ["Reboot"]),
     "a new driver that torch cannot reach": (
-        {"smi": "WARNING: infoROM is corrupted\n590.44.01, NVIDIA H100", "status": 14},
+        {"driver": "590.44.01, NVIDIA H100"},
         ["NVIDIA H100", "CUDA_VISIBLE_DEVICES"],
     ),
-    "a container without nvidia-smi": ({"files": ["nvidia0"]}, ["permissions of /dev/nvidia*"]),
+    "a container without the driver's library": (
+        {"files": ["nvidia0"]},
+        ["permissions of /dev/nvidia*"],
+    ),
 }
 each_unusable_gpu = pytest.mark.parametrize(("setup", "said"), UNUSABLE.values(), ids=UNUSABLE)
 
@@ -122,8 +137,8 @@ def test_other_work_warns_once_and_uses_the_cpu(machine, setup, said, caplog):
     "setup",
     [
         {},
-        {"smi": "No devices were found", "status": 6, "card": True},  # They are other jobs'.
-        {"smi": NOT_LOADED, "status": 9},  # A GPU image on a machine without one.
+        {"driver": "580.65.06", "card": True},  # They are other jobs'.
+        {"driver": NOT_LOADED},  # A GPU image on a machine without one.
     ],
 )
 def test_no_gpu_is_no_fault(machine, setup, caplog):
@@ -132,7 +147,7 @@ def test_no_gpu_is_no_fault(machine, setup, caplog):
 
 
 def test_working_gpus_are_used_by_one_rank_each(machine, caplog):
-    machine("580.65.06, NVIDIA L4\n580.65.06, NVIDIA L4", gpus=2)
+    machine("580.65.06, NVIDIA L4, NVIDIA L4", gpus=2)
     assert use_gpu() and require_working_gpu(1) and not caplog.records
     with pytest.raises(SentilareError, match=r"2 visible GPU\(s\), too few for 3 ranks"):
         require_working_gpu(2)
@@ -173,8 +188,10 @@ def test_torch_is_not_imported_where_no_gpu_is_possible(tmp_path):
     script = f"""
 import sys, pathlib
 from sentilare import devices
-devices._DEVICES = pathlib.Path({str(tmp_path)!r})
+devices._DEVICES = devices._PCI_DEVICES = pathlib.Path({str(tmp_path)!r})
+import pynvml
+pynvml.CDLL = lambda name, load=pynvml.CDLL: load({str(tmp_path)!r} + "/" + name)
 print(devices.use_gpu(), "torch" in sys.modules)
 """
-    variables = environment(PATH=str(tmp_path), CUDA_VISIBLE_DEVICES="0")
+    variables = environment(CUDA_VISIBLE_DEVICES="0")
     assert run(sys.executable, "-c", script, env=variables).stdout.split() == ["False", "False"]

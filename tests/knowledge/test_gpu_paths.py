@@ -1,7 +1,6 @@
 """What the encoder and FAISS do around a GPU, shown without one."""
 
 import json
-import os
 import shutil
 import sys
 import threading
@@ -10,6 +9,7 @@ import numpy as np
 import pytest
 import torch
 
+from mock_driver import old_driver_variables
 from sentilare.knowledge import context, encoder
 from sentilare.knowledge.annotator import Annotator
 from sentilare.knowledge.encoder import SentenceEncoder
@@ -71,11 +71,7 @@ def mismatched_driver(tmp_path):
     require("cc")
     source = "int cudaGetDeviceCount(int *count) { return 803; }"
     run("cc", "-shared", "-fPIC", "-x", "c", "-o", tmp_path / "cuda.so", "-", input=source)
-    (tmp_path / "nvidia-smi").write_text("#!/bin/sh\necho '470.57.02, Tesla V100'\n")
-    (tmp_path / "nvidia-smi").chmod(0o755)
-    variables = environment(
-        LD_PRELOAD=str(tmp_path / "cuda.so"), PATH=f"{tmp_path}:{os.environ['PATH']}"
-    )
+    variables = environment(LD_PRELOAD=str(tmp_path / "cuda.so"), **old_driver_variables(tmp_path))
     del variables["CUDA_VISIBLE_DEVICES"]
     asked = run(
         sys.executable, "-c", "import faiss; faiss.get_num_gpus()", env=variables, check=False
