@@ -5,23 +5,41 @@ import json
 import shutil
 from functools import cached_property
 from pathlib import Path
-from typing import get_args
+from typing import Annotated, get_args
+
+import msgspec
 
 from sentilare.arrays import Array
 from sentilare.errors import SentilareError
-from sentilare.files import parse_header, verify_digests
+from sentilare.files import verify_digests
 from sentilare.knowledge.identity import DEFAULT_VERSION, TOKENIZERS, Attention, Identity, Version
 from sentilare.knowledge.lexicon import Lexicon
 from sentilare.knowledge.npz import load_fields
 from sentilare.knowledge.screen import Screen
 from sentilare.knowledge.tagger import Tagger, TaggerModel
 from sentilare.knowledge.tagger_features import NltkFeatures, ReviewFeatures
+from sentilare.stored.formats import Format
 
-FORMAT, VERSION = "sentilare knowledge pack", 1
 BUILT_IN = Path(__file__).parent / "built_in"
 HEADER, LEXICON, SIGNS, SCREEN = "pack.json", "lexicon.npz", "signs.npz", "screen.npz"
 TAGGERS: dict[Version, str] = {1: "tagger.npz", 2: "tagger-2.npz"}
 GLOSS_INDEX, GLOSS_TEXT, ENCODER = "glosses.faiss", "glosses.json.gz", "encoder"
+
+_CURE = "Copy or build the knowledge pack again."
+
+
+class PackHeader(msgspec.Struct):
+    """The content of pack.json."""
+
+    encoder: str
+    glosses: int
+    files: dict[Annotated[str, msgspec.Meta(pattern=r"^(?![/\\]|\w:|.*\.\.[/\\])")], str]
+    """Each file's digest. A pack gets copied, so no name may lead out of its folder."""
+    probe: list[float]
+    """The encoder's vector of the sentence PROBE."""
+
+
+FORMAT = Format("sentilare knowledge pack", 1, PackHeader)
 
 
 class Pack:
@@ -35,12 +53,10 @@ class Pack:
                 f"{self.folder} is not a knowledge pack: it has no {HEADER}. "
                 "Make one with `sentilare knowledge build`."
             )
-        header = parse_header(path.read_bytes(), path, FORMAT, VERSION)
-        self.encoder_name: str = header["encoder"]
-        self.glosses: int = header["glosses"]
-        self.probe: list[float] = header["probe"]
-        self.digests: dict[str, str] = header["files"]
-        verify_digests(self.folder, self.digests, "Copy or build the knowledge pack again.")
+        header = FORMAT.read(path.read_bytes(), path, _CURE)
+        self.encoder_name, self.glosses = header.encoder, header.glosses
+        self.probe, self.digests = header.probe, header.files
+        verify_digests(self.folder, self.digests, _CURE)
 
     @property
     def is_built_in(self) -> bool:

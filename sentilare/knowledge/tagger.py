@@ -6,10 +6,9 @@ Annotator 1 runs it with NLTK's features and weights, and annotator 2 with our o
 import re
 from array import array
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import count, pairwise, repeat
-from typing import Self
 
 import numpy as np
 
@@ -33,23 +32,6 @@ class TaggerModel:
     known_words: list[str]
     """Words that always take one tag."""
     known_tags: Array
-
-    @classmethod
-    def from_nltk(
-        cls, weights: Mapping[str, Mapping[str, float]], known: Mapping[str, str], classes: set[str]
-    ) -> Self:
-        tags = sorted(classes, reverse=True)
-        table = np.zeros((len(weights), len(tags)), np.int32)
-        for row, by_tag in zip(table, weights.values(), strict=True):
-            for tag, weight in by_tag.items():
-                row[tags.index(tag)] = round(weight * 1000)
-        return cls(
-            tags=tags,
-            features=list(weights),
-            weights=table,
-            known_words=list(known),
-            known_tags=np.array([tags.index(tag) for tag in known.values()], np.int8),
-        )
 
 
 class Tagger:

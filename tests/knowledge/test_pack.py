@@ -1,6 +1,7 @@
 import gzip
 import json
 import shutil
+import sys
 import zipfile
 from dataclasses import asdict
 
@@ -20,7 +21,7 @@ from sentilare.records import ADJECTIVE, NOUN, VERB
 from sentilare.text.words import split_words
 from sentilare_prep.packs import sources
 from sentilare_prep.packs.build import build_pack
-from support import LEXICON, sample_texts, write_lexicon
+from support import LEXICON, run, sample_texts, write_lexicon
 
 
 def test_the_built_in_pack_is_small_and_has_no_gloss_text():
@@ -90,6 +91,39 @@ def test_a_damaged_or_newer_pack_is_refused(tiny_pack, tmp_path):
         Pack(copy)
 
 
+@pytest.mark.parametrize("change", [{"glosses": "many"}, {"files": {"../lexicon.txt": "0"}}])
+def test_a_pack_with_a_bad_header_is_refused(tiny_pack, tmp_path, change):
+    header = json.loads((tiny_pack.folder / "pack.json").read_text())
+    (tmp_path / "pack.json").write_text(json.dumps(header | change))
+    with pytest.raises(SentilareError, match=r"pack\.json is damaged.*build the knowledge pack"):
+        Pack(tmp_path)
+
+
+def test_a_built_pack_has_the_built_in_taggers(tiny_pack):
+    for version in (1, 2):
+        ours, built_in = (pack.identity("prior", version=version) for pack in (tiny_pack, Pack()))
+        assert ours.tagger == built_in.tagger
+
+
+@pytest.mark.parametrize("out", ["mine", "mine/pack.json"])
+def test_a_pack_never_replaces_a_users_file(tmp_path, out):
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine" / "pack.json").write_text("my own")
+    with pytest.raises(SentilareError, match="Give --out a new one"):
+        build_pack(tmp_path / out, sentiwordnet=write_lexicon(tmp_path / "lexicon.txt"))
+    assert [path.read_text() for path in (tmp_path / "mine").iterdir()] == ["my own"]
+
+
+def test_the_prior_attention_needs_neither_torch_nor_faiss():
+    script = """
+import sys
+from sentilare.knowledge.annotator import Annotator
+tagged = Annotator(attention="prior").annotate(["awful"])
+print(*tagged.polarity, {"torch", "faiss"} & {*sys.modules})
+"""
+    assert run(sys.executable, "-c", script).stdout.split() == ["-1", "set()"]
+
+
 def test_averaged_glove_as_the_encoder_with_all_senses(tmp_path):
     random = np.random.default_rng(0)
     known = sorted({word for row in LEXICON for word in row[-1].split()} | {"cheap", "soup"})
@@ -134,9 +168,12 @@ def test_a_bad_lexicon_names_its_line(tmp_path):
 @pytest.mark.real_data
 def test_the_built_in_pack_holds_what_nltk_does(nltk_data):
     pack, fresh = Pack(), sources.make_lexicon(sources.read_sentiwordnet(None))
-    for name in ("entries", "rank", "synset", "positive", "negative", "irregular"):
+    for name in ("entries", "rank", "synset", "positive", "negative"):
         assert np.array_equal(getattr(fresh, name), getattr(pack.lexicon, name))
-    assert np.array_equal(sources.tagger_model().weights, pack.tagger_model(1).weights)
+    model, published = pack.tagger_model(1), nltk.tag.PerceptronTagger().model.weights
+    assert model.features == list(published)
+    for row, by_tag in zip(model.weights.tolist(), published.values(), strict=True):
+        assert row == [round(by_tag.get(tag, 0) * 1000) for tag in model.tags]
     lemmatize = nltk.stem.WordNetLemmatizer().lemmatize
     for word in split_words(sample_texts()).forms:
         expected = [lemmatize(word.lower(), letter) for letter in "varn"]

@@ -46,6 +46,27 @@ def test_a_trained_tagger_goes_into_a_pack(tmp_path, tiny_pack, capsys):
         build_pack(tmp_path / "other", tagger=treebank, **sources)
 
 
+@pytest.mark.parametrize("appears", ["before", "as a broken link", "meanwhile"])
+def test_a_tagger_never_replaces_a_users_file(tmp_path, monkeypatch, appears):
+    (tmp_path / "train").write_text((PLAIN + HYPHEN) * 5)
+    out, train = tmp_path / "out", tagger_training.train_tagger
+
+    def train_while_the_user_saves(*arguments):
+        assert appears == "meanwhile"
+        out.write_text("my own")
+        return train(*arguments)
+
+    monkeypatch.setattr(tagger_training, "train_tagger", train_while_the_user_saves)
+    if appears == "before":
+        out.write_text("my own")
+    elif appears == "as a broken link":
+        out.symlink_to("unmounted")
+    with pytest.raises(SentilareError, match="exists"):
+        tagger_training.train_into(out, tmp_path / "train", None, "")
+    assert out.is_symlink() or out.read_text() == "my own"
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["out", "train"]
+
+
 def test_training_is_repeatable(tmp_path):
     (tmp_path / "train").write_text((PLAIN + HYPHEN) * 5)
     for name in "ab":
@@ -66,7 +87,7 @@ def test_a_bad_treebank_is_refused(tmp_path, content, message):
 @pytest.mark.real_data
 def test_the_built_in_tagger_on_the_dev_sets_reviews(real_data):
     dev = read_treebank(real_data / "ud_ewt" / "en_ewt-ud-dev.conllu")
-    reviews = [one for one in dev if one.id.startswith("reviews")]
-    upper = [with_text(one, one.text.upper()) for one in reviews]
+    reviews = [sentence for sentence in dev if sentence.id.startswith("reviews")]
+    upper = [with_text(sentence, sentence.text.upper()) for sentence in reviews]
     assert coarse_accuracy(Pack().tagger(2), reviews) >= 0.95
     assert coarse_accuracy(Pack().tagger(2), upper) >= 0.92

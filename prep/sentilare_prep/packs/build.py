@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import shutil
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,7 +13,7 @@ from tqdm import tqdm
 
 from sentilare.arrays import Array
 from sentilare.errors import SentilareError
-from sentilare.files import file_digest, folder_digests, new_folder, write_json
+from sentilare.files import file_digest, folder_digests, write_json
 from sentilare.knowledge import pack
 from sentilare.knowledge.attention import prior_sign
 from sentilare.knowledge.bounds import OPEN, settled_sign, usual_sign
@@ -23,6 +24,7 @@ from sentilare.knowledge.lexicon import Lexicon
 from sentilare.knowledge.npz import load_fields, save_fields
 from sentilare.knowledge.tagger import TaggerModel
 from sentilare.knowledge.word_vectors import save_averaging_encoder
+from sentilare.stored.output import new_folder
 from sentilare_prep.packs import sources
 from sentilare_prep.packs.screen_fitting import fit_screen
 
@@ -52,7 +54,7 @@ def build_pack(
         if tagger:
             save_fields(folder / pack.TAGGERS[2], vars(_read_tagger(tagger)))
         model = _load_encoder(encoder, folder / pack.ENCODER)
-        save_fields(folder / pack.TAGGERS[1], vars(sources.tagger_model()))
+        shutil.copyfile(pack.BUILT_IN / pack.TAGGERS[1], folder / pack.TAGGERS[1])
         stored = {name: getattr(lexicon, name) for name in Lexicon.__dataclass_fields__}
         save_fields(folder / pack.LEXICON, stored)
         vectors = _encode_glosses(model, [glosses[synset] for synset in wanted])
@@ -63,20 +65,17 @@ def build_pack(
         if gloss_text:
             content = gzip.compress(json.dumps(glosses).encode(), mtime=0)
             (folder / pack.GLOSS_TEXT).write_bytes(content)
-        digests = folder_digests(folder)
-        header = {
-            "format": pack.FORMAT,
-            "version": pack.VERSION,
-            "encoder": Path(encoder).resolve().name if Path(encoder).exists() else encoder,
-            "glosses": len(wanted),
-            "files": digests,
-            "probe": [round(value, 5) for value in model.encode([PROBE])[0].tolist()],
-        }
-        write_json(folder / pack.HEADER, header)
+        header = pack.PackHeader(
+            encoder=Path(encoder).resolve().name if Path(encoder).exists() else encoder,
+            glosses=len(wanted),
+            files=folder_digests(folder),
+            probe=[round(value, 5) for value in model.encode([PROBE])[0].tolist()],
+        )
+        write_json(folder / pack.HEADER, pack.FORMAT.to_json(header))
         if reviews is not None:
             save_fields(folder / pack.SCREEN, fit_screen(pack.Pack(folder), model, reviews))
-            digests[pack.SCREEN] = file_digest(folder / pack.SCREEN)
-            write_json(folder / pack.HEADER, header)
+            header.files[pack.SCREEN] = file_digest(folder / pack.SCREEN)
+            write_json(folder / pack.HEADER, pack.FORMAT.to_json(header))
     return pack.Pack(out)
 
 

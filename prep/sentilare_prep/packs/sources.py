@@ -12,7 +12,6 @@ from sentilare.arrays import bounds_of
 from sentilare.errors import SentilareError
 from sentilare.knowledge.lexicon import WORDNET_POS, Lexicon
 from sentilare.knowledge.pack import Pack
-from sentilare.knowledge.tagger import TaggerModel
 
 _SENTIWORDNET = "SentiWordNet_3.0.0.txt"
 
@@ -81,26 +80,5 @@ def make_lexicon(synsets: list[Synset]) -> Lexicon:
         synset=number.astype(np.int32),
         positive=np.array([synset.positive for synset in synsets], np.int16),
         negative=np.array([synset.negative for synset in synsets], np.int16),
-        irregular=_irregular_words(),
+        irregular=Pack().lexicon.irregular,
     )
-
-
-def _irregular_words() -> list[str]:
-    """From NLTK's WordNet, else the built-in pack's copy of the same lists."""
-    lines = []
-    try:
-        for letter, name in zip(WORDNET_POS, ("verb", "adj", "adv", "noun"), strict=True):
-            with nltk.corpus.wordnet.open(f"{name}.exc") as file:
-                lines += [letter + line.strip() for line in file]
-    except LookupError:
-        return Pack().lexicon.irregular
-    return lines
-
-
-def tagger_model() -> TaggerModel:
-    """From NLTK's data, else the built-in pack's copy of the same weights."""
-    try:
-        tagger = nltk.tag.PerceptronTagger()
-    except LookupError:
-        return Pack().tagger_model(1)
-    return TaggerModel.from_nltk(tagger.model.weights, tagger.tagdict, tagger.classes)

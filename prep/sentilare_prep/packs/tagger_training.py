@@ -5,6 +5,7 @@ regression. docs/method.md has the settings' origin and the scores.
 """
 
 import gzip
+import os
 import random
 import re
 from collections import Counter, defaultdict
@@ -61,8 +62,8 @@ class TreebankSentence:
 
 
 def train_into(out: Path, train: Path, dev: Path | None, dev_prefix: str) -> dict[str, float]:
-    if out.exists():
-        raise SentilareError(f"{out} exists. Give --out a new file.")
+    """Train a tagger into the new file `out`, and return its size and its scores on `dev`."""
+    _require_new(out)
     sentences = read_treebank(train)
     scored = (
         [sentence for sentence in read_treebank(dev) if sentence.id.startswith(dev_prefix)]
@@ -75,6 +76,7 @@ def train_into(out: Path, train: Path, dev: Path | None, dev_prefix: str) -> dic
     with staged(out) as temporary:
         model = train_tagger(sentences, features)
         save_fields(temporary, vars(model))
+        _require_new(out)  # A file may have appeared during the training.
     result: dict[str, float] = {"sentences": len(sentences), "features": len(model.features)}
     if scored:
         tagger, upper = Tagger(model, features), [with_text(s, s.text.upper()) for s in scored]
@@ -82,6 +84,11 @@ def train_into(out: Path, train: Path, dev: Path | None, dev_prefix: str) -> dic
         result["accuracy"] = coarse_accuracy(tagger, scored)
         result["accuracy_in_capitals"] = coarse_accuracy(tagger, upper)
     return result
+
+
+def _require_new(out: Path) -> None:
+    if os.path.lexists(out):
+        raise SentilareError(f"{out} exists. Give --out a new file.")
 
 
 def read_treebank(path: Path) -> list[TreebankSentence]:
