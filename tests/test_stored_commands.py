@@ -51,13 +51,19 @@ def assert_same(actual, stored, tolerance=1e-4):
     assert actual == like(actual, stored, tolerance)
 
 
+def assert_same_analyses(model, stored):
+    """A bare text's id and row are not among a model's answers."""
+    answers = [{key: row[key] for key in row.keys() - {"id", "row"}} for row in stored]
+    assert_same(analyses(model), answers)
+
+
 def stored_rows():
     rows = pyarrow.dataset.dataset("analysis/results").to_table().to_pylist()
     return sorted(rows, key=lambda row: row["row"])
 
 
 def test_a_chain_gives_the_same_analyses(expected):
-    assert_same(analyses("chain"), expected["chain"])
+    assert_same_analyses("chain", expected["chain"])
 
 
 def test_a_bert_il_model_gives_the_same_answers(expected):
@@ -118,8 +124,8 @@ def test_analyze_runs_again_in_its_folder_and_gives_the_same_rows(expected):
 
 @release_2_only
 def test_a_learned_model_gives_the_same_answers_and_its_stages_are_reused(expected):
-    assert_same(analyses("learned"), expected["learned"])
+    assert_same_analyses("learned", expected["learned"])
     finished = [name for name, state in expected["stages"].items() if state == "done"]
     stages = command(LEARN)["stages"]
     assert {name: stages[name] for name in finished} == dict.fromkeys(finished, "reused")
-    assert_same(analyses("learned"), expected["learned"])
+    assert_same_analyses("learned", expected["learned"])

@@ -28,9 +28,6 @@ def sum_by_word(values: Array, counts: Array) -> Array:
 
 
 def prior_sign(difference: Array, rank: Array) -> int:
-    """Return an entry's sign without any context (SentiLARE, section 4.7).
-
-    The sum is taken in fractions, since the senses of many entries cancel exactly.
-    """
+    """Return the context-free sign (SentiLARE, 4.7), in fractions since many sums cancel exactly."""
     score = sum(map(Fraction, difference.tolist(), rank.tolist()))
     return (score > 0) - (score < 0)

@@ -70,11 +70,7 @@ class ContextScorer:
         self._words_scored = 0
 
     def signs(self, words: OpenWords) -> Array:
-        """Return each word's sign.
-
-        With a screen, cheap estimates come first, and a sentence goes on to a costlier encoder only
-        while one of its signs is unsure.
-        """
+        """Return each word's sign. A sentence goes on to a costlier stage only while unsure."""
         scores, todo = np.zeros(len(words.entry)), np.arange(len(words.entry))
         for encode, margin in self._stages:
             pending = words.select(todo)

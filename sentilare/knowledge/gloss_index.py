@@ -1,7 +1,4 @@
-"""Keeps gloss vectors in a FAISS index.
-
-They are fetched by synset, since a search for the nearest ones would change the paper's method.
-"""
+"""Fetches gloss vectors from FAISS by synset, since a top-k search would change the method."""
 
 import subprocess
 import sys

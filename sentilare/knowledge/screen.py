@@ -21,10 +21,7 @@ _USUAL_CHARACTERS = 130
 
 
 def widening(sentences: Sequence[str]) -> Array:
-    """Return the factor by which each sentence's margins are widened.
-
-    A short sentence is estimated worse, and is cheap to encode.
-    """
+    """Return a factor for each sentence's margins: short ones estimate worse, and cost less."""
     lengths = np.array(list(map(len, sentences)))
     factors: Array = np.maximum(1, _USUAL_CHARACTERS / lengths) ** 0.25
     return factors

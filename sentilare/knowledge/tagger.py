@@ -135,10 +135,7 @@ class Tagger:
         return [numbers.setdefault(value, len(numbers) + 1) for value in values]
 
     def _tabulate(self, rows: dict[str, int], history: list[str]) -> dict[str, Array]:
-        """Make a table for each template, from a trait's number to the feature's weight row.
-
-        A pairing's table has a column for each previous tag.
-        """
+        """Map each template's value numbers (and a pairing's previous tags) to weight rows."""
         templates = self._features.templates + self._features.pairings
         named = re.compile("|".join(re.escape(f"{template.prefix} ") for template in templates))
         found: dict[str, dict[str, int]] = defaultdict(dict)

@@ -63,10 +63,7 @@ def _simplify(form: str) -> str:
 
 
 class ReviewFeatures:
-    """The features of annotator 2, which ignore case except in a word's shape.
-
-    The parts of speech that WordNet lists help with words that training never saw.
-    """
+    """Annotator 2's features: case counts only in the shape, and WordNet covers unseen words."""
 
     WORD, SUFFIX1, SUFFIX3, SUFFIX4, PREFIX, SHAPE, SENSES, KINDS, WITH_SHAPE, WITH_END = range(10)
     templates = (
@@ -112,11 +109,7 @@ class ReviewFeatures:
 
 @lru_cache(maxsize=4096)
 def _summary(*senses: int) -> tuple[str, str]:
-    """Describe a word's sense counts by part of speech, as two traits.
-
-    The first gives each count's rough size. The second says which count is largest, and which are
-    above zero.
-    """
+    """Summarise senses by part of speech: their rough counts, and which has most and any."""
     most = WORDNET_POS[senses.index(max(senses))]
     sizes = "".join(str(count.bit_length()) for count in senses)
     return sizes, most + "".join(str(min(count, 1)) for count in senses)

@@ -1,7 +1,4 @@
-"""Caches the words of each chunk, which is a run of text without white space.
-
-Python splits each distinct chunk once, and array look-ups serve its later occurrences.
-"""
+"""Caches the words of each chunk (a run of text without white space), so each is split once."""
 
 from array import array
 from collections.abc import Callable

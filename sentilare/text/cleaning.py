@@ -63,10 +63,7 @@ class Cleaned:
         self.texts, self._spaces = _edit(plain, _emoji_edits)
 
     def original_spans(self, row: Array, start: Array, end: Array) -> tuple[Array, Array]:
-        """Map spans of the cleaned `texts[row]` to spans of the original texts.
-
-        An HTML entity is taken whole, and a tag at either end is left out.
-        """
+        """Map spans of `texts[row]` to the original, with whole entities and without outer tags."""
         if len(self._markup) == len(self._spaces) == 1:
             return start, end
         origin = _origins(self.texts)[row]
@@ -111,10 +108,7 @@ def _emoji_edits(text: str) -> _Edits:
 
 
 def _edit(texts: list[str], find: Callable[[str], _Edits]) -> tuple[list[str], Array]:
-    """Apply the edits, and return the new texts with each edit's new and old span.
-
-    The spans are offsets into all the texts joined by one character.
-    """
+    """Apply edits, and return the new texts and each edit's new and old span in the joined text."""
     results, spans = [], [(-1, -1, -1, -1)]
     origin = growth = 0
     for text in texts:

@@ -10,10 +10,7 @@ MAX_KEY_LENGTH = 40
 
 
 class Memo(dict[str, Value]):
-    """A dict that computes missing values, and limits both the number and the length of its keys.
-
-    `lru_cache` limits only the number, and a "word" can be a megabyte without a space.
-    """
+    """A caching dict that also bounds the length of its keys, since a "word" can be a megabyte."""
 
     def __init__(self, compute: Callable[[str], Value]) -> None:
         self._compute = compute

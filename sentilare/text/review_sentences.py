@@ -25,10 +25,7 @@ _WRAP_WIDTHS = range(30, 133)
 
 
 def sentence_ends(marks: Array, line_ends: Array, text_bounds: Array) -> Array:
-    """Return the index just past each word that ends a sentence.
-
-    `line_ends` has the same kind of index for each line break that ends one.
-    """
+    """Return the index just past each word that ends a sentence, given those at line breaks."""
     opens, ends = marks & (1 << LEVEL_BITS) - 1, (marks & ~HAS_CONTENT) >> LEVEL_BITS
     # A word is judged together with the stops, closing quotes and emoji that follow it.
     leads = np.flatnonzero(opens != TRAILS)
