@@ -28,6 +28,6 @@ def sum_by_word(values: Array, counts: Array) -> Array:
 
 
 def prior_sign(difference: Array, rank: Array) -> int:
-    """Return the context-free sign (SentiLARE, 4.7), in fractions since many sums cancel exactly."""
+    """Return the context-free sign (SentiLARE, 4.7), in fractions since many cancel exactly."""
     score = sum(map(Fraction, difference.tolist(), rank.tolist()))
     return (score > 0) - (score < 0)
