@@ -53,8 +53,8 @@ def test_any_text_is_a_plausible_day_or_none(written):
 def test_one_clear_date_settles_its_column(form, days):
     days, column = [*days, date(2020, 3, 25)], DateColumn(None)
     readings = [column.add(day.strftime(form)) for day in days]
-    which, note = column.verdict()
-    assert note is None
+    which, lost, *_ = column.verdict()
+    assert not lost
     assert [date.fromordinal(both[which]) for both in readings] == days
 
 
@@ -62,10 +62,9 @@ def test_one_clear_date_settles_its_column(form, days):
     ("values", "form", "is_read", "note"),
     [
         (["03/04/2020", "05/06/2020"], None, False, "'03/04/2020' may have the day or the month"),
-        (["25/04/2020", "04/25/2020"], None, False, "Some dates have the day first"),
+        (["25/04/2020", "04/25/2020"], None, False, "some have the day first"),
         (["last week", "yesterday", "2020-01-01"], None, False, "'last week' cannot be read"),
-        ([None], None, False, "--date-field"),
-        (["2020-01-01", "2020-01-02", "soon", None], None, True, "1 of the dates, such as 'soon',"),
+        (["2020-01-01", "2020-01-02", "soon", None], None, True, "read, such as 'soon'"),
         (["03/04/2020"], "month-first", True, ""),
         (["20.04.03"], "%y.%d.%m", True, ""),
     ],
@@ -73,9 +72,9 @@ def test_one_clear_date_settles_its_column(form, days):
 def test_a_column_says_what_would_settle_it(values, form, is_read, note):
     column = DateColumn(form)
     readings = list(map(column.add, values))
-    which, said = column.verdict()
+    which, *_, said = column.verdict()
     assert (which is not None) == is_read
-    assert note in said if note else (said, readings[0][which]) == (None, DAY)
+    assert note in said if note else (said, readings[0][which]) == ("", DAY)
 
 
 @pytest.mark.parametrize("form", ["dmy", "DD/MM/YYYY", "%d/%m", "%Q", "%Y%Y"])

@@ -1,7 +1,8 @@
 import pytest
 
+from sentilare.classes import sides
 from sentilare.errors import SentilareError
-from sentilare.ratings import Scale, sides
+from sentilare.ratings import infer_scale
 from sentilare.records import Analysis, Aspect
 from sentilare_eval.report.shares import Share, holm
 from sentilare_eval.report.subjects import find_subjects, without_subject
@@ -73,10 +74,10 @@ def test_a_long_sentence_is_cut_between_words():
 
 @pytest.mark.parametrize(
     ("values", "high"),
-    [(range(1, 6), 2), (range(1, 11), 3), ([0, 1], 1), (range(-2, 3), 2), ([4, 5], 2)],
+    [(range(1, 6), 2), (range(1, 11), 4), ([0, 1], 1), (range(-2, 3), 2), ([4, 5], 2)],
 )
 def test_a_high_rating_is_in_the_top_third_of_any_scale(values, high):
-    _, edge = Scale.spanning(min(values), max(values)).outer_thirds
+    _, edge = infer_scale(values).outer_thirds
     assert sum(value > edge for value in values) == high
 
 

@@ -16,7 +16,7 @@ from dateutil import parser
 from sentilare.errors import SentilareError
 from sentilare.readers.messages import show
 from sentilare.readers.values import to_number
-from sentilare_eval.report.privacy import mask
+from sentilare_eval.report.privacy import mask, mask_note
 
 DAY_FIRST, MONTH_FIRST = _ORDERS = "day-first", "month-first"
 Readings = tuple[int | None, int | None]
@@ -82,7 +82,7 @@ class FileDates:
             ].absent
             self.left_out = +self.left_out
             if verdict.cure and not self.note:
-                self.note = mask(f"{verdict.lost:,} of the dates{place} {verdict.cure}")
+                self.note = mask_note(f"{verdict.lost:,} of the dates{place} {verdict.cure}")
         return {file: verdict.reading for file, verdict in verdicts.items()}
 
 

@@ -1,13 +1,15 @@
 """What the figures leave out, each with its cause. Nobody who is sent a report sees stderr."""
 
+import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
 from sentilare_eval.report.ledger import Ledger
-from sentilare_eval.report.privacy import mask
+from sentilare_eval.report.privacy import mask_note
 from sentilare_eval.report.text import shorten
 
 _CAUSE_LENGTH = 300
+_PLURALS = {"is": "are", "was": "were", "has": "have", "holds": "hold"}
 
 
 class Omission(NamedTuple):
@@ -31,7 +33,7 @@ def list_omissions(ledger: Ledger, unread: Mapping[str, int]) -> list[Omission]:
     sure = f"{100 * ledger.rules.min_confidence:g}%"
     counts[f"term that the model is less than {sure} sure of"] = ledger.unsure
     return [
-        Omission(count, shorten(mask(_in_number(cause, count)), _CAUSE_LENGTH))
+        Omission(count, shorten(mask_note(_in_number(cause, count)), _CAUSE_LENGTH))
         for cause, count in counts.items()
         if count
     ]
@@ -39,4 +41,7 @@ def list_omissions(ledger: Ledger, unread: Mapping[str, int]) -> list[Omission]:
 
 def _in_number(phrase: str, count: int) -> str:
     noun, _, rest = phrase.partition(" ")
-    return phrase if count == 1 else f"{noun}s {rest}"
+    if count == 1:
+        return phrase
+    rest = re.sub(r"^that (\w+)", lambda verb: f"that {_PLURALS.get(verb[1], verb[1])}", rest)
+    return f"{noun}s {rest}"

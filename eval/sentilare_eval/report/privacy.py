@@ -26,7 +26,7 @@ _PHONE_NUMBER = re.compile(
     rf"""{_START}(?:
         (?:\+|\b00)[ ]?[1-9](?:(?:[ ]?\(\d{{1,4}}\))?(?:{_GAP}|/)\d){{6,14}}  # International.
       | (?<![a-z]-)(?:1{_GAP})?(?:\(\d{{3}}\){_GAP}|\d{{3}}[-‐‑–. /])\d{{3}}{_GAP}\d{{4}}  # US.
-      | (?<!\w)(?<![a-z]-)\(?0[1-9](?:\)?(?:{_GAP}|/)\d){{7,10}}  # With a trunk prefix.
+      | (?<!\w)(?<![a-z]-)(?:\((?=\d{{2,5}}\)))?0[1-9](?:\)?(?:{_GAP}|/)\d){{7,10}}  # National.
       | (?P<bare>(?<![\w\#-])\d(?:{_GAP}\d){{6,12}}(?![a-z]))
     ){_END}""",
     re.VERBOSE | re.IGNORECASE,
@@ -46,6 +46,7 @@ _NAMES_A_CODE = re.compile(
     re.IGNORECASE,
 )
 _LOOK_BACK = 40
+_FOLDERS = re.compile(r"(?:(?<=\()|(?<=first in ))(?:/|~/|s3://|[A-Z]:\\)[^()]*[/\\]")
 
 
 def blot(text: str) -> str:
@@ -72,6 +73,11 @@ def name_blots(text: str) -> str:
 
 def mask(text: str) -> str:
     return name_blots(blot(text))
+
+
+def mask_note(note: str) -> str:
+    """Mask one of our own notes. The folders above a file in brackets may name their owner."""
+    return mask(_FOLDERS.sub("", note))
 
 
 def _is_card(found: re.Match[str]) -> bool:
