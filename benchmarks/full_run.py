@@ -31,7 +31,10 @@ def main(
     batch_size: int = PRETRAINING.batch_size,
     base: str | None = None,
 ) -> None:
-    """The first quarter of `steps` warms up. `base` is roberta-base unless given."""
+    """Time some steps of pretraining, and project the paper's whole run from them.
+
+    The first quarter of `steps` warms up. `base` is roberta-base unless given.
+    """
     where = "on all GPUs" if require_working_gpu() else "on the CPU"
     every = ceil(steps / _LOG_LINES)
     with tempfile.TemporaryDirectory() as folder, environment({"SENTILARE_CACHE": folder}):

@@ -20,7 +20,7 @@ _MINUTES = 10
 
 
 def parts(reviews: Path | None) -> dict[str, list[str]]:
-    """The arguments that Python gets for each."""
+    """Give the arguments for Python that run each part of the check."""
     given = ["--reviews", str(reviews.resolve())] if reviews else []
     return {
         "doctor": ["-m", "sentilare_cli", "doctor", "--gpus", "1"],
@@ -32,7 +32,10 @@ def parts(reviews: Path | None) -> dict[str, list[str]]:
 
 
 def main(reviews: Path | None = None) -> None:
-    """`reviews` are real ones for the benchmarks, in place of made-up ones."""
+    """Run the doctor, the GPU tests and the benchmarks on this machine's GPU.
+
+    `reviews` are real ones for the benchmarks, in place of made-up ones.
+    """
     if reviews and not reviews.exists():
         sys.exit(f"{reviews} does not exist.")
     if not (state := gpu_state()).usable:

@@ -23,7 +23,7 @@ LETTERS = {"VB": "v", "JJ": "a", "RB": "r", "NN": "n"}
 REVIEWS_A_CALL = 500
 
 
-class Sense(NamedTuple):
+class ScoredSense(NamedTuple):
     rank: int
     difference: float
     gloss: int
@@ -33,37 +33,37 @@ class PlainMethod:
     def __init__(self) -> None:
         self.tagger = nltk.tag.PerceptronTagger()
         self.lemmatizer = nltk.stem.WordNetLemmatizer()
-        self.senses: dict[tuple[str, str], list[Sense]] = defaultdict(list)
+        self.senses: dict[tuple[str, str], list[ScoredSense]] = defaultdict(list)
         self.glosses: list[str] = []
         with nltk.corpus.sentiwordnet.open("SentiWordNet_3.0.0.txt") as file:
             rows = [line.split("\t") for line in file.read().split("\n") if line[:1].isalpha()]
         for letter, _, positive, negative, terms, gloss in rows:
             for lemma, rank in (term.rsplit("#", 1) for term in terms.split()):
-                sense = Sense(int(rank), float(positive) - float(negative), len(self.glosses))
+                sense = ScoredSense(int(rank), float(positive) - float(negative), len(self.glosses))
                 self.senses[lemma, letter].append(sense)
             self.glosses.append(gloss.split('"')[0].rstrip("; "))
 
-    def look_up(self, words: list[str]) -> Iterator[tuple[str, str, list[Sense]]]:
+    def look_up(self, words: list[str]) -> Iterator[tuple[str, str, list[ScoredSense]]]:
         return ((word, tag, self.senses_of(word, tag)) for word, tag in self.tagger.tag(words))
 
-    def senses_of(self, word: str, tag: str) -> list[Sense]:
+    def senses_of(self, word: str, tag: str) -> list[ScoredSense]:
         if letter := LETTERS.get(tag[:2]):
             return self.senses.get((self.lemmatizer.lemmatize(word.lower(), letter), letter), [])
         return []
 
 
-def has_both_signs(senses: list[Sense]) -> bool:
+def has_both_signs(senses: list[ScoredSense]) -> bool:
     return any(s.difference > 0 for s in senses) and any(s.difference < 0 for s in senses)
 
 
-def is_open(senses: list[Sense]) -> bool:
-    """Whether cosines anywhere in [-1, 1] could give either sign."""
+def is_open(senses: list[ScoredSense]) -> bool:
+    """Say whether cosines anywhere in [-1, 1] could give an entry either sign."""
     low = sum(s.difference * math.exp(-math.copysign(1, s.difference) / s.rank) for s in senses)
     high = sum(s.difference * math.exp(math.copysign(1, s.difference) / s.rank) for s in senses)
     return has_both_signs(senses) and low <= 0 <= high
 
 
-def polarity(senses: list[Sense], context: NDArray[Any], glosses: NDArray[Any]) -> int:
+def polarity(senses: list[ScoredSense], context: NDArray[Any], glosses: NDArray[Any]) -> int:
     weights = [math.exp(float(glosses[sense.gloss] @ context) / sense.rank) for sense in senses]
     score = sum(w / sum(weights) * s.difference for w, s in zip(weights, senses, strict=True))
     return (score > 0) - (score < 0)
@@ -75,7 +75,10 @@ def encode(sentences: list[str], model: Any) -> NDArray[Any]:
 
 
 def save_glosses(path: Path, model: Any) -> None:
-    """Glosses that cannot change a sign are left at zero: the loop's work stays the same."""
+    """Encode the glosses, and save their vectors.
+
+    Glosses that cannot change a sign are left at zero: the loop's work stays the same.
+    """
     plain = PlainMethod()
     mixed = filter(has_both_signs, plain.senses.values())
     needed = sorted({sense.gloss for senses in mixed for sense in senses})
@@ -86,7 +89,7 @@ def save_glosses(path: Path, model: Any) -> None:
 
 
 def annotate(texts: list[str], glosses: NDArray[Any], model: Any) -> Iterator[list[Any]]:
-    """For each text, its words as [word, Penn tag, polarity]."""
+    """List each text's words as [word, Penn tag, polarity]."""
     plain = PlainMethod()
     for first in range(0, len(texts), REVIEWS_A_CALL):
         reviews = [nltk.sent_tokenize(text) for text in texts[first : first + REVIEWS_A_CALL]]

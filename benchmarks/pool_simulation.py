@@ -58,7 +58,7 @@ class SimulatedCluster:
         return device, _Call(self.now + (device.start_seconds if device else 0), started)
 
     def stop(self, actor: Gpu | None) -> None:
-        """Actors stop only as the run ends."""
+        """Do nothing, since actors stop only as the run ends."""
 
     def call(self, actor: Gpu | None, stage: str, name: str, payload: int) -> _Call:
         if actor and actor.fails:
@@ -78,7 +78,7 @@ class SimulatedCluster:
 
 
 def throughput(nodes: Sequence[Node], shards: int, seed: int = 0) -> float:
-    """Reviews a second over a whole run, from its start to its last shard."""
+    """Simulate a whole run, and return its reviews a second from the start to the last shard."""
     generator, cluster = random.Random(seed), SimulatedCluster(nodes)
     sizes = {str(number): generator.randint(256, 768) for number in range(shards)}
     pool = Pool(cluster, workers=None, use_gpus=True, clock=lambda: cluster.now)

@@ -37,7 +37,10 @@ def main(reviews: Path, scratch: Path, /, rows: int = 6_685_900) -> None:
 
 
 def rebuilds(source: Path, more: Path) -> None:
-    """Each may take as long as sha256sum, 3 seconds, and twice a build of only its new rows."""
+    """Time prep on inputs that have changed a little.
+
+    Each may take as long as sha256sum, 3 seconds, and twice a build of only its new rows.
+    """
     hashing = min(measure(["sha256sum", source]).seconds for _ in range(2))
     show("sha256sum of the input", hashing, unit="s")
     compare(prep("unchanged", source), hashing + 3)
@@ -76,10 +79,10 @@ def compare(run: Measured, allowed: float) -> None:
 
 
 def write_reviews(source: Path, sizes: dict[Path, int]) -> None:
-    """Each has the rating and sentence count of a real review, and sentences of that rating."""
+    """Write new reviews, each with a real one's rating and length, from sentences of that rating."""
     real = [row for row in sentilare.read_reviews(source) if isinstance(row, sentilare.Review)]
     by_rating, counts = defaultdict(list), [0] * len(real)
-    for row, start, end in sentence_spans(split_words([one.text for one in real])).tolist():
+    for row, start, end in sentence_spans(split_words([row.text for row in real])).tolist():
         by_rating[real[row].rating].append(json.dumps(real[row].text[start:end])[1:-1])
         counts[row] += 1
     draw, seen = random.Random(0), set[int]()

@@ -41,8 +41,11 @@ def main(
     parts: tuple[Part, ...] = ("tagging", "plain", "signs", "actors"),
     glosses: Path | None = None,
 ) -> None:
-    """`other` are reviews of further domains, on which only signs are compared. `glosses` are the
-    plain method's gloss vectors, if an earlier run has saved them."""
+    """Compare prep's speed and signs with the plain method's.
+
+    `other` are reviews of further domains, on which only signs are compared. `glosses` are the
+    plain method's gloss vectors, if an earlier run has saved them.
+    """
     texts = first_texts(reviews, rows)
     if "tagging" in parts:
         time_tagging(texts)
@@ -87,7 +90,10 @@ def time_against_plain(texts: list[str], folder: Path, glosses: Path) -> None:
 
 
 def time_actors(texts: list[str], folder: Path) -> None:
-    """Start-up is a run on ten reviews. It is the same for any input, however large."""
+    """Time prep on Ray, with and without its start-up.
+
+    Start-up is a run on ten reviews. It is the same for any input, however large.
+    """
     whole, working = [], []
     for actors in (1, 2):
         flags = ("--workers", actors)
@@ -101,19 +107,19 @@ def time_actors(texts: list[str], folder: Path) -> None:
 
 
 def time_tagging(texts: list[str]) -> None:
-    """Splitting, tagging and lookup on one core, both from cold word caches."""
+    """Time splitting, tagging and lookup on one core, ours and NLTK's, from cold word caches."""
     plain, annotator = plain_method.PlainMethod(), Annotator()
     list(plain.look_up(["Loading", "done"]))
     annotator.tag(["Loading done"])
     gc.freeze()  # Or a collection in our arm would walk all of NLTK's WordNet.
 
     theirs = ours = 0.0
-    for some in chunks(texts, 512):  # In turns, so that both meet the machine's slow spells.
+    for chunk in chunks(texts, 512):  # In turns, so that both meet the machine's slow spells.
         started = time.perf_counter()
-        for sentence in (one for text in some for one in nltk.sent_tokenize(text)):
+        for sentence in (part for text in chunk for part in nltk.sent_tokenize(text)):
             list(plain.look_up(nltk.word_tokenize(sentence, preserve_line=True)))
         middle = time.perf_counter()
-        annotator.tag(some)
+        annotator.tag(chunk)
         theirs, ours = theirs + middle - started, ours + time.perf_counter() - middle
     gc.unfreeze()
     show("splitting, tagging and lookup, NLTK", theirs, unit="s")
@@ -122,7 +128,7 @@ def time_tagging(texts: list[str]) -> None:
 
 
 def compare_signs(texts: list[str], name: str, glosses: Path) -> None:
-    """Beside the plain method's signs for our own sentences, words and tags.
+    """Compare our signs with the plain method's, on our own sentences, words and tags.
 
     Open words are counted twice: by the simple bound, and by our proof, which leaves fewer.
     """
@@ -150,8 +156,10 @@ def compare_signs(texts: list[str], name: str, glosses: Path) -> None:
     for mode, target in (("default", 99.9), ("--fast", 99.6)):
         signs = Annotator(fast=mode == "--fast").annotate(texts).polarity
         same = signs[list(right)] == list(right.values())
-        for kind, some in (("open", same), ("unproven", same[unproven])):
-            show(f"{name}, {mode}: of {len(some):,} {kind} words", 100 * some.mean(), target, "%")
+        for kind, agreed in (("open", same), ("unproven", same[unproven])):
+            show(
+                f"{name}, {mode}: of {len(agreed):,} {kind} words", 100 * agreed.mean(), target, "%"
+            )
 
 
 if __name__ == "__main__":

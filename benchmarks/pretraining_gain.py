@@ -35,7 +35,7 @@ def main(records: Path, out: Path, /, column: str = "joint-res14", train_size: i
             [100 * (run[key] - baseline[seed][key]) for seed, run in scores[steps].items()]
             for steps in sizes
         ]
-        means, deviations = [*map(np.mean, gains)], [np.std(some, ddof=1) for some in gains]
+        means, deviations = [*map(np.mean, gains)], [np.std(by_seed, ddof=1) for by_seed in gains]
         axes.errorbar(sizes, means, deviations, label=title, marker="o", capsize=3)
         for steps, mean in zip(sizes, means, strict=True):
             print(f"{title}, {steps:,} steps: {mean:+.2f}")
@@ -49,7 +49,7 @@ def main(records: Path, out: Path, /, column: str = "joint-res14", train_size: i
 
 
 def _scores(records: Path, column: str, train_size: int) -> dict[int, dict[int, dict[str, float]]]:
-    """By the steps of pretraining, and then by seed."""
+    """Read the runs' scores, by the steps of pretraining and then by seed."""
     scores: dict[int, dict[int, dict[str, float]]] = defaultdict(dict)
     for path in sorted(records.glob(f"{column}_*.json")):
         record = json.loads(path.read_bytes())

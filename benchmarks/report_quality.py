@@ -29,7 +29,7 @@ Gold = list[tuple[str, str]]
 
 
 def themes(train: Path, test: Path, /) -> None:
-    """Gold terms, grouped, against their gold categories, by B-cubed over mentions."""
+    """Group the gold terms into themes, and score those against the gold categories by B-cubed."""
     with tempfile.TemporaryDirectory() as scratch:
         vectors = Vectors(Path(scratch, "vectors"))
         gold = _opinions(train)
@@ -45,7 +45,7 @@ def themes(train: Path, test: Path, /) -> None:
 
 
 def _opinions(path: Path) -> Gold:
-    found = (one.attrib for one in ElementTree.parse(path).iter("Opinion"))
+    found = (element.attrib for element in ElementTree.parse(path).iter("Opinion"))
     return [(spelling(o["target"]), o["category"]) for o in found if o["target"] != "NULL"]
 
 
@@ -76,7 +76,7 @@ def _score(name: str, gold: Gold, theme_of: Callable[[str], str]) -> float:
 
 
 def confidence(model: Path, dev: Sequence[Path], /, int8: bool = False) -> None:
-    """Praise and complaints with the right span and polarity.
+    """Measure how much praise and blame has the right span and polarity, at each confidence.
 
     The default is near the best of both F1 and F0.5.
     F0.5 weighs precision above recall, since a reader sees the wrong quotes and not the missed.
@@ -84,20 +84,20 @@ def confidence(model: Path, dev: Sequence[Path], /, int8: bool = False) -> None:
     rows = [json.loads(line) for path in dev for line in path.read_text("utf-8").splitlines()]
     sides = ("negative", "positive")
     gold = {
-        (n, one["start"], one["end"], one["polarity"])
+        (n, aspect["start"], aspect["end"], aspect["polarity"])
         for n, row in enumerate(rows)
-        for one in row["aspects"]
-        if one["polarity"] in sides
+        for aspect in row["aspects"]
+        if aspect["polarity"] in sides
     }
     found = [
-        (one.confidence, (n, one.start, one.end, one.polarity) in gold)
+        (aspect.confidence, (n, aspect.start, aspect.end, aspect.polarity) in gold)
         for n, analysis in enumerate(sentilare.analyze(rows, model, int8=int8))
-        for one in analysis.aspects
-        if one.polarity in sides
+        for aspect in analysis.aspects
+        if aspect.polarity in sides
     ]
     print(f"{len(rows):,} sentences, {len(gold):,} gold opinions")
     for least in (n / 10 for n in range(10)):
-        kept = [is_right for chance, is_right in found if chance >= least]
+        kept = [is_right for confidence, is_right in found if confidence >= least]
         print(
             f"{least:.1f}  precision {sum(kept) / max(len(kept), 1):.3f}  "
             f"recall {sum(kept) / len(gold):.3f}  "

@@ -20,7 +20,7 @@ _SENTENCE_WORDS = (2, 4, 5, 6, 8, 9, 10, 11, 13, 14, 15, 17, 19, 22, 26, 34)
 
 
 def write_reviews(path: Path, rows: int, real: Path | None = None) -> int:
-    """The first `rows` of the real reviews, or else made-up ones. Returns how many there are."""
+    """Write the first `rows` of the real reviews, or made-up ones, and return their count."""
     if real:
         found = (row for row in sentilare.read_reviews(real) if isinstance(row, sentilare.Review))
         reviews = [(review.text, review.rating) for review in islice(found, rows)]
@@ -33,7 +33,7 @@ def write_reviews(path: Path, rows: int, real: Path | None = None) -> int:
 
 
 def _made_up(words: list[str], draw: random.Random) -> str:
-    """Runs of the sample's words. Its own sentences would repeat, and prep encodes each once."""
+    """Make up reviews from runs of the sample's words, since prep encodes a sentence only once."""
     sentences, left = [], round(draw.choice(_REVIEW_WORDS) * draw.uniform(0.9, 1.1))
     while left:
         count = min(left, draw.choice(_SENTENCE_WORDS))

@@ -8,7 +8,7 @@ from sentilare.errors import SentilareError
 
 @contextmanager
 def quiet_transformers() -> Iterator[None]:
-    """No progress bars, and no reports of new heads: every task adds one."""
+    """Silence transformers' progress bars, and its reports of new heads: every task adds one."""
     from transformers.utils import logging
 
     verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()

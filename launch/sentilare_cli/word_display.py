@@ -44,5 +44,5 @@ def show_senses(explained: Sequence[Explanation]) -> None:
 
 
 def _printable(text: str) -> str:
-    """Control characters in a text must not reach the terminal as commands."""
+    """Escape control characters, which a terminal would take for commands."""
     return "".join(c if c.isprintable() or c == "\u200d" else ascii(c)[1:-1] for c in text)

@@ -194,7 +194,7 @@ def test_mostly_unreadable_reviews_stop_a_recipe(cli, command, joint, tiny_bert,
     }[command]
     out = tmp_path / ("picks.csv" if command == "suggest" else "m")
     _, err, status = cli(command, reviews, "--out", out, *flags)
-    assert status == 1 and "95" in err.splitlines()[-1] + err.splitlines()[-2]
+    assert status == 1 and "error: 95 of" in err, err
     assert not out.is_file() and not (out / "checkpoints").exists()
 
 

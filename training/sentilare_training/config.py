@@ -187,7 +187,7 @@ class FinetuneConfig:
         return tuple(map(str, self.train)) if several else (str(self.train),)
 
     def ignored(self, task: str, model: str) -> dict[str, str]:
-        """The settings that were given but mean nothing for this task and model, and why."""
+        """List the given settings that mean nothing for this task and model, each with why."""
         causes = {} if model == "bert-il" else dict.fromkeys(_BERT_IL, "needs --model bert-il")
         if task != "aspects":
             causes |= {name: f"is only for {own}" for name, own in _OWN_TASK.items() if own != task}

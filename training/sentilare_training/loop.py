@@ -34,7 +34,7 @@ MAX_BAD_STEPS = 10
 
 @dataclass(frozen=True, kw_only=True)
 class LoopState:
-    """A run in progress."""
+    """The parts of a run in progress, which its evaluations may use."""
 
     config: TrainingConfig
     steps: int
@@ -47,7 +47,7 @@ class LoopState:
 
 @dataclass(frozen=True, kw_only=True)
 class Objective:
-    """What pretraining or fine-tuning gives the loop."""
+    """The model, batches and evaluation that pretraining or fine-tuning gives the loop."""
 
     model: KnowledgeModel
     plan: EnginePlan
@@ -65,6 +65,7 @@ class Objective:
 
 
 def train(objective: Objective, config: TrainingConfig, ranks: Ranks) -> LoopState:
+    """Train from the last checkpoint in --out, or from the start, and write the model."""
     steps = objective.plan.hyperparameters.steps
     identity = {**objective.identity, **vars(objective.plan.hyperparameters)}
     check_compiler(config)

@@ -26,7 +26,7 @@ def main(name: str, scratch: Path) -> None:
 
 
 def _end_with_the_doctor() -> None:
-    """The doctor holds our standard input open, and cannot end us itself once it is killed."""
+    """End this check once the doctor has gone, which closes our standard input."""
     os.read(0, 1)
     os.killpg(os.getpid(), signal.SIGKILL)  # It made us a group's leader, so ranks end too.
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 
 class Failed(Exception):
-    """What was found. The check's cure follows it."""
+    """A check found a fault. The message says what, and the check's cure is added to it."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,7 +28,7 @@ class Check:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Finding:
+class Verdict:
     name: str
     ok: bool
     detail: str

@@ -6,7 +6,7 @@ from functools import partial
 
 from sentilare.errors import SentilareError
 from sentilare.records import Result
-from sentilare_training.doctor.checks import CHECKS, Finding
+from sentilare_training.doctor.checks import CHECKS, Verdict
 from sentilare_training.doctor.examination import Examination, examine
 
 logger = logging.getLogger(__name__)
@@ -28,7 +28,7 @@ class DoctorConfig:
 class DoctorResult(Result):
     ok: bool
     gpus: int
-    checks: list[Finding]
+    checks: list[Verdict]
 
 
 def doctor(config: DoctorConfig) -> DoctorResult:
@@ -50,7 +50,7 @@ def _examine_cluster(address: str) -> Examination:
                 f"The checks did not run ({result.rstrip('.')}). See that the node is up, and has "
                 "this version of sentilare in the environment that started Ray."
             )
-            findings.append(Finding(name="node", ok=False, detail=detail, node=node))
+            findings.append(Verdict(name="node", ok=False, detail=detail, node=node))
         else:
             gpus += result.gpus
             findings += [replace(finding, node=node) for finding in result.findings]
@@ -60,15 +60,15 @@ def _examine_cluster(address: str) -> Examination:
             f". The cluster's config also names {', '.join(missing)}. Workers take some minutes "
             "to join after `ray up`, and `ray monitor` with that config shows why one does not."
         )
-    findings.append(Finding(name="cluster", ok=not missing, detail=detail))
+    findings.append(Verdict(name="cluster", ok=not missing, detail=detail))
     return Examination(gpus=gpus, findings=findings)
 
 
-def _enough(gpus: int, wanted: int) -> Finding:
+def _enough(gpus: int, wanted: int) -> Verdict:
     detail = f"{gpus} usable GPU(s), and --gpus asks for {wanted}"
     if gpus < wanted:
         detail += (
             ". Check `nvidia-smi` and CUDA_VISIBLE_DEVICES, and that the scheduler or the "
             "container gives this job its GPUs."
         )
-    return Finding(name="gpu count", ok=gpus >= wanted, detail=detail)
+    return Verdict(name="gpu count", ok=gpus >= wanted, detail=detail)

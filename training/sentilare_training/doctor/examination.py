@@ -13,7 +13,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from sentilare_training.doctor.checks import CHECKS, GPUS, Check, Finding
+from sentilare_training.doctor.checks import CHECKS, GPUS, Check, Verdict
 
 logger = logging.getLogger(__name__)
 
@@ -32,7 +32,7 @@ _CHECKS_AT_ONCE = 2
 class Examination:
     gpus: int
     """Those that torch can use."""
-    findings: list[Finding]
+    findings: list[Verdict]
 
 
 def examine(checks: Sequence[Check] = CHECKS) -> Examination:
@@ -42,13 +42,13 @@ def examine(checks: Sequence[Check] = CHECKS) -> Examination:
         )
     except OSError as error:
         detail = f"No folder for temporary files can be made ({error}). Point TMPDIR at one."
-        return Examination(gpus=0, findings=[Finding(name="disk", ok=False, detail=detail)])
+        return Examination(gpus=0, findings=[Verdict(name="disk", ok=False, detail=detail)])
     with scratch as folder:
         return run_checks(checks, Path(folder))
 
 
 def run_checks(checks: Sequence[Check], scratch: Path) -> Examination:
-    findings: dict[str, Finding] = {}
+    findings: dict[str, Verdict] = {}
     # First the GPUs, which decide where the rest run, and then the checks that others wait for.
     needed = {check.needs for check in checks}
     waiting = sorted(checks, key=lambda check: (check != GPUS, check.name not in needed))
@@ -67,7 +67,7 @@ def run_checks(checks: Sequence[Check], scratch: Path) -> Examination:
                 waiting.remove(check)
                 if check.needs and not model_of(check.needs, scratch).exists():
                     detail = f"Not run: it needs the model of `{check.needs}`. Put that right."
-                    findings[check.name] = Finding(name=check.name, ok=False, detail=detail)
+                    findings[check.name] = Verdict(name=check.name, ok=False, detail=detail)
                     continue
                 logger.info("Checking: %s", check.name)
                 running.append(_Process(check, scratch, on_gpus and check.uses_gpus))
@@ -100,19 +100,19 @@ class _Process:
                 start_new_session=True,  # So that a launcher and its ranks can be ended with it.
             )
 
-    def finding(self) -> Finding | None:
-        """None while it runs."""
+    def finding(self) -> Verdict | None:
+        """Return the check's result, or None while it runs."""
         status = self._process.poll()
         if status is None and time.monotonic() < self._deadline:
             return None
         self.end()
         with suppress(OSError, ValueError):  # A full disk leaves no answer, or half of one.
             if status == 0:
-                return Finding(name=self.check.name, **json.loads(self._answer.read_text()))
+                return Verdict(name=self.check.name, **json.loads(self._answer.read_text()))
         ending = f"hung for {SECONDS_A_CHECK} s."
         if status is not None:
             ending = how_it_ended(status, self._log.read_text(errors="replace"))
-        return Finding(name=self.check.name, ok=False, detail=f"It {ending} {self.check.cure}")
+        return Verdict(name=self.check.name, ok=False, detail=f"It {ending} {self.check.cure}")
 
     def end(self) -> None:
         if self._ended:  # Its number may be another process's by now.
@@ -138,7 +138,7 @@ def model_of(check: str, scratch: Path = Path()) -> Path:
 
 
 def how_it_ended(status: int, output: str) -> str:
-    """A failed process in one line. Launchers say more after a rank's own last words."""
+    """Describe a failed process in one line, by its last error if it printed one."""
     lines = [line.strip() for line in output.splitlines() if line.strip()]
     # DeepSpeed tries to link optional libraries as it loads, and those failures are harmless.
     lines = [line for line in lines if not line.partition(": ")[0].endswith(("/ld", "collect2"))]

@@ -17,7 +17,7 @@ _FLOAT32_LIMIT, _HALF_LIMIT = 1e-4, 2e-2
 
 
 def encoder() -> str:
-    """CPU actors run ONNX Runtime on a GPU machine too, so both paths are checked there."""
+    """Check the sentence encoder on ONNX Runtime, and on a GPU too if there is one."""
     from sentence_transformers import SentenceTransformer
 
     from sentilare.knowledge.encoder import SentenceEncoder
@@ -39,7 +39,7 @@ def encoder() -> str:
 
 
 def gloss_index() -> str:
-    """Every gloss vector of the built-in pack, against NumPy's reading of the same bytes."""
+    """Check every gloss vector of the built-in pack against NumPy's reading of the same bytes."""
     path = Pack().folder / GLOSS_INDEX
     stored: Any = faiss.deserialize_index(np.fromfile(path, np.uint8))
     storage: Any = faiss.downcast_index(stored.index)

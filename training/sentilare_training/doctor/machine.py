@@ -67,7 +67,10 @@ def gpus() -> str:
 
 
 def disk() -> str:
-    """The working folder may be full or read-only, since --out can be anywhere."""
+    """Check the room for scratch files and the cache.
+
+    The working folder may be full or read-only, since --out can be anywhere.
+    """
     try:
         limit = f"the cache is kept to {size_limit() / 1e9:,.1f} GB"
     except SentilareError as error:
@@ -85,7 +88,7 @@ def disk() -> str:
 
 
 def cached_models() -> str:
-    """A missing one is no fault: a machine with a network fetches it on first use."""
+    """Check the cached models. A missing one is no fault, since it is fetched on first use."""
     return "; ".join(
         f"{model} is {'cached' if is_cached(model) else 'not cached, and needs the model hub once'}"
         for model in (DEFAULT_ENCODER, TrainingConfig.base)
@@ -93,7 +96,7 @@ def cached_models() -> str:
 
 
 def is_cached(model: str) -> bool:
-    """With its config, weights and tokenizer. Weights that were cut short are a fault."""
+    """Say whether a model's config, weights and tokenizer are cached. Cut weights are a fault."""
 
     def cached(*names: str) -> str | None:
         found = (try_to_load_from_cache(model, name) for name in names)

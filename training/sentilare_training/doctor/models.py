@@ -68,7 +68,7 @@ def training() -> str:
 
 
 def resume() -> str:
-    """From what the run would have left, had it been killed after its first checkpoint."""
+    """Resume from what the run would have left, had it been killed after its first checkpoint."""
     out, last = Path("resumed"), shutil.ignore_patterns(f"step-{STEPS:09d}")
     shutil.copytree(TRAINED / "checkpoints", out / "checkpoints", ignore=last)
     if (step := _launch(out).resumed_from_step) != CHECKPOINT_STEP:
@@ -146,7 +146,7 @@ def _launch(out: Path) -> PretrainResult:
 
 
 def _without_overflows(micro_batch: int, ranks: int) -> Path:
-    """The default config for GPUs, but from a lower loss scale.
+    """Write the default config for GPUs, but with a lower first loss scale.
 
     The default finds its scale by skipping steps, which would be 3 of these 20. That parts a sound
     run from float32's as far as a broken one.
@@ -164,7 +164,7 @@ def _losses(model: Path) -> Array:
 
 
 def _apart(model: Path, expected: Path) -> float:
-    """The distance between two runs' weights, as a share of how far training moved them."""
+    """Measure the distance between two runs' weights, as a share of how far training moved them."""
     start, ours, theirs = (load_file(f / "model.safetensors") for f in (BACKBONE, model, expected))
 
     def distance(weights: dict[str, Array]) -> float:

@@ -24,7 +24,7 @@ def sample_texts() -> list[str]:
 
 
 def word_pieces(words: int = 700) -> transformers.BertTokenizer:
-    """The sample's commonest words are whole, and any other is spelled out."""
+    """List a vocabulary in which the sample's commonest words are whole, and others spelled out."""
     counts = Counter(re.findall(r"[a-z]+", " ".join(sample_texts()).lower()))
     letters = string.ascii_lowercase + string.digits
     pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *letters, *string.punctuation]
@@ -33,7 +33,7 @@ def word_pieces(words: int = 700) -> transformers.BertTokenizer:
 
 
 def save_bert(folder: Path, dropout: float = 0.0, **sizes: Any) -> Path:
-    """By default without dropout, whose masks differ from one device and rank to the next."""
+    """Save a random BERT, by default without dropout, whose masks differ by device and rank."""
     tokenizer = word_pieces(2000)
     sizes.setdefault("vocab_size", len(tokenizer))
     config = transformers.BertConfig(
@@ -55,7 +55,7 @@ def save_sentence_encoder(folder: Path, backbone: Path) -> Path:
 
 
 def save_pack(folder: Path, layers: int = 6) -> pack.Pack:
-    """The built-in pack with a random encoder of MiniLM's shape: as much work, but wrong signs."""
+    """Save the built-in pack with a random encoder of MiniLM's shape: as slow, but wrong."""
     backbone = save_bert(
         folder / "backbone",
         hidden_size=384,

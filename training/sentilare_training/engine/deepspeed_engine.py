@@ -28,7 +28,7 @@ _SCALER = ("cur_scale", "cur_iter", "last_overflow_iter", "cur_hysteresis")
 
 @cache
 def import_deepspeed(device_type: str) -> Any:
-    """Not before the run has chosen its device, since DeepSpeed settles on one as it loads."""
+    """Import DeepSpeed for the run's kind of device, on which it settles as it loads."""
     # It also binds its log to stdout, where results belong.
     with environment({"DS_ACCELERATOR": device_type}), redirect_stdout(sys.stderr):
         import deepspeed
@@ -95,7 +95,7 @@ class Engine:
         self._masters = {} if partitioned else dict(zip(grouped, held, strict=True))
 
     def begin_step(self, step: int) -> None:
-        """The rate and the dropout follow from the step alone, so resuming restores neither."""
+        """Set the rate and the dropout's seed from the step alone, so resuming restores neither."""
         seed = np.random.SeedSequence([self._settings.seed, step, self.ranks.index])
         torch.manual_seed(int(seed.generate_state(1)[0]))
         if self.model.lr_scheduler:
@@ -106,7 +106,10 @@ class Engine:
         self._set_rate(self.learning_rate)
 
     def learn(self, loss: Tensor) -> None:
-        """`loss` is a share of the global loss, so DeepSpeed's two averages are undone."""
+        """Backpropagate one micro-batch's loss, and update the weights after a step's last.
+
+        `loss` is a share of the global loss, so DeepSpeed's two averages are undone.
+        """
         self.model.backward(loss * (self.ranks.count * self._accumulation))
         try:
             self.model.step()
@@ -124,7 +127,7 @@ class Engine:
         return on_device(batch, self.ranks.device)
 
     def weights(self) -> dict[str, Tensor]:
-        """Every rank must call this, and the first gets the result. Tied weights come once."""
+        """Gather the whole weights on the first rank, tied ones once. Every rank must call this."""
         return self._frozen | dict(self._gathered(None))
 
     def state(self) -> EngineState:
@@ -141,7 +144,10 @@ class Engine:
         return EngineState(weights=self.weights(), moments=moments, counters=counters)
 
     def restore(self, state: EngineState, batch: Batch) -> None:
-        """The model must have been given the state's weights before this engine was made."""
+        """Load the optimizer's state from a checkpoint.
+
+        The model must have been given the state's weights before this engine was made.
+        """
         if state.moments:
             # Adam's state comes into being at its first step, so take one that changes nothing.
             self._set_rate(0.0)
@@ -162,7 +168,7 @@ class Engine:
         self.model.destroy()
 
     def _link_moments(self) -> None:
-        """ZeRO 1 and 2 look for Adam's state after the first group's step, and miss the rest."""
+        """Show ZeRO 1 and 2 all of Adam's state, of which they find only the first group's."""
         if relink := getattr(self.model.optimizer, "_relink_hp_params_optimizer_state", None):
             relink()
 
@@ -204,7 +210,7 @@ class Engine:
 
 
 def linear_rate(step: int, settings: Hyperparameters) -> float:
-    """For the step that follows `step` finished ones. Neither the first nor the last is wasted."""
+    """Give the learning rate after `step` steps. It is not zero in the first step or the last."""
     if step < settings.warmup_steps:
         return settings.learning_rate * (step + 1) / settings.warmup_steps
     return (
@@ -213,7 +219,7 @@ def linear_rate(step: int, settings: Hyperparameters) -> float:
 
 
 def _parameter_groups(model: nn.Module, plan: EnginePlan) -> list[dict[str, Any]]:
-    """Biases and norms, which are all the vectors, do not decay."""
+    """Group the parameters for AdamW. Biases and norms, which are all the vectors, do not decay."""
     groups = defaultdict(list)
     for name, parameter in model.named_parameters():
         if parameter.requires_grad:

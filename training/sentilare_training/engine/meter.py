@@ -30,7 +30,7 @@ class Meter:
         self._tokens += len(batch.tokens.ids)
 
     def read(self) -> dict[str, float]:
-        """Means over the finite steps since the last restart. Every rank must call this."""
+        """Average the finite steps' figures since the last restart. Every rank must call this."""
         steps = self._ranks.sum(torch.stack([torch.as_tensor(s) for s in self._steps.values()]))
         finite = steps[:, 0].isfinite()
         for good in finite.tolist():

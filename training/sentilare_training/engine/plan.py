@@ -34,7 +34,7 @@ _SCHEDULES = {"WarmupDecayLR": "linear", "WarmupLR": "constant", "WarmupCosineLR
 
 @dataclass(frozen=True, kw_only=True)
 class Hyperparameters:
-    """Those that decide the result. A resumed run must have the same."""
+    """The settings that decide a run's result, which a resumed run must share."""
 
     steps: int
     batch_size: int
@@ -131,7 +131,7 @@ class DeepSpeedConfig:
         )
 
     def _autocast(self) -> str | None:
-        """The weights and the optimizer stay in fp32, and only the arithmetic is halved."""
+        """Name the precision of a config that halves only the arithmetic, and not the weights."""
         if not self.get("torch_autocast.enabled"):
             return None
         return f"{self.get('torch_autocast.dtype') or 'default'} autocast"
@@ -203,7 +203,10 @@ class DeepSpeedConfig:
 
 
 def _cheapest_stage(precision: str, ranks: int, accumulation: int) -> int:
-    """Stage 2 reduces gradients after every micro-batch, and stage 1 once a step."""
+    """Choose the ZeRO stage that sends the least between ranks.
+
+    Stage 2 reduces gradients after every micro-batch, and stage 1 once a step.
+    """
     if ranks == 1:
         # There is nothing to shard, and ZeRO's copies take a third of a small step. But without
         # it, DeepSpeed does not scale an fp16 loss.
@@ -232,7 +235,7 @@ def _find(content: Any, place: str) -> Any:
 
 
 def _without_auto(content: Any) -> Any:
-    """Configs written for transformers' Trainer say "auto" where they have no opinion."""
+    """Drop each "auto", by which configs for transformers' Trainer leave a value open."""
     if not isinstance(content, dict):
         return content
     return {key: _without_auto(value) for key, value in content.items() if value != "auto"}

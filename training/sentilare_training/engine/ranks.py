@@ -91,10 +91,10 @@ def training_ranks(config: TrainingConfig) -> Iterator[Ranks]:
     """
     with ExitStack() as stack:
         keeps_groups = _is_launched() or _join.cache_info().currsize
-        had_group = dist.is_initialized()
+        callers_groups = _global_groups()
         ranks = join_ranks(on_cpu=config.asks_for_cpu)
         if not keeps_groups:
-            stack.callback(_leave, ranks, had_group)
+            stack.callback(_leave, ranks, callers_groups)
         stack.enter_context(torch.random.fork_rng([ranks.device] * (ranks.device.type == "cuda")))
         stack.enter_context(ranks.watchdog.watching(config.stall_timeout))
         yield ranks
@@ -113,13 +113,20 @@ def training_device(*, on_cpu: bool) -> torch.device:
     return torch.device("cuda", index) if on_gpu else torch.device("cpu")
 
 
-def _leave(ranks: Ranks, had_group: bool) -> None:
-    """Destroy the groups that joining made, and leave any of the caller's own."""
+def _global_groups() -> set[Any]:
+    """Collect torch's default process group, and the copy that DeepSpeed makes and remembers."""
+    copy = getattr(sys.modules.get("deepspeed.utils.groups"), "_WORLD_GROUP", None)
+    return {dist.group.WORLD, copy} - {None}
+
+
+def _leave(ranks: Ranks, callers_groups: set[Any]) -> None:
+    """Destroy the process groups that a run made, and leave any of the caller's own."""
     _join.cache_clear()
+    made = {ranks._group, ranks.watchdog.group, *_global_groups()} - callers_groups
     # Once DeepSpeed has run, it must do this itself, or its next engine would use a dead group.
     deepspeed = sys.modules.get("deepspeed.comm.comm")
     owner: Any = deepspeed if deepspeed and deepspeed.cdb else dist
-    for group in (ranks._group, ranks.watchdog.group) if had_group else (None,):
+    for group in [None] if dist.group.WORLD in made else made:  # None stands for them all.
         owner.destroy_process_group(group)
 
 

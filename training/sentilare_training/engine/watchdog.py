@@ -43,7 +43,7 @@ class Watchdog:
 
     @contextmanager
     def excused(self) -> Iterator[None]:
-        """For work that may rightly take longer than the timeout."""
+        """Suspend the check for stalls, for work that may rightly take longer than the timeout."""
         before, self.expects_progress = self.expects_progress, False
         try:
             yield
@@ -84,7 +84,7 @@ class Watchdog:
             self._abort(f"rank {leaving.index(1)} has failed, for the reason that it prints")
 
     def _pulse(self, timeout: float, signals: socket.socket) -> torch.Tensor:
-        """Every rank's count of batches, whether it is excused, and whether it is leaving."""
+        """Exchange each rank's count of batches, and whether it is excused or leaving."""
         states = torch.zeros(self._ranks, 3, dtype=torch.int64)
         mine = (self._batches, not self.expects_progress, self._leaving.is_set())
         states[self._rank] = torch.tensor(mine)
@@ -119,7 +119,7 @@ class Watchdog:
 
 @contextmanager
 def _signal_socket() -> Iterator[socket.socket]:
-    """Receives each signal's number, even while the main thread is blocked."""
+    """Yield a socket that receives each signal's number, even while the main thread is blocked."""
     reader, writer = socket.socketpair()
     with reader, writer:
         reader.setblocking(False)

@@ -9,8 +9,9 @@ from sentilare.errors import SentilareError
 from sentilare.files import digest, file_digest, folder_digests, json_digest
 from sentilare.inference.spec import HEADER, ModelSpec
 from sentilare.knowledge.identity import Identity
+from sentilare.stored.header import read_header
 from sentilare_training.reproduce import sentilare_rows as rows
-from sentilare_training.reproduce.layout import Row, Start
+from sentilare_training.reproduce.layout import Start, TableRow
 
 # Each of the papers' backbones has 12 layers of width 768.
 _ARCHITECTURES = {rows.ROBERTA_BASE: "roberta", rows.BERT_BASE: "bert", rows.ALBERT_BASE: "albert"}
@@ -40,12 +41,12 @@ class Resource:
 
     @property
     def name(self) -> str:
-        """Without the folders around it, which mean nothing on another machine."""
+        """The name without the folders around it, which mean nothing on another machine."""
         return Path(self.source).resolve().name if Path(self.source).exists() else self.source
 
 
-def find_base(row: Row, given: dict[str, str]) -> Resource | None:
-    """None if the row needs a model that the user has not given."""
+def find_base(row: TableRow, given: dict[str, str]) -> Resource | None:
+    """Find the model that a row starts from, or None if the user has yet to give it."""
     assert row.start
     source = given.get(row.name) or given.get(row.start.name)
     if source is None:
@@ -60,20 +61,12 @@ def find_base(row: Row, given: dict[str, str]) -> Resource | None:
 
 
 def read_spec(base: Resource) -> ModelSpec | None:
-    """None for a model that was not made here."""
-    path = Path(base.source, HEADER)
-    if not path.is_file():
-        return None
-    try:
-        return ModelSpec.from_json(json.loads(path.read_bytes())["model"])
-    except (KeyError, TypeError, ValueError) as error:
-        raise SentilareError(
-            f"{path} is damaged, or from a newer release. Copy the model again, or upgrade."
-        ) from error
+    """Read a model's spec, or return None for a model that was not made here."""
+    return read_header(Path(base.source))[0] if Path(base.source, HEADER).is_file() else None
 
 
 def departure(start: Start, base: Resource) -> str | None:
-    """How the model's backbone differs from the paper's, if it does."""
+    """Say how the model's backbone differs from the paper's, if it does."""
     if start.backbone is None:
         return None
     if not start.recipe:

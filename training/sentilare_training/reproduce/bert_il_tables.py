@@ -1,13 +1,13 @@
 """The tables of Reddy et al., "Does BERT Understand Sentiment?", with its figures in percent."""
 
-from sentilare_training.reproduce.layout import Column, Measure, Row, Start, Table
+from sentilare_training.reproduce.layout import Column, Measure, Start, Table, TableRow
 from sentilare_training.reproduce.sentilare_rows import BERT_BASE
 
 _BACKBONE = Start(name="backbone", backbone=BERT_BASE, any_model=True)
 
 
-def _row(name: str, title: str, layers: str, mode: str) -> Row:
-    return Row(
+def _row(name: str, title: str, layers: str, mode: str) -> TableRow:
+    return TableRow(
         name,
         title,
         _BACKBONE,
@@ -76,7 +76,7 @@ def _table(
         lines=(
             (_FROZEN_BASELINE, "-"),
             (_TUNED_BASELINE, "-"),
-            *((Row(name.lower(), name), figure) for name, figure in quoted.items()),
+            *((TableRow(name.lower(), name), figure) for name, figure in quoted.items()),
             *((row, figures.get(row.name, "-")) for row in (*_FROZEN, *_TUNED)),
         ),
         baselines={row.name: _FROZEN_BASELINE.name for row in _FROZEN}

@@ -61,7 +61,7 @@ class ReproduceConfig:
         self.bases()
 
     def bases(self) -> dict[str, str]:
-        """The models of --base, by name."""
+        """Map each name in --base to its model."""
         bases: dict[str, str] = {}
         for pair in self.base:
             name, _, model = pair.partition("=")

@@ -9,7 +9,7 @@ from sentilare_training.reproduce.layout import Column
 
 
 def column_files(column: Column, folder: Path) -> dict[str, str]:
-    """As fields of FinetuneConfig. Only a joint model is given files, since it streams them."""
+    """Name a column's files as fields of FinetuneConfig, for a joint model, which streams them."""
     if column.task != JOINT:
         return {"train": column.dataset}  # Only a name: the splits are handed over already read.
     return dict(zip(("train", "test"), paper_files(column.dataset, folder), strict=True))

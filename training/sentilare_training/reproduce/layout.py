@@ -26,7 +26,7 @@ class Start:
 
 
 @dataclass(frozen=True)
-class Row:
+class TableRow:
     name: str
     title: str
     start: Start | None = None
@@ -63,18 +63,18 @@ class Column:
 class Table:
     title: str
     columns: tuple[Column, ...]
-    lines: tuple[tuple[Row, str], ...]
+    lines: tuple[tuple[TableRow, str], ...]
     """Each row with its figures as the paper prints them. A dash is a figure that it lacks."""
     baselines: Mapping[str, str]
     """By row name, the row that it is tested against."""
     notes: tuple[str, ...] = ()
 
     @property
-    def rows(self) -> tuple[Row, ...]:
+    def rows(self) -> tuple[TableRow, ...]:
         return tuple(row for row, _ in self.lines)
 
     def figures(self) -> dict[tuple[str, str, str], str]:
-        """By the row's name, the column's name and the measure's key."""
+        """Map the row's name, the column's name and the measure's key to the paper's figure."""
         places = [(c.name, m.key) for c in self.columns for m in c.measures if m.in_paper]
         return {
             (row.name, *place): figure

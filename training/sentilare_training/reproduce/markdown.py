@@ -8,7 +8,7 @@ from sentilare_eval.metrics.measures import Scores
 from sentilare_eval.metrics.statistics import p_value, paired_p_value, summarize
 from sentilare_training.reproduce.bases import departure, read_spec
 from sentilare_training.reproduce.config import ReproduceConfig
-from sentilare_training.reproduce.layout import Column, Measure, Row
+from sentilare_training.reproduce.layout import Column, Measure, TableRow
 from sentilare_training.reproduce.plan import TablePlan
 from sentilare_training.reproduce.records import read_scores
 
@@ -80,7 +80,10 @@ def _column_grid(
 
 
 def _paired(config: ReproduceConfig) -> bool:
-    """A seed draws the same sample for every row, and samples differ more than runs on one do."""
+    """Say whether the t-test pairs the runs by seed.
+
+    A seed draws the same sample for every row, and samples differ more than runs on one do.
+    """
     return config.train_size is not None
 
 
@@ -107,12 +110,12 @@ def _cell(measure: Measure, runs: BySeed, baseline: BySeed, paired: bool) -> str
     return cell if len(values) == len(runs) else f"{cell}, defined in {len(values)}"
 
 
-def _baseline(plan: TablePlan, config: ReproduceConfig, row: Row) -> str | None:
+def _baseline(plan: TablePlan, config: ReproduceConfig, row: TableRow) -> str | None:
     name = config.baseline or plan.table.baselines.get(row.name)
     return name if name != row.name and name in plan.bases else None
 
 
-def _departure(plan: TablePlan, row: Row) -> str | None:
+def _departure(plan: TablePlan, row: TableRow) -> str | None:
     base = plan.bases.get(row.name)
     return departure(row.start, base) if row.start and base else None
 
@@ -134,7 +137,7 @@ def _notes(plan: TablePlan, config: ReproduceConfig) -> list[str]:
     return ["## Notes", _bullets(notes)] if notes else []
 
 
-def _model_note(plan: TablePlan, config: ReproduceConfig, row: Row) -> str:
+def _model_note(plan: TablePlan, config: ReproduceConfig, row: TableRow) -> str:
     base = plan.bases[row.name]
     note = f"{row.title} (`{row.name}`) starts from `{base.name}`"
     if (spec := read_spec(base)) and spec.polarity:
@@ -159,7 +162,7 @@ def _not_run(plan: TablePlan) -> list[str]:
 
 
 def _grid(header: Sequence[str], lines: Iterable[Sequence[str]]) -> str:
-    """Padded, so that it reads in a terminal as well."""
+    """Lay out a Markdown table, padded so that it reads in a terminal as well."""
     cells = [header, *lines]
     widths = [max(3, *map(len, column)) for column in zip(*cells, strict=True)]
     cells.insert(1, ["-" * width for width in widths])

@@ -14,7 +14,7 @@ from sentilare_training.presets import finetuning_preset
 from sentilare_training.reproduce.bases import Resource, find_base
 from sentilare_training.reproduce.config import ReproduceConfig
 from sentilare_training.reproduce.data import column_digest, column_files
-from sentilare_training.reproduce.layout import Column, Row, Table
+from sentilare_training.reproduce.layout import Column, Table, TableRow
 from sentilare_training.reproduce.tables import chosen_part
 
 logger = logging.getLogger(__name__)
@@ -28,7 +28,7 @@ _OVERRIDES = (
 
 @dataclass(frozen=True, kw_only=True)
 class PlannedRun:
-    row: Row
+    row: TableRow
     column: Column
     inputs: dict[str, Resource]
     """The base, and GloVe and the DeepSpeed config where there are any, by their setting's name."""
@@ -41,7 +41,7 @@ class PlannedRun:
 @dataclass(kw_only=True)
 class TablePlan:
     table: Table
-    rows: list[Row]
+    rows: list[TableRow]
     columns: list[Column]
     bases: dict[str, Resource] = field(default_factory=dict)
     """By name, for the rows that can run."""
@@ -52,7 +52,7 @@ class TablePlan:
     runs: list[PlannedRun] = field(default_factory=list)
 
     def changed_settings(self) -> dict[str, Any]:
-        """The flags that differ from the preset of at least one run."""
+        """List the flags that differ from the preset of at least one run."""
         return {
             name: value
             for run in self.runs
@@ -63,18 +63,18 @@ class TablePlan:
 
 
 def _preset(config: FinetuneConfig) -> dict[str, Any]:
-    """A joint model has none from a paper: its settings follow from its base and its data."""
+    """Give the paper's settings for a run. A joint model has none: it follows its base."""
     preset = {} if config.task == JOINT else asdict(finetuning_preset(config))
     return {name: value for name, value in preset.items() if name in _OVERRIDES}
 
 
 def _overrides(config: ReproduceConfig) -> dict[str, Any]:
-    """The settings that replace the presets'."""
+    """Collect the flags that replace the presets' settings."""
     return {name: value for name in _OVERRIDES if (value := getattr(config, name)) is not None}
 
 
 def make_plan(config: ReproduceConfig) -> TablePlan:
-    """Reads and checks every input, so that a mistake shows before hours of training."""
+    """Read and check every input, so that a mistake shows before hours of training."""
     table, rows, columns = chosen_part(config)
     plan = TablePlan(table=table, rows=rows, columns=columns)
     _find_models(plan, config)
@@ -108,7 +108,7 @@ def _find_models(plan: TablePlan, config: ReproduceConfig) -> None:
 
 
 def _read_data(plan: TablePlan, config: ReproduceConfig) -> list[tuple[Column, str]]:
-    """Few people have every benchmark, so a whole table runs on those that are there."""
+    """Digest each column's data. A whole table runs on those benchmarks that can be read."""
     if not config.data.exists():
         raise SentilareError(f"{config.data} does not exist. Give --data the benchmarks' folder.")
     found = []
@@ -128,7 +128,7 @@ def _read_data(plan: TablePlan, config: ReproduceConfig) -> list[tuple[Column, s
 
 def _run(
     config: ReproduceConfig,
-    row: Row,
+    row: TableRow,
     column: Column,
     seed: int,
     inputs: dict[str, Resource],

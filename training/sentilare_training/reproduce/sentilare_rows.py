@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from sentilare_training.reproduce.layout import Row, Start
+from sentilare_training.reproduce.layout import Start, TableRow
 
 ROBERTA_BASE = "FacebookAI/roberta-base"
 BERT_BASE = "google-bert/bert-base-uncased"
@@ -23,8 +23,8 @@ _CORPORA = {
 }
 
 
-def _plain(name: str, title: str, backbone: str | None) -> Row:
-    return Row(name, title, Start(name=name, backbone=backbone))
+def _plain(name: str, title: str, backbone: str | None) -> TableRow:
+    return TableRow(name, title, Start(name=name, backbone=backbone))
 
 
 def _pretrained(
@@ -34,7 +34,7 @@ def _pretrained(
     *,
     backbone: str | None = ROBERTA_BASE,
     knowledge: str | None = SENTENCE_ENCODER,
-) -> Row:
+) -> TableRow:
     corpus, preparation = _CORPORA[knowledge or SENTENCE_ENCODER]
     pretraining = (
         f"sentilare pretrain --data {corpus} --base {backbone or 'BACKBONE'} "
@@ -42,7 +42,7 @@ def _pretrained(
     )
     recipe = (*preparation, pretraining)
     start = Start(name=name, backbone=backbone, recipe=recipe, variant=variant, knowledge=knowledge)
-    return Row(name, title, start)
+    return TableRow(name, title, start)
 
 
 ROBERTA = _plain("roberta", "RoBERTa", ROBERTA_BASE)
@@ -67,7 +67,7 @@ BERT_PT = replace(
     note="BERT-PT-like is plain masked-LM training on reviews. The paper's figure is for BERT-PT "
     "itself.",
 )
-TRANSBERT = Row(
+TRANSBERT = TableRow(
     "transbert",
     "TransBERT",
     Start(
@@ -95,6 +95,6 @@ SPLICED_WITH_KNOWLEDGE = _pretrained(
     "spliced-pos-pol", "Spliced, with knowledge", "spliced-pos-pol", backbone=None, knowledge=None
 )
 
-SOTA_NPT = Row("sota-npt", "Best without pretraining")
-XLNET = Row("xlnet", "XLNet")
-SENTIBERT = Row("sentibert", "SentiBERT")
+SOTA_NPT = TableRow("sota-npt", "Best without pretraining")
+XLNET = TableRow("xlnet", "XLNet")
+SENTIBERT = TableRow("sentibert", "SentiBERT")

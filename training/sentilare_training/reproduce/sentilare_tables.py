@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from sentilare_training.reproduce import sentilare_rows as rows
-from sentilare_training.reproduce.layout import Column, Measure, Row, Table
+from sentilare_training.reproduce.layout import Column, Measure, Table, TableRow
 
 _ACCURACY = (Measure("accuracy", "Accuracy"),)
 _POLARITY = (*_ACCURACY, Measure("macro_f1", "Macro-F1"))
@@ -25,7 +25,7 @@ def _aspects(kind: str, dataset: str) -> Column:
     return Column(name, title, dataset, task, measures, {"preset": dataset, **settings})
 
 
-def _against(baseline: Row, *tested: Row) -> dict[str, str]:
+def _against(baseline: TableRow, *tested: TableRow) -> dict[str, str]:
     return {row.name: baseline.name for row in tested}
 
 

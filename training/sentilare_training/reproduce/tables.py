@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 from sentilare.errors import SentilareError
 from sentilare_training.reproduce import bert_il_tables, own_tables, sentilare_tables
 from sentilare_training.reproduce.config import ReproduceConfig
-from sentilare_training.reproduce.layout import Column, Row, Table
+from sentilare_training.reproduce.layout import Column, Table, TableRow
 
 logger = logging.getLogger(__name__)
 
@@ -28,7 +28,7 @@ TABLES = {
 }
 
 
-def chosen_part(config: ReproduceConfig) -> tuple[Table, list[Row], list[Column]]:
+def chosen_part(config: ReproduceConfig) -> tuple[Table, list[TableRow], list[Column]]:
     _require_known("table", [config.table], TABLES)
     table = TABLES[config.table]
     _require_known(f"row of {config.table}", config.rows, [row.name for row in table.rows])
@@ -41,7 +41,7 @@ def chosen_part(config: ReproduceConfig) -> tuple[Table, list[Row], list[Column]
 
 
 def _check_base_names(config: ReproduceConfig, table: Table) -> None:
-    """Another table's names are allowed, so that one list of models serves every table."""
+    """Refuse a name in --base that no table has. One list of models may serve every table."""
     known = _model_names(table)
     elsewhere = {name for other in TABLES.values() for name in _model_names(other)}
     _require_known("name for --base", set(config.bases()) - elsewhere, known)

@@ -83,12 +83,15 @@ def learn(config: LearnConfig) -> LearnResult:
     held_out = min(_HELD_OUT_REVIEWS, ceil(len(sample.reviews) / 5))
 
     # These import torch, so every mistake in the input has shown by now.
+    from sentilare.devices import use_gpu
     from sentilare.models.backbone import load_config
+    from sentilare_training.engine.plan import DeepSpeedConfig
     from sentilare_training.recipes.learn import recipe, trust
 
     bases = list(filter(None, (config.base, config.teacher_base)))
     for base in bases:
         load_config(base)
+    DeepSpeedConfig(config.ds_config, use_gpu())
     with open_stages(config.out, inputs, bases) as stages:
         learned = recipe.train_model(config, stages, sample, held_out, labels)
         stages.publish(learned.model)

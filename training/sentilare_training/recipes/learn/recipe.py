@@ -22,7 +22,7 @@ from sentilare_training.data.clause_pools import (
 from sentilare_training.recipes.learn import trust
 from sentilare_training.recipes.learn.command import LearnConfig
 from sentilare_training.recipes.learn.labels import BUILT_IN, OWN_LABELS, hold_out, read_files
-from sentilare_training.recipes.learn.stages import Stages
+from sentilare_training.recipes.learn.stages import StageRunner
 from sentilare_training.recipes.revision import NothingClear
 from sentilare_training.recipes.sampling import Sample
 
@@ -46,7 +46,7 @@ class LearnRun:
     """What every stage of one run of `learn` draws on."""
 
     config: LearnConfig
-    stages: Stages
+    stages: StageRunner
     reviews: list[Review]
     """Those that may be trained on."""
     held_out: list[Review]
@@ -78,7 +78,7 @@ class Learned:
 
 def train_model(
     config: LearnConfig,
-    stages: Stages,
+    stages: StageRunner,
     sample: Sample,
     held_out: int,
     labels: list[LabelledRows],

@@ -38,15 +38,15 @@ def check_out(out: Path, inputs: Iterable[str]) -> None:
 
 
 @contextmanager
-def open_stages(out: Path, inputs: Iterable[str], bases: Iterable[str]) -> Iterator["Stages"]:
+def open_stages(out: Path, inputs: Iterable[str], bases: Iterable[str]) -> Iterator["StageRunner"]:
     """Claim the folder. `bases` are the models, beside the stages' own, that one may start from."""
     fingerprints = {base: Resource.of(base).identity for base in bases}
     with claim(out, [*MODEL_FILES, _MARK], inputs=inputs) as folder:
         folder.write(_MARK, b"")
-        yield Stages(out, folder, fingerprints)
+        yield StageRunner(out, folder, fingerprints)
 
 
-class Stages:
+class StageRunner:
     """The stages of one run, and the files that they read."""
 
     def __init__(self, out: Path, folder: OwnedFolder, fingerprints: Mapping[str, str]) -> None:
