@@ -79,7 +79,7 @@ def compare(run: Measured, allowed: float) -> None:
 
 
 def write_reviews(source: Path, sizes: dict[Path, int]) -> None:
-    """Write new reviews, each with a real one's rating and length, from sentences of that rating."""
+    """Write reviews, each with a real one's rating and length, from sentences of that rating."""
     real = [row for row in sentilare.read_reviews(source) if isinstance(row, sentilare.Review)]
     by_rating, counts = defaultdict(list), [0] * len(real)
     for row, start, end in sentence_spans(split_words([row.text for row in real])).tolist():

@@ -3,12 +3,10 @@
 import json
 import logging
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass
 from itertools import groupby
 from typing import Any
 
 from sentilare.commands import Written
-from sentilare.flags import Switch
 from sentilare.records import Result
 from sentilare_prep.commands import AnnotateResult
 from sentilare_training.doctor.command import DoctorResult
@@ -21,25 +19,12 @@ _DETAILS = {"settings", "data_digest"}
 _TABLES = {"per_class", "held_out_stars", "commonest_terms"}
 
 
-@dataclass(frozen=True, kw_only=True)
-class Reporting:
-    json: Switch = False
-    """Print the result as one JSON object."""
-
-    def report(self, result: Mapping[str, Any]) -> None:
-        print(json.dumps(result) if self.json else "\n".join(_lines(result, "")))
-
-
-def as_dict(result: Any) -> dict[str, Any]:
-    return result.to_dict() if isinstance(result, Result) else asdict(result)
-
-
 def show_json(result: Result) -> None:
-    print(json.dumps(as_dict(result)))
+    print(json.dumps(result.to_dict()))
 
 
 def show_fields(result: Result) -> None:
-    print("\n".join(_lines(as_dict(result), "")))
+    print("\n".join(_lines(result.to_dict(), "")))
 
 
 def show_place(result: Written) -> None:

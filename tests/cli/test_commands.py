@@ -18,7 +18,7 @@ def test_every_command_has_help(cli, command):
 @pytest.mark.parametrize("command", COMMANDS.values(), ids=COMMANDS)
 def test_every_command_names_a_function_of_its_config(command):
     (config, *_) = signature(resolve_name(command.function)).parameters.values()
-    assert config.annotation in (command.config, config.empty)
+    assert config.annotation is command.config
 
 
 def test_a_closed_log_does_not_end_a_command(cli, tmp_path, monkeypatch):

@@ -6,9 +6,11 @@ from pathlib import Path
 
 import sentilare
 from sentilare.calls import config_for
+from sentilare.flags import configure
 from sentilare.keywords import PretrainKeywords
 from sentilare.knowledge.identity import DEFAULT_ENCODER
 from sentilare.records import Analysis, Result
+from sentilare_eval.report.config import AnalyzeConfig
 from sentilare_training.engine.launcher import launch
 from sentilare_training.recipes.learn.command import LearnResult
 from sentilare_training.recipes.steps import MODEL_FILES, announce, run_step
@@ -21,7 +23,6 @@ NEW_SENTENCES = (
     "Delicious pizza, but the service was painfully slow.",
     "The staff were so friendly, though the coffee tasted burnt.",
 )
-_REPORT_FILES = ("report.html", "findings.json", "mentions.csv", "aspects.csv", "themes.json")
 _LABEL_BY_STARS = {1: "negative", 2: "negative", 3: "mixed", 4: "positive", 5: "positive"}
 
 
@@ -62,7 +63,7 @@ def demo(config: DemoConfig) -> DemoResult:
     )
     title = "4/5 Learning what the reviews praise and criticise, with no labels"
     learned = run_step(title, sentilare.learn, REVIEWS, base=DEFAULT_ENCODER, out=model)
-    _report(model, out / "analysis")
+    _write_report(model, out / "analysis")
     return DemoResult(
         learned=learned,
         analyses=list(sentilare.analyze(NEW_SENTENCES, model)),
@@ -86,12 +87,13 @@ def write_labels(out: Path) -> Path:
 def _check_out(out: Path) -> None:
     """Refuse now what a later step would refuse only minutes into the demo."""
     from sentilare.stored.output import check_free
+    from sentilare_eval.report.write import FILES
 
     models = ("pretrained", "models/sentiment", "model")
     check_free(out, [f"{name}/" for name in ("corpus", *models, "analysis")])
     for name in models:
         check_free(out / name, MODEL_FILES)
-    check_free(out / "analysis", _REPORT_FILES)
+    check_free(out / "analysis", FILES)
 
 
 def _pretrain(corpus: Path, out: Path) -> None:
@@ -105,21 +107,10 @@ def _pretrain(corpus: Path, out: Path) -> None:
     launch(pretrain, config_for(sentilare.pretrain, keywords))
 
 
-def _report(model: Path, out: Path) -> None:
-    from sentilare_prep.config import AnalyzeConfig
-    from sentilare_prep.jobs.analysis import analyze_into
+def _write_report(model: Path, out: Path) -> None:
+    from sentilare_eval.report.command import write_analysis
 
-    title = "Six invented venues"
-    announce(
-        "5/5 Analysing the reviews, and a few new sentences",
-        sentilare.analyze,
-        REVIEWS,
-        model=model,
-        group_by="business_id",
-        title=title,
-        out=out,
-    )
-    config = AnalyzeConfig(
-        inputs=(str(REVIEWS),), model=(model,), group_by="business_id", title=title, out=str(out)
-    )
-    analyze_into(str(out), config, config.open_stream())
+    keywords = {"model": (model,), "group_by": "business_id", "title": "Six invented venues"}
+    title = "5/5 Analysing the reviews, and a few new sentences"
+    announce(title, sentilare.analyze, REVIEWS, **keywords, out=out)
+    write_analysis(configure(AnalyzeConfig, inputs=(str(REVIEWS),), **keywords, out=str(out)))

@@ -11,7 +11,7 @@ from sentilare.knowledge.identity import DEFAULT_ENCODER
 from sentilare.readers.options import LabelOptions, ReadOptions
 from sentilare.records import Result
 from sentilare.tasks import JOINT, TERMS
-from sentilare_prep.config import PoolOptions
+from sentilare_prep.config import ModelPoolOptions
 from sentilare_training.config import FinetuneConfig, TrainingConfig
 from sentilare_training.engine.launcher import launch, refuse_ranks
 from sentilare_training.recipes.steps import MODEL_FILES
@@ -29,15 +29,9 @@ class StudentTraining(TrainingConfig):
 
 
 @dataclass(frozen=True, kw_only=True)
-class LabellingPool(PoolOptions):
-    shard_rows: int = 128
-    """The mean number of reviews in a shard of labels."""
-
-
-@dataclass(frozen=True, kw_only=True)
 class DistillConfig:
     reading: ReadOptions
-    pool: LabellingPool
+    pool: ModelPoolOptions
     training: StudentTraining
     inputs: tuple[Any, ...]
     """Reviews, in any form that prep reads. They need no ratings."""
