@@ -13,6 +13,7 @@ import psutil
 import pytest
 import torch
 
+from mock_driver import old_driver_variables
 from sentilare import process
 from sentilare.knowledge.gloss_index import GlossIndex
 from sentilare.knowledge.onnx_encoder import OnnxEncoder
@@ -91,9 +92,7 @@ def test_too_few_gpus_fail(doctor):
 def test_an_old_driver_fails_with_its_cure(doctor, tmp_path, monkeypatch):
     if Path("/dev/nvidiactl").exists():
         pytest.skip("needs a machine without a GPU")
-    (tmp_path / "nvidia-smi").write_text("#!/bin/sh\necho '470.57.02, Tesla V100'\n")
-    (tmp_path / "nvidia-smi").chmod(0o755)
-    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    monkeypatch.setenv("LD_LIBRARY_PATH", old_driver_variables(tmp_path)["LD_LIBRARY_PATH"])
     assert doctor(["gpus"])[1] == 0  # The tests' empty CUDA_VISIBLE_DEVICES asks for the CPU.
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES")
     result, status = doctor(["gpus", "faiss"], "--json")

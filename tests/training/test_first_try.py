@@ -1,7 +1,6 @@
 """What goes wrong on a user's first machine: no hub, an old driver, a small disk."""
 
 import json
-import os
 import sys
 from pathlib import Path
 
@@ -9,6 +8,7 @@ import pytest
 
 import sentilare
 import toy_tasks
+from mock_driver import old_driver_variables
 from sentilare.errors import SentilareError
 from sentilare.stored.export import export_model
 from sentilare_training.engine.deepspeed_engine import Engine
@@ -93,11 +93,9 @@ def test_a_small_disk_shows_before_step_0_and_the_stated_space_is_enough(flags, 
 @pytest.fixture
 def old_driver(tmp_path):
     """The variables of a machine with a GPU that this torch cannot use."""
-    (tmp_path / "nvidia-smi").write_text("#!/bin/sh\necho '470.57.02, Tesla V100'\n")
-    (tmp_path / "nvidia-smi").chmod(0o755)
     if Path("/dev/nvidiactl").exists():
         pytest.skip("needs a machine without a GPU")
-    variables = environment(PATH=f"{tmp_path}:{os.environ['PATH']}")
+    variables = environment(**old_driver_variables(tmp_path))
     del variables["CUDA_VISIBLE_DEVICES"]
     return variables
 
