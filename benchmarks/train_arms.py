@@ -1,7 +1,7 @@
 """The training steps that train_speed.py compares. Each builds a model and returns its step."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,25 +9,27 @@ import numpy as np
 import torch
 import transformers
 
-from sentilare.arrays import Array, bounds_of, ranges
+from sentilare.arrays import Array, bounds_of
 from sentilare.inference import codes
-from sentilare.inference.encoding import Encoded, Input
-from sentilare.inference.spec import BertIlSpec, ModelSpec
+from sentilare.inference.encoding import Input
+from sentilare.inference.heads.head import Supervision
+from sentilare.inference.spec import BertIlSpec, HeadSpec, ModelSpec
 from sentilare.inference.subwords import Template
 from sentilare.knowledge.pack import Pack
 from sentilare.models.batch import Batch, tensor
 from sentilare.models.bert_il import BertIl
-from sentilare.models.heads.head import Supervision
 from sentilare.models.la_mlm import LabelAwareMLM
 from sentilare.models.packing import ATTENTION
-from sentilare.models.task_model import Lesson, TaskModel
+from sentilare.models.task_model import StockModel, TaskModel
 from sentilare_training.config import TrainingConfig
 from sentilare_training.data.batches import rank_shares
 from sentilare_training.data.token_store import ROW
+from sentilare_training.data.training_examples import TrainingExample
 from sentilare_training.engine.deepspeed_engine import Engine
 from sentilare_training.engine.plan import DeepSpeedConfig
 from sentilare_training.engine.ranks import join_ranks
 from sentilare_training.objectives.masking import Masker
+from sentilare_training.objectives.supervised import training_batch
 from sentilare_training.presets import PRETRAINING
 
 Step = Callable[[int], None]
@@ -113,27 +115,26 @@ def our_pretraining(shape: Shape) -> Step:
 def our_finetuning(shape: Shape, trained_layers: int | None = None) -> Step:
     """With `trained_layers` it is BERT-IL, whose frozen layers have run before the first step."""
     config = shape.config(attn_implementation=ATTENTION, num_labels=3)
-    task: dict[str, Any] = {"task": "aspect-polarity", "labels": ("a", "b", "c")}
-    vector = RANDOM.random(300, np.float32)
-    encoded = [
-        Encoded([Input(_codes(n), ranges(1, np.array([2])), vector=vector)], False)
-        for n in shape.lengths.ravel()
-    ]
+    task, vector = "aspect-polarity", RANDOM.random(300, np.float32)
+    spec = _spec(task=task, heads={task: HeadSpec(labels=("a", "b", "c"))})
+    inputs = [Input(_codes(length)) for length in shape.lengths.ravel()]
     size = shape.lengths.shape[1]
+    model: TaskModel
     if trained_layers is None:
-        model = TaskModel(transformers.RobertaForSequenceClassification(config), _spec(**task))
+        model = StockModel(transformers.RobertaForSequenceClassification(config), spec)
     else:
         head = BertIlSpec(mode="faithful", trained_layers=trained_layers, glove_width=300)
-        model = BertIl(transformers.RobertaModel(config), _spec(**task, bert_il=head))
-        model.to(join_ranks().device).run_frozen_layers(encoded, join_ranks().device)
+        model = BertIl(transformers.RobertaModel(config), replace(spec, bert_il=head))
+        inputs = [replace(window, aspect=np.array([1, 3]), vector=vector) for window in inputs]
+        model.to(join_ranks().device).run_frozen_layers(inputs, join_ranks().device)
 
     def batch(share: Array) -> Batch:
-        lessons = []
+        examples = []
         for index in share:
-            (one,), target = encoded[index].inputs, np.eye(3, dtype=np.float32)[[index % 3]]
-            supervision = Supervision(np.array([[0, len(one.codes)]]), target)
-            lessons.append(Lesson(one, {task["task"]: supervision}))
-        return model.collate_lessons(lessons, {task["task"]: 1 / size})
+            window, target = inputs[index], np.eye(3, dtype=np.float32)[[index % 3]]
+            supervision = Supervision(model.tasks[task].reads(window), target)
+            examples.append(TrainingExample(window, {task: supervision}))
+        return training_batch(model.tasks, examples, {task: 1 / size})
 
     return _our_step(
         model, shape, lambda number, shares: [batch(number * size + s) for s in shares]

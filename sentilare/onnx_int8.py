@@ -54,6 +54,6 @@ def quantize(model: onnx.ModelProto) -> None:
         node("Mul", output, product, size)
     del graph.node[:]
     graph.node.extend(nodes)
-    for name in stored.keys() - {name for one in nodes for name in one.input}:
+    for name in stored.keys() - {name for kept in nodes for name in kept.input}:
         graph.initializer.remove(stored[name])
     model.opset_import.append(make_opsetid("com.microsoft", 1))

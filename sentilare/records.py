@@ -113,8 +113,8 @@ class Span:
     end: int
 
 
-Label = str | float | int | frozenset[str] | frozenset[Span]
-"""By output kind: a class name, a number, a choice's index, class names, or the terms' spans."""
+Label = str | float | int | frozenset[Any]
+"""A class name, a number, a choice's index, or a set, as of class names or of terms' spans."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -143,25 +143,47 @@ class Example:
 class SoftExample(Example):
     """An example whose answer is uncertain, as a teacher model's is. `label` is the likeliest."""
 
-    chances: Mapping[Any, float]
+    probabilities: Mapping[Any, float]
     """By class name, or by the span of each term."""
 
 
-def with_chances(example: Example, chances: Mapping[Any, float]) -> Example:
-    """The example made soft, unless `chances` is empty."""
-    if not chances:
+def with_probabilities(example: Example, probabilities: Mapping[Any, float]) -> Example:
+    """Make an example soft, unless `probabilities` is empty."""
+    if not probabilities:
         return example
     return SoftExample(
-        **{f.name: getattr(example, f.name) for f in fields(Example)}, chances=chances
+        **{f.name: getattr(example, f.name) for f in fields(Example)}, probabilities=probabilities
     )
 
 
-def label_chances(example: Example) -> Mapping[Any, float]:
-    """The probability of each class or span that an example's answer names."""
+def label_probabilities(example: Example) -> Mapping[Any, float]:
+    """Give the probability of each class or span that an example's answer names."""
     if isinstance(example, SoftExample):
-        return example.chances
+        return example.probabilities
     label = example.label
     return dict.fromkeys(label if isinstance(label, frozenset) else [str(label)], 1.0)
+
+
+@dataclass(slots=True)
+class Labelled:
+    """An input with its labels. This is the row of every model's training data."""
+
+    example: Example
+    """What the encoder reads."""
+    tasks: dict[str, list[Example]]
+    """For each task that the row has a column for: one example, or one for each aspect to judge."""
+    # The readers need the rest while they join a file's rows.
+    partial: bool = False
+    """Whether it has one aspect only, so that other rows may hold its text's others."""
+    sentihood: bool = False
+    ignored: int = 0
+    """How many labels `--ignore-label` has taken out."""
+    presence: dict[Any, Any] = field(default_factory=dict)
+    """By span or category, the probability that it is an aspect at all, as written, or None."""
+
+    @property
+    def text(self) -> str:
+        return self.example.text
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -202,6 +224,8 @@ class Prediction:
     """The terms of `label`, for aspect extraction. A joint model gives their polarities too."""
     categories: tuple[Category, ...] = ()
     """Those that a joint model finds."""
+    found: Mapping[str, tuple[Any, ...]] = field(default_factory=dict, hash=False, repr=False)
+    """What its further heads find, by the `column` of each one's task."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -239,8 +263,12 @@ class Analysis:
     """The values of the columns that `--keep-column` names."""
     origin: Origin = field(default=Origin(), compare=False, repr=False)
 
+    found: Mapping[str, tuple[Any, ...]] = field(default_factory=dict, hash=False, repr=False)
+    """What a joint model's further heads find, by the `column` of each one's task."""
+
     def to_dict(self) -> dict[str, Any]:
         """Plain dicts and lists, as in a line of `sentilare analyze`."""
         values = asdict(self)
         del values["origin"]
+        values |= values.pop("found")
         return {k: list(v) if isinstance(v, tuple) else v for k, v in values.items()}

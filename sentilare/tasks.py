@@ -1,4 +1,4 @@
-"""The downstream tasks, as rows of data."""
+"""The table of tasks. A new output is a file in `inference/heads`, and a line of this table."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -13,51 +13,69 @@ TaskName = Literal[
     "pair-regression",
     "multiple-choice",
 ]
-InputKind = Literal["text", "words", "term", "category", "pair", "choices"]
+InputKind = Literal["text", "words", "sentence", "term", "category", "pair", "choices"]
+"""What the encoder reads. `words` is a text read word by word, and `sentence` is a joint model's
+input. The last four hold that part of an example beside its text."""
 
 SENTIMENT, TERMS, TERM_POLARITY = "sentiment", "aspect-extraction", "aspect-polarity"
 CATEGORIES, CATEGORY_POLARITY = "category-detection", "category-polarity"
-ANALYSIS_TASKS = (SENTIMENT, TERMS, TERM_POLARITY, CATEGORIES, CATEGORY_POLARITY)
 JOINT = "joint"
-"""A model with a head for several of `ANALYSIS_TASKS`, which answers them all in one pass."""
+"""A model with a head for several of `joint_tasks()`, which answers them all in one pass."""
 
 TERM_TASKS = (TERMS, TERM_POLARITY)
 CATEGORY_TASKS = (CATEGORIES, CATEGORY_POLARITY)
+ASPECT_TASKS = (*TERM_TASKS, *CATEGORY_TASKS)
 POLARITY_TASKS = (TERM_POLARITY, CATEGORY_POLARITY)
 PAIR_TASKS = ("pair-classification", "pair-regression")
-
 NONE_CLASS = "none"
 """In BERT-IL's form of category polarity, the label of a category that is absent."""
 
 
 @dataclass(frozen=True)
 class Task:
-    name: str
-    input: InputKind
-    """What an example holds besides its text. `words` is a text that is read word by word."""
-    output: str
-    """Its head, as the name of a file in `sentilare/models/heads`."""
+    """A task, with the head that answers it alone and the one that does so in a joint model.
+
+    A head is named as `module:Class`. A leading dot stands for `sentilare.inference.heads`.
+    """
+
     criterion: str
     """The metric by which checkpoints are chosen on dev."""
-    joint_output: str | None = None
-    """Its head in a joint model, whose input is the text alone."""
+    input: InputKind = "sentence"
+    """What a model of this task alone reads, as in the papers."""
+    head: str | None = None
+    joint_head: str | None = None
+    joint_weight: float = 1.0
+    """The weight of its loss, beside the other heads' of a joint model."""
+    fewest_classes: int = 0
+    """How many class names the training data must bring. 0 if its labels are no names."""
+    column: str | None = None
+    """For an output that the readers do not know: its key in labelled files, predictions and
+    analyses. Its head reads and writes the list that stands there."""
 
-    @property
-    def fewest_classes(self) -> int:
-        """How many class names the training data must bring. 0 if its labels are no names."""
-        return {"label": 2, "labels": 1}.get(self.output, 0)
 
-
+_LABEL, _TAGS = ".whole_input:LabelHead", ".terms:TagsHead"
 TASKS = {
-    task.name: task
-    for task in (
-        Task("sentiment", "text", "label", "accuracy", "label"),
-        Task("aspect-extraction", "words", "tags", "f1", "tags"),
-        Task("aspect-polarity", "term", "label", "accuracy", "span_label"),
-        Task("category-detection", "text", "labels", "f1", "labels"),
-        Task("category-polarity", "category", "label", "accuracy", "category_label"),
-        Task("pair-classification", "pair", "label", "accuracy"),
-        Task("pair-regression", "pair", "number", "pearson"),
-        Task("multiple-choice", "choices", "choice", "accuracy"),
-    )
+    SENTIMENT: Task("accuracy", "text", _LABEL, _LABEL, fewest_classes=2),
+    # Most words are plainly no term, which makes their mean loss small.
+    TERMS: Task("f1", "words", _TAGS, _TAGS, joint_weight=5.0),
+    TERM_POLARITY: Task("accuracy", "term", _LABEL, ".terms:TermPolarityHead", fewest_classes=2),
+    CATEGORIES: Task(
+        "f1", "text", ".whole_input:LabelsHead", ".categories:CategoriesHead", fewest_classes=1
+    ),
+    CATEGORY_POLARITY: Task(
+        "accuracy", "category", _LABEL, ".categories:CategoryPolarityHead", fewest_classes=2
+    ),
+    "pair-classification": Task("accuracy", "pair", _LABEL, fewest_classes=2),
+    "pair-regression": Task("pearson", "pair", ".whole_input:NumberHead"),
+    "multiple-choice": Task("accuracy", "choices", ".whole_input:ChoiceHead"),
 }
+
+
+def joint_tasks() -> list[str]:
+    """Name the tasks that a joint model can learn and an analysis can use, in the table's order."""
+    return [name for name, task in TASKS.items() if task.joint_head]
+
+
+def listed_outputs() -> dict[str, str]:
+    """Give the column of each task whose own head reads and writes its labels."""
+    return {name: task.column for name, task in TASKS.items() if task.column}

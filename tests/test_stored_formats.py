@@ -9,7 +9,7 @@ from sentilare.flags import configure
 from sentilare.knowledge.pack import Pack
 from sentilare.stored.corpus import Corpus
 from sentilare_training.config import FinetuneConfig
-from sentilare_training.data.reading import read_data
+from sentilare_training.finetune import read_dataset
 from stored_formats import (
     STOPPED_AT,
     confidences,
@@ -74,7 +74,9 @@ def test_a_run_that_began_on_untrimmed_spans_goes_on_with_them(tmp_path):
         FinetuneConfig, task="aspect-extraction", train=train, dev=str(train), out=tmp_path
     )
     stored = dict.fromkeys(("train", "dev"), "da1b62ee2a3c6498df9d6175")  # As version 1 has it.
-    assert read_data(config).identity != stored
+    assert read_dataset(config).identity != stored
     (tmp_path / "checkpoints" / "step-000000001").mkdir(parents=True)
-    (tmp_path / "checkpoints" / "run.json").write_text(json.dumps({"identity": stored}))
-    assert read_data(config).identity == stored
+    begun = stored | {"task": config.task, "labels": [], "categories": []}
+    record = {"format": "sentilare run", "version": 1, "identity": begun}
+    (tmp_path / "checkpoints" / "run.json").write_text(json.dumps(record))
+    assert read_dataset(config).identity == stored

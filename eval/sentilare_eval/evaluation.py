@@ -1,4 +1,4 @@
-"""`sentilare evaluate`: a model, joint or not, or a chain of them, against labelled data."""
+"""`sentilare evaluate`: scores a model, or a chain of them, against labelled data."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -8,13 +8,13 @@ import numpy as np
 
 from sentilare.batching import chunks
 from sentilare.inference.analyzer import Analyzer
-from sentilare.inference.predictor import Known, Predictor
+from sentilare.inference.predictor import EXAMPLES_AT_ONCE, OutputCache, Predictor
 from sentilare.knowledge.annotator import Annotator
 from sentilare.readers.options import LabelOptions
 from sentilare.records import Example, Span
-from sentilare.stored.header import model_folders, read_header
-from sentilare.tasks import SENTIMENT, TASKS, TERM_POLARITY, TERMS
-from sentilare_eval.gold import Gold, check_labels, read_gold
+from sentilare.stored.header import model_folders
+from sentilare.tasks import SENTIMENT, TERM_POLARITY, TERMS
+from sentilare_eval.gold import Gold, check_labels, own_task, read_gold
 from sentilare_eval.metrics.measures import Scores
 from sentilare_eval.metrics.scoring import JudgedSpan, by_polar_words, joint_f1, score
 
@@ -22,62 +22,66 @@ from sentilare_eval.metrics.scoring import JudgedSpan, by_polar_words, joint_f1,
 def evaluate(
     folder: Path, path: str, options: LabelOptions, *, int8: bool = False, gold: Gold | None = None
 ) -> Scores:
-    """`gold` is the file's content, if that has been read."""
+    """Score a model on a file. `gold` is the file's content, if that has been read."""
     gold = read_gold(folder, path, options) if gold is None else gold
-    if model_folders(folder) == [folder] and not read_header(folder)[0].is_joint:
-        model = Predictor(folder, int8=int8)
-        return evaluate_examples(model, model.task, gold[model.task], path)
-    return evaluate_tasks(Analyzer(folder, int8=int8), gold, path)
+    return score_models(folder, gold, path, int8=int8)
 
 
-def evaluate_tasks(analyzer: Analyzer, examples: Mapping[str, list[Example]], place: str) -> Scores:
-    """Each task on its own, with polarity on the gold spans, and then terms from end to end."""
-    known: Known = {}
-    tasks = {
-        task: evaluate_examples(analyzer.models[task], task, some, place, known)
-        for task, some in examples.items()
-    }
-    chain = _chain_scores(analyzer, examples) if TERM_POLARITY in examples else {}
-    return {"examples": min(map(len, examples.values())), **chain, "tasks": tasks}
-
-
-def evaluate_examples(
-    model: Predictor, task: str, examples: Sequence[Example], place: str, known: Known | None = None
+def score_models(
+    folder: Path, gold: Gold, place: str, *, device: str | None = None, int8: bool = False
 ) -> Scores:
-    if labels := model.heads[task].labels:
-        check_labels(examples, labels, place)
-    predictions, too_long = model.predict_and_count_long(examples, task, known)
+    """Score each task on its own, with polarity on the gold spans, and then terms end to end."""
+    models, tasks = {}, {}
+    for member in model_folders(folder):
+        model = Predictor(member, device=device, int8=int8)
+        cache: OutputCache | None = {} if len(model.heads) > 1 else None
+        for task in (task for task in model.heads if task in gold):
+            models[task], tasks[task] = model, _task_scores(model, task, gold[task], place, cache)
+    if own := own_task(folder):
+        return tasks[own]
+    chain = _chain_scores(models, gold) if {TERMS, TERM_POLARITY} <= models.keys() else {}
+    return {"examples": min(map(len, gold.values())), **chain, "tasks": tasks}
+
+
+def _task_scores(
+    model: Predictor, task: str, examples: Sequence[Example], place: str, cache: OutputCache | None
+) -> Scores:
+    check_labels(examples, model.heads[task].labels, place)
+    predictions, too_long = [], 0
+    for chunk in chunks(examples, EXAMPLES_AT_ONCE):
+        for example, output in zip(chunk, model.run(chunk, cache=cache), strict=True):
+            predictions.append(output.answer(task, example))
+            too_long += output.encoded.too_long
     scores = score(task, examples, predictions)
     if task == SENTIMENT:
         scores |= by_polar_words(examples, predictions, _polar_words(examples))
-    # Other tasks read a long text in windows, and lose none of it.
-    cuts = TASKS[task].input in ("term", "pair", "choices") and not model.spec.is_joint
-    share = too_long / len(examples)
+    # Other inputs are read in windows, and lose nothing.
+    cuts, share = model.spec.input in ("term", "pair", "choices"), too_long / len(examples)
     return {**scores, "share_too_long": share, "share_cut": share if cuts else 0.0}
 
 
 def _polar_words(examples: Sequence[Example]) -> list[int]:
-    """By one fixed annotator, so that all models, of any release, share their subsets.
+    """Count each text's polar words with one fixed annotator, so all models share their subsets.
 
     No encoder is needed: an open word is positive or negative in any context.
     """
     annotator, counts = Annotator(version=1), []
-    for some in chunks(examples, 1024):
-        tagged = annotator.tag([example.text for example in some])
+    for chunk in chunks(examples, 1024):
+        tagged = annotator.tag([example.text for example in chunk])
         counts += np.diff(
             np.append(0, np.cumsum(tagged.polarity != 0))[tagged.words.text_bounds]
         ).tolist()
     return counts
 
 
-def _chain_scores(analyzer: Analyzer, examples: Mapping[str, list[Example]]) -> Scores:
-    """Terms that the polarity task drops, those in `conflict`, count neither way."""
+def _chain_scores(models: Mapping[str, Predictor], examples: Gold) -> Scores:
+    """Score terms with their polarities. Those labelled `conflict` count neither way."""
     gold: dict[tuple[str | None, str], set[JudgedSpan]] = defaultdict(set)
     for term in examples[TERM_POLARITY]:
         assert term.span
         gold[term.id, term.text].add((term.span.start, term.span.end, str(term.label)))
     sentences = examples[TERMS]
-    chain = Analyzer({task: analyzer.models[task] for task in (TERMS, TERM_POLARITY)})
+    chain = Analyzer({task: models[task] for task in (TERMS, TERM_POLARITY)})
     answers, predicted = [gold[s.id, s.text] for s in sentences], []
     for sentence, right, found in zip(
         sentences, answers, chain.analyze(s.text for s in sentences), strict=True

@@ -1,4 +1,4 @@
-"""Raw reviews to answers, through a joint model or a chain of single-task ones."""
+"""Analyses raw reviews, through a joint model or a chain of single-task ones."""
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from sentilare.batching import chunks
 from sentilare.errors import SentilareError
-from sentilare.inference.predictor import ANNOTATING, Known, Predictor
+from sentilare.inference.predictor import ANNOTATING, OutputCache, Predictor
 from sentilare.inference.spec import ModelSpec
 from sentilare.knowledge.annotator import Annotator
 from sentilare.knowledge.identity import Identity, Version
@@ -23,13 +23,14 @@ from sentilare.readers.objects import blank_analyses
 from sentilare.records import Analysis, Aspect, Category, Example, Prediction, Sentence, Span
 from sentilare.stored.header import model_folders, read_header
 from sentilare.tasks import (
-    ANALYSIS_TASKS,
     CATEGORIES,
     CATEGORY_POLARITY,
     NONE_CLASS,
     SENTIMENT,
     TERM_POLARITY,
     TERMS,
+    joint_tasks,
+    listed_outputs,
 )
 from sentilare.text.words import sentence_spans, split_words
 
@@ -51,10 +52,10 @@ class Analyzer:
     def __init__(self, models: Models, *, device: str | None = None, int8: bool = False) -> None:
         found = find_models(_each_model(models))
         loaded = {
-            one: one if isinstance(one, Predictor) else Predictor(one, device=device, int8=int8)
-            for one in dict.fromkeys(found.values())
+            model: Predictor(model, device=device, int8=int8) if isinstance(model, Path) else model
+            for model in dict.fromkeys(found.values())
         }
-        self.models = {task: loaded[one] for task, one in found.items()}
+        self.models = {task: loaded[model] for task, model in found.items()}
 
     def analyze(self, reviews: Iterable[Any]) -> Iterator[Analysis]:
         """Stream one analysis for each review, in order.
@@ -73,16 +74,16 @@ class Analyzer:
 
 
 def find_models(places: Iterable[Path | Loaded]) -> dict[str, Path | Loaded]:
-    """By task. A place is a model, or a folder of them from `finetune --task aspects`."""
+    """Find the model for each task. A place is a model, or the folder of a chain of them."""
     found: dict[str, Path | Loaded] = {}
     for model in (member for place in places for member in _members(place)):
         spec = _spec(model)
-        if not spec.task or set(spec.task_heads) - set(ANALYSIS_TASKS):
+        if not spec.task or set(spec.heads) - set(joint_tasks()):
             raise SentilareError(
                 f"{_name(model)} is {f'a {spec.task} model' if spec.task else 'not fine-tuned'}. "
-                f"An analysis takes models of these tasks: joint, {', '.join(ANALYSIS_TASKS)}."
+                f"An analysis takes models of these tasks: joint, {', '.join(joint_tasks())}."
             )
-        for task in spec.task_heads:
+        for task in spec.heads:
             if task in found:
                 raise SentilareError(
                     f"{_name(found[task])} and {_name(model)} are both {task} models."
@@ -93,7 +94,11 @@ def find_models(places: Iterable[Path | Loaded]) -> dict[str, Path | Loaded]:
     if (judge := found.get(TERM_POLARITY)) and TERMS not in found:
         raise SentilareError(f"{_name(judge)} needs an {TERMS} model to find its terms.")
     judge = found.get(CATEGORY_POLARITY)
-    if judge and CATEGORIES not in found and NONE_CLASS not in _spec(judge).labels:
+    if (
+        judge
+        and CATEGORIES not in found
+        and NONE_CLASS not in _spec(judge).heads[CATEGORY_POLARITY].labels
+    ):
         raise SentilareError(f"{_name(judge)} needs a {CATEGORIES} model to find its categories.")
     return found
 
@@ -104,11 +109,11 @@ def _each_model(models: Models) -> list[Path | Predictor]:
         given = dict.fromkeys(given.values())
     several = isinstance(given, Iterable) and not isinstance(given, str)
     each = list(given) if several else [given]
-    if strange := [one for one in each if not isinstance(one, str | PathLike | Predictor)]:
+    if strange := [model for model in each if not isinstance(model, str | PathLike | Predictor)]:
         raise SentilareError(
             f"A model is a folder or from `sentilare.load`, not a {type(strange[0]).__name__}."
         )
-    return [one if isinstance(one, Predictor) else Path(one) for one in each]
+    return [model if isinstance(model, Predictor) else Path(model) for model in each]
 
 
 def _members(place: Path | Loaded) -> Sequence[Path | Loaded]:
@@ -124,7 +129,7 @@ def _name(model: Path | Predictor) -> Path:
 
 
 class _Round:
-    """Some reviews on their way through the models, which see a sentence at a time.
+    """Takes a batch of reviews through the models, which see a sentence at a time.
 
     Only a sentiment model that is not joint reads a review whole.
     """
@@ -132,13 +137,18 @@ class _Round:
     def __init__(self, models: Mapping[str, Predictor], texts: list[str]) -> None:
         self._models, self._texts = models, texts
         self._knowledge: dict[Identity, _Knowledge] = {}
-        self._known: dict[Predictor, Known] = defaultdict(dict)
+        self._outputs: dict[Predictor, OutputCache] = defaultdict(dict)
         versions = {model.spec.annotator.version for model in models.values()}
         self._sentences = {version: _Sentences(texts, version) for version in versions}
 
     def fill(self, blanks: Sequence[Analysis]) -> Iterator[Analysis]:
         sentences, overall = self._sentiments()
         aspects, categories = self._aspects(), self._categories()
+        found = {
+            column: self._found(task, aspects)
+            for task, column in listed_outputs().items()
+            if task in self._models
+        }
         for row, blank in enumerate(blanks):
             # No words hold no sentiment.
             sentiment, confidence = _review_sentiment(overall[row] if sentences[row] else [])
@@ -149,25 +159,27 @@ class _Round:
                 aspects=tuple(aspects[row]),
                 categories=tuple(categories[row]),
                 sentences=tuple(sentences[row]),
+                found={column: tuple(items[row]) for column, items in found.items()},
             )
 
     def _sentiments(self) -> tuple[dict[int, list[Sentence]], dict[int, list[Prediction]]]:
-        """By row, its sentences, and the verdicts that its own sentiment comes from."""
+        """Give each row's sentences, and the verdicts that its own sentiment comes from."""
         sentences, overall = defaultdict(list), defaultdict(list)
-        is_joint = SENTIMENT in self._models and self._models[SENTIMENT].spec.is_joint
-        split = self._split_for(SENTIMENT if is_joint else TERMS)
+        by_sentence = SENTIMENT in self._models and self._models[SENTIMENT].spec.input == "sentence"
+        split = self._split_for(SENTIMENT if by_sentence else TERMS)
         verdicts: list[Prediction | None] = [None] * len(split.places)
-        if is_joint:
+        if by_sentence:
             verdicts = self._ask(SENTIMENT, split.examples)
         else:
-            for row, verdict in enumerate(
-                self._ask(SENTIMENT, [Example(text=t) for t in self._texts])
-            ):
+            reviews = [Example(text=text) for text in self._texts]
+            for row, verdict in enumerate(self._ask(SENTIMENT, reviews)):
                 overall[row] = [verdict] if verdict else []
         for (row, start, end), verdict in zip(split.places, verdicts, strict=True):
-            label, chance = (str(verdict.label), verdict.confidence) if verdict else (None, None)
+            label, probability = (
+                (str(verdict.label), verdict.confidence) if verdict else (None, None)
+            )
             sentences[row].append(
-                Sentence(start=start, end=end, sentiment=label, confidence=chance)
+                Sentence(start=start, end=end, sentiment=label, confidence=probability)
             )
             overall[row] += [verdict] if verdict else []
         return sentences, overall
@@ -200,40 +212,53 @@ class _Round:
         split = self._split_for(CATEGORIES if CATEGORIES in self._models else CATEGORY_POLARITY)
         detected = zip(split.places, self._ask(CATEGORIES, split.examples), strict=True)
         found = [
-            (place, name, chance)
+            (place, name, probability)
             for place, answer in detected
-            for name, chance in self._candidates(answer)
+            for name, probability in self._candidates(answer)
         ]
         around = self._split_for(CATEGORY_POLARITY).around
         asked = [Example(text=around(*place)[0], category=name) for place, name, _ in found]
         mentions = defaultdict(list)
         verdicts = self._ask(CATEGORY_POLARITY, asked)
-        for ((row, _, _), name, chance), verdict in zip(found, verdicts, strict=True):
+        for ((row, _, _), name, probability), verdict in zip(found, verdicts, strict=True):
             if not verdict or verdict.label != NONE_CLASS:
-                mentions[row, name].append((chance, verdict))
+                mentions[row, name].append((probability, verdict))
         categories = defaultdict(list)
         for (row, name), answers in sorted(mentions.items()):
-            polarity, confidence = _likeliest([one for _, one in answers if one], NONE_CLASS)
-            confidence = confidence or max(chance for chance, _ in answers)
+            polarity, confidence = _likeliest(
+                [verdict for _, verdict in answers if verdict], NONE_CLASS
+            )
+            confidence = confidence or max(probability for probability, _ in answers)
             categories[row].append(
                 Category(category=name, polarity=polarity, confidence=confidence)
             )
         return categories
+
+    def _found(self, task: str, aspects: Mapping[int, list[Aspect]]) -> dict[int, list[Any]]:
+        """Gather by row what a listed output finds in the sentences."""
+        split, head = self._split_for(task), self._models[task].heads[task]
+        found: dict[int, list[Any]] = defaultdict(list)
+        for (row, offset, _), answer in zip(
+            split.places, self._ask(task, split.examples), strict=True
+        ):
+            for items in answer.found.values() if answer else ():
+                found[row] += [head.in_review(item, offset, aspects[row]) for item in items]
+        return found
 
     def _candidates(self, detected: Prediction | None) -> list[tuple[str, float]]:
         if detected:
             assert isinstance(detected.label, frozenset)
             return [pair for pair in detected.probabilities.items() if pair[0] in detected.label]
         judge = self._models.get(CATEGORY_POLARITY)
-        return [(name, 1.0) for name in judge.spec.categories] if judge else []
+        return [(name, 1.0) for name in judge.heads[CATEGORY_POLARITY].categories] if judge else []
 
     def _split_for(self, task: str) -> "_Sentences":
-        """A model reads sentences as its own annotator splits them."""
+        """Give the sentences as the annotator of a task's model splits them."""
         model = self._models.get(task) or next(iter(self._models.values()))
         return self._sentences[model.spec.annotator.version]
 
     def _ask(self, task: str, examples: list[Example]) -> list[Prediction | None]:
-        """None where there is no such model, or it cannot take the example."""
+        """Ask a task's model. An answer is None if there is no model, or it cannot give one."""
         model = self._models.get(task)
         if model is None or not examples:
             return [None] * len(examples)
@@ -241,7 +266,9 @@ class _Round:
         if identity not in self._knowledge:
             with ANNOTATING:
                 self._knowledge[identity] = _Knowledge(model.annotator, self._texts)
-        answers = model.answers(examples, task, self._knowledge[identity].table, self._known[model])
+        answers = model.answers(
+            examples, task, self._knowledge[identity].table, self._outputs[model]
+        )
         return [answer if isinstance(answer, Prediction) else None for answer in answers]
 
 
@@ -252,7 +279,7 @@ class _Sentences:
         self.examples = [Example(text=texts[row][start:end]) for row, start, end in self.places]
 
     def around(self, row: int, start: int, end: int) -> tuple[str, int]:
-        """The sentences that hold a span, which another annotator may have found, and where."""
+        """Give the sentences around a span, which another annotator may have found, and where."""
         first = bisect_right(self.places, (row, start), key=itemgetter(0, 2))
         last = bisect_left(self.places, (row, end), key=itemgetter(0, 1)) - 1
         if first <= last:
@@ -261,37 +288,38 @@ class _Sentences:
 
 
 class _Knowledge:
-    """Reviews are annotated once for all models. A sentence's knowledge is part of its review's."""
+    """Annotates reviews once for all models. A sentence's knowledge is part of its review's."""
 
     def __init__(self, annotator: Annotator, texts: list[str]) -> None:
         self._annotator = annotator
         whole = annotator.annotate(texts)
         sentences = whole.by_sentence()
-        self._known = pa.concat_tables([tagged_table(whole), tagged_table(sentences)])
+        self._table = pa.concat_tables([tagged_table(whole), tagged_table(sentences)])
         self._rows = {text: row for row, text in enumerate([*texts, *sentences.texts])}
 
     def table(self, texts: list[str]) -> pa.Table:
         if new := [text for text in texts if text not in self._rows]:
-            self._rows |= {text: len(self._known) + row for row, text in enumerate(new)}
-            self._known = pa.concat_tables([self._known, knowledge_table(self._annotator, new)])
-        return self._known.take([self._rows[text] for text in texts])
+            self._rows |= {text: len(self._table) + row for row, text in enumerate(new)}
+            self._table = pa.concat_tables([self._table, knowledge_table(self._annotator, new)])
+        return self._table.take([self._rows[text] for text in texts])
 
 
 def _review_sentiment(verdicts: list[Prediction]) -> tuple[str, float] | tuple[None, None]:
-    """Sentences that only tell the story would otherwise make most long reviews neutral."""
-    weights = [max(1 - one.probabilities.get("neutral", 0), 1e-6) for one in verdicts]
+    """Weigh sentences by how polar they are, or most long reviews would come out neutral."""
+    weights = [max(1 - verdict.probabilities.get("neutral", 0), 1e-6) for verdict in verdicts]
     return _likeliest(verdicts, weights=weights if len(verdicts) > 1 else None)
 
 
 def _likeliest(
     verdicts: list[Prediction], excluded: str | None = None, weights: list[float] | None = None
 ) -> tuple[str, float] | tuple[None, None]:
-    """Over a review's sentences, the class with the highest mean probability."""
+    """Find the class with the highest mean probability over a review's sentences."""
     if not verdicts:
         return None, None
     labels = (label for label in verdicts[0].probabilities if label != excluded)
     means = {
-        label: fmean([one.probabilities[label] for one in verdicts], weights) for label in labels
+        label: fmean([verdict.probabilities[label] for verdict in verdicts], weights)
+        for label in labels
     }
     best = max(means, key=means.__getitem__)
     return best, means[best]

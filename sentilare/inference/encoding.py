@@ -1,7 +1,7 @@
-"""Examples to token sequences, in the input formats of SentiLARE's Table 1."""
+"""Turns examples into token sequences, in the input formats of SentiLARE's Table 1."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -16,7 +16,7 @@ from sentilare.inference.spec import ModelSpec
 from sentilare.inference.subwords import Pieces, Subwords
 from sentilare.knowledge.tables import annotations_table
 from sentilare.records import Example, Span
-from sentilare.tasks import TASKS, InputKind
+from sentilare.tasks import InputKind
 from sentilare.text.cleaning import Cleaned
 
 Annotate = Callable[[list[str]], pa.Table]
@@ -28,21 +28,23 @@ class UnusableExample(SentilareError):
     """A fault of one example, which need not stop the others."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Input:
     """One sequence for the encoder."""
 
     codes: Array
-    focus: Array = field(default_factory=lambda: np.zeros(1, np.int64))
-    """The tokens whose states the head reads."""
+    first_tokens: Array = field(default_factory=lambda: np.empty(0, np.int64))
+    """For tagging, each word's first token."""
     words: Array = field(default_factory=lambda: _NO_SPANS)
-    """For tagging, the characters that each token of `focus` answers for."""
+    """For tagging, the characters that each of `first_tokens` answers for."""
     sentence_starts: Array = field(default_factory=lambda: np.empty(0, bool))
     """For tagging, whether no term may run from the word before into each of `words`."""
     pieces: Array = field(default_factory=lambda: _NO_SPANS)
     """For tagging, the characters of each token that is not special."""
     first_piece: int = 0
     """The token at which `pieces` begin."""
+    aspect: Array | None = None
+    """For BERT-IL, the aspect's first token and the one past its last."""
     vector: Array | None = None
     """For BERT-IL, the aspect's GloVe vector."""
     frozen: Array | None = None
@@ -51,26 +53,33 @@ class Input:
 
 @dataclass(frozen=True)
 class Encoded:
+    """An example as the encoder's inputs."""
+
     inputs: list[Input]
     """A window of a long text each, or a choice each."""
     too_long: bool
 
     @cached_property
     def words(self) -> Array:
-        return np.concatenate([one.words for one in self.inputs])
+        return np.concatenate([window.words for window in self.inputs])
 
     @cached_property
     def pieces(self) -> Array:
-        return np.concatenate([one.pieces for one in self.inputs])
+        return np.concatenate([window.pieces for window in self.inputs])
+
+    def span(self, first: int, last: int) -> Span:
+        """Give the characters of a half-open run of `words`."""
+        return Span(int(self.words[first, 0]), int(self.words[last - 1, 1]))
 
 
 def overlapping(spans: Array, span: Span) -> tuple[int, int]:
-    """The half-open range of the ordered `spans` that overlap `span`."""
+    """Find the half-open range of the ordered `spans` that overlap `span`."""
     first = bisect_right(spans[:, 1], span.start)
     return first, max(first, bisect_left(spans[:, 0], span.end))
 
 
 def checked_span(example: Example) -> Span:
+    """Give an example's span, which must lie within its text."""
     span, text = example.span, example.text
     if span is None:
         raise UnusableExample("aspect-polarity needs an example's `span` as well as its text.")
@@ -80,15 +89,13 @@ def checked_span(example: Example) -> Span:
 
 
 def _texts_of(example: Example, task: str, kind: InputKind) -> list[str]:
-    """The texts whose knowledge an example needs."""
+    """List the texts whose knowledge an example needs."""
     others = {
-        "text": [],
-        "words": [],
         "term": [] if example.span else None,
         "category": example.category and [f"{example.target or ''} {example.category}"],
         "pair": None if example.pair is None else [example.pair],
         "choices": list(example.choices) or None,
-    }[kind]
+    }.get(kind, [])
     if not isinstance(others, list):
         needed = "span" if kind == "term" else kind
         raise UnusableExample(f"{task} needs an example's `{needed}` as well as its text.")
@@ -96,14 +103,23 @@ def _texts_of(example: Example, task: str, kind: InputKind) -> list[str]:
 
 
 class ExampleEncoder:
+    """Encodes examples in a model's kind of input."""
+
     def __init__(
         self, spec: ModelSpec, subwords: Subwords, vectors: AspectVectors | None = None
     ) -> None:
         assert spec.task
         self._spec, self._task, self._vectors = spec, spec.task, vectors
-        self._kind: InputKind = "words" if spec.is_joint else TASKS[spec.task].input
+        self._kind, self.tags_words = spec.input, spec.input in ("words", "sentence")
         self.subwords, self._template = subwords, subwords.template
         self._marks = subwords.plain(" ["), subwords.plain(" ]")
+
+    def key(self, example: Example) -> Hashable:
+        """Give a value that is equal for examples whose inputs are the same."""
+        if self.tags_words or self._kind == "text":
+            return example.text
+        aspect = example.span, example.category, example.target
+        return example.text, aspect, example.pair, tuple(example.choices)
 
     def encode(
         self,
@@ -112,7 +128,7 @@ class ExampleEncoder:
         *,
         windows: bool = True,
     ) -> list[Encoded]:
-        """Without `windows`, a text with one label is cut at the limit, as in training."""
+        """Encode each example. Without `windows`, a long text with one label is cut."""
         needed = [_texts_of(example, self._task, self._kind) for example in examples]
         # The knowledge in the authors' files suits their weights, and no others.
         given = {e.text: e.annotation for e in examples if e.annotation and self._spec.spaced_words}
@@ -136,11 +152,11 @@ class ExampleEncoder:
         room = self._room(pair=bool(others)) - sum(len(other.codes) for other in others)
         if room < 1:
             raise _aspect_too_long(example.category, self._spec.max_length)
-        whole = windows or self._kind == "words"
+        whole = windows or self.tags_words
         cuts = list(_windows(text.codes, room)) if whole else [slice(0, room)]
         if others:
             inputs = [self._category(example, others[0].codes, text.codes[cut]) for cut in cuts]
-        elif self._kind == "words":
+        elif self.tags_words:
             cleaned = self.subwords.cleaned(example.text)
             inputs = [self._tagging(example.text, cleaned, text, cut) for cut in cuts]
         else:
@@ -157,7 +173,7 @@ class ExampleEncoder:
         return self._spec.max_length - self._template.overhead(pair)
 
     def _pair(self, first: Array, second: Array, room: int) -> Array:
-        """The longer of the two is cut first."""
+        """Join two texts, cutting the longer first."""
         first = first[: max(room // 2, room - len(second))]
         return self._template.join(first, second[: room - len(first)])
 
@@ -176,25 +192,27 @@ class ExampleEncoder:
         too_long = len(before) + len(after) > room
         if pair:
             return Encoded([Input(self._template.join(term, sentence))], too_long)
-        focus = len(self._template.opening) + left + np.arange(max(1, len(term)))
+        aspect = len(self._template.opening) + left + np.array([0, max(1, len(term))])
         vector = self._vector(text[span.start : span.end])
-        return Encoded([Input(self._template.join(sentence), focus, vector=vector)], too_long)
+        return Encoded(
+            [Input(self._template.join(sentence), aspect=aspect, vector=vector)], too_long
+        )
 
     def _category(self, example: Example, category: Array, sentence: Array) -> Input:
         if self._spec.bert_il is None:
             return Input(self._template.join(category, sentence))
         tokens = self._template.join(sentence, category)
-        focus = len(tokens) - len(self._template.closing) - 1 - np.arange(max(1, len(category)))
-        return Input(tokens, focus, vector=self._vector(example.category or ""))
+        aspect = len(tokens) - len(self._template.closing) - np.array([max(1, len(category)), 0])
+        return Input(tokens, aspect=aspect, vector=self._vector(example.category or ""))
 
     def _tagging(self, text: str, cleaned: Cleaned | None, pieces: Pieces, window: slice) -> Input:
-        """A tag for each word, and for each part of one such as "food/service"."""
+        """Find the words to tag, and the parts of one such as "food/service"."""
         text = cleaned.texts[0] if cleaned else text
-        focus: list[int] = []
+        first_tokens: list[int] = []
         spans: list[list[int]] = []
         # A joint model's words follow from the characters alone, so it can be served without us.
         flagged = codes.has(pieces.codes[window], codes.BEGINS_WORD)
-        begins = (flagged & (not self._spec.is_joint)).tolist()
+        begins = (flagged & (self._kind == "words")).tolist()
         for index, (start, end) in enumerate(pieces.shown_spans[window].tolist()):
             start = end - len(text[start:end].lstrip())
             if start == end:
@@ -203,9 +221,9 @@ class ExampleEncoder:
             if spans and (continues or start < spans[-1][1]):  # Bytes of one character overlap.
                 spans[-1][1] = max(spans[-1][1], end)
             else:
-                focus.append(len(self._template.opening) + index)
+                first_tokens.append(len(self._template.opening) + index)
                 spans.append([start, end])
-        words, firsts = np.array(spans, np.int64).reshape(-1, 2), np.array(focus, np.int64)
+        words, firsts = np.array(spans, np.int64).reshape(-1, 2), np.array(first_tokens, np.int64)
         if cleaned:
             words = np.stack(cleaned.original_spans(np.zeros_like(firsts), *words.T), 1)
         tokens = self._template.join(pieces.codes[window])

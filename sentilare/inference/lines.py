@@ -4,19 +4,17 @@ import logging
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from sentilare.batching import chunks
 from sentilare.errors import SentilareError
+from sentilare.inference.predictor import EXAMPLES_AT_ONCE, Predictor, asked_task
 from sentilare.readers.examples import stream_examples
 from sentilare.readers.options import LabelOptions
 from sentilare.readers.rows import read_ahead
 from sentilare.records import Example, Prediction, Rejected
 from sentilare.stored.header import read_header
-from sentilare.tasks import POLARITY_TASKS, SENTIMENT
-
-if TYPE_CHECKING:
-    from sentilare.inference.predictor import Predictor
+from sentilare.tasks import JOINT, POLARITY_TASKS, SENTIMENT
 
 logger = logging.getLogger(__name__)
 
@@ -30,8 +28,6 @@ def predict_file(
     """
     task = read_header(model)[0].task  # If it has none, Predictor names the cure.
     rows = read_ahead(stream_examples(path, task, options)) if task else ()
-
-    from sentilare.inference.predictor import EXAMPLES_AT_ONCE, Predictor
 
     predictor = Predictor(model, int8=int8)
     readable = unreadable = bare = 0
@@ -54,7 +50,7 @@ def predict_file(
         logger.warning("%d rows could not be read. Their results name the cause.", unreadable)
 
 
-def _lines(model: "Predictor", rows: list[Example | Rejected]) -> Iterator[dict[str, Any]]:
+def _lines(model: Predictor, rows: list[Example | Rejected]) -> Iterator[dict[str, Any]]:
     examples = (row for row in rows if isinstance(row, Example))
     answers = iter(model.answers([e for e in examples if not _is_bare(e, model.task)], model.task))
     for row in rows:
@@ -72,15 +68,9 @@ def _is_bare(example: Example, task: str) -> bool:
     return task in POLARITY_TASKS and not (example.span or example.category)
 
 
-def _fields(example: Example, answer: Prediction, model: "Predictor") -> dict[str, Any]:
-    from sentilare.models.heads.head import label_fields
-
-    if not model.spec.is_joint:
-        return model.heads[model.task].fields(example, answer)
-    if example.span or example.category:
-        return label_fields(example, answer)
-    return {
-        **(label_fields(example, answer) if SENTIMENT in model.heads else {}),
-        "aspects": list(map(asdict, answer.aspects)),
-        "categories": list(map(asdict, answer.categories)),
-    }
+def _fields(example: Example, answer: Prediction, model: Predictor) -> dict[str, Any]:
+    if (task := asked_task(model.task, example)) != JOINT:
+        return model.heads[task].fields(example, answer)
+    sentiment = model.heads[SENTIMENT].fields(example, answer) if SENTIMENT in model.heads else {}
+    lists = {"aspects": answer.aspects, "categories": answer.categories, **answer.found}
+    return sentiment | {name: list(map(asdict, items)) for name, items in lists.items()}

@@ -4,7 +4,10 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal, Self
 
+import msgspec
+
 from sentilare.knowledge.identity import Identity
+from sentilare.tasks import TASKS, InputKind
 
 HEADER = "sentilare.json"
 # The subfolders of its training run, which a model does not need.
@@ -15,6 +18,8 @@ InteractionMode = Literal["faithful", "compare", "no-glove", "baseline"]
 
 @dataclass(frozen=True, kw_only=True)
 class BertIlSpec:
+    """The settings of the second paper's model."""
+
     mode: InteractionMode
     trained_layers: int
     glove_width: int
@@ -23,6 +28,8 @@ class BertIlSpec:
 
 @dataclass(frozen=True, kw_only=True)
 class HeadSpec:
+    """What a head has learned to tell apart."""
+
     labels: tuple[str, ...] = ()
     categories: tuple[str, ...] = ()
     """Those that a category-polarity head was trained to judge."""
@@ -32,6 +39,8 @@ class HeadSpec:
 
 @dataclass(frozen=True, kw_only=True)
 class ModelSpec:
+    """An encoder, the knowledge that it takes in, and a dict of heads."""
+
     annotator: Identity
     """A plain backbone has one too, because it finds the words."""
     variant: str | None = None
@@ -46,53 +55,41 @@ class ModelSpec:
     max_length: int = 128
     task: str | None = None
     """None for a model that is only pretrained."""
-    labels: tuple[str, ...] = ()
-    """With `categories` and `temperature`, the `HeadSpec` of a model that has a single task."""
-    categories: tuple[str, ...] = ()
     none_class: bool = False
     mark_mention: bool = True
     bert_il: BertIlSpec | None = None
-    temperature: float = 1.0
     heads: dict[str, HeadSpec] = field(default_factory=dict)
-    """A joint model's, by task. Spliced pretraining leaves one, in a model with no task."""
+    """By task. Spliced pretraining leaves one, in a model with no task."""
 
     @property
-    def is_joint(self) -> bool:
-        return bool(self.heads)
+    def architecture(self) -> Literal["stock", "bert-il", "joint"]:
+        """Name the layers behind its heads: transformers' own classifier, BERT-IL's, or ours."""
+        if self.task in TASKS:
+            return "bert-il" if self.bert_il else "stock"
+        return "joint" if self.heads else "stock"
 
     @property
-    def task_heads(self) -> dict[str, HeadSpec]:
-        if self.is_joint or not self.task:
-            return self.heads
-        own = HeadSpec(labels=self.labels, categories=self.categories, temperature=self.temperature)
-        return {self.task: own}
+    def input(self) -> InputKind:
+        """Name what its encoder reads."""
+        return TASKS[self.task].input if self.task in TASKS else "sentence"
+
+    @property
+    def has_knowledge(self) -> bool:
+        """Say whether it has a table for tags, polarities or ratings."""
+        return self.pos or self.polarity or bool(self.ratings)
 
     def calibrated(self, temperatures: Mapping[str, float]) -> Self:
-        if not self.is_joint:
-            return replace(self, temperature=temperatures[str(self.task)])
+        """Copy it with a temperature for each head."""
         heads = {task: replace(h, temperature=temperatures[task]) for task, h in self.heads.items()}
         return replace(self, heads=heads)
 
     def to_json(self) -> dict[str, Any]:
-        return {name: value for name, value in asdict(self).items() if name != "heads" or value}
+        return asdict(self)
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
-        return cls(
-            **{
-                **fields,
-                "annotator": Identity(**fields["annotator"]),
-                "ratings": tuple(fields["ratings"]),
-                "labels": tuple(fields["labels"]),
-                "categories": tuple(fields["categories"]),
-                "bert_il": fields["bert_il"] and BertIlSpec(**fields["bert_il"]),
-                "heads": {
-                    task: HeadSpec(
-                        labels=tuple(head["labels"]),
-                        categories=tuple(head["categories"]),
-                        temperature=head["temperature"],
-                    )
-                    for task, head in fields.get("heads", {}).items()
-                },
-            }
-        )
+        return msgspec.convert(fields, cls)
+
+    @property
+    def task_heads(self) -> dict[str, HeadSpec]:
+        return self.heads

@@ -6,7 +6,6 @@ It starts without importing torch, and runs faster. Each machine exports an enco
 import logging
 import os
 import shutil
-import warnings
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import groupby
@@ -33,8 +32,13 @@ _ROUGHEST_COSINE = 0.98
 _CHECKS = ["Good.", "Awful!", "Café au lait, NOT tea? 😀", PROBE, "far too long " * 200]
 
 
+def cpu_threads(*, physical: bool = False) -> int:
+    """Count this process's share of the cores, which Ray and our launchers set by a variable."""
+    return int(os.environ.get("OMP_NUM_THREADS") or 0) or cpu_count(only_physical_cores=physical)
+
+
 def cpu_session(graph: Path, threads: int) -> onnxruntime.InferenceSession:
-    """0 threads are as many as there are cores."""
+    """Open a graph on the CPU, with threads that sleep when they are idle."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
@@ -46,12 +50,11 @@ class OnnxEncoder:
         self.folder = folder
         # Batches are small, so cores gain more from one each than from sharing every operation.
         self._session = cpu_session(folder / GRAPH, 1)
-        # Ray and our launchers give each process its share of the cores through this variable.
-        self._threads = int(os.environ.get("OMP_NUM_THREADS") or 0) or cpu_count()
+        self._threads = cpu_threads()
         self._tokenizer = Tokenizer.from_file(str(folder / TOKENIZER))
 
     def encode(self, sentences: Sequence[str]) -> Array:
-        """A batch holds sentences of one token count, so that nothing is padded."""
+        """Give unit vectors. A batch holds sentences of one length, so nothing is padded."""
         ids = [encoding.ids for encoding in self._tokenizer.encode_batch_fast(sentences)]
         order = sorted(range(len(ids)), key=lambda index: -len(ids[index]))
         batches = []
@@ -68,7 +71,7 @@ class OnnxEncoder:
 
 
 def export_rough(exact: OnnxEncoder, folder: Path) -> None:
-    """What the screen needs: the input embeddings, and the encoder in 8 bits if it stays close."""
+    """Write the screen's input embeddings, and the encoder in 8 bits if it stays close."""
     import onnx
 
     from sentilare.onnx_int8 import quantize
@@ -106,26 +109,13 @@ def export_encoder(encoder: SentenceEncoder, folder: Path) -> bool:
 def _export(encoder: SentenceEncoder, folder: Path) -> None:
     import torch
 
-    model = encoder.model
+    from sentilare.models.onnx_export import export_onnx
+
+    def forward(inputs: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+        features = inputs | {"attention_mask": torch.ones_like(inputs["input_ids"])}
+        return {"vectors": encoder.model(features)["sentence_embedding"]}
+
     tokenizer = encoder.plain_tokenizer()
     tokenizer.save(str(folder / TOKENIZER))
-
-    class Unpadded(torch.nn.Module):
-        def __init__(self) -> None:
-            super().__init__()
-            self.model = model
-
-        def forward(self, input_ids: torch.Tensor) -> torch.Tensor:
-            features = {"input_ids": input_ids, "attention_mask": torch.ones_like(input_ids)}
-            vectors: torch.Tensor = self.model(features)["sentence_embedding"]
-            return vectors
-
-    with warnings.catch_warnings(action="ignore"):
-        torch.onnx.export(
-            Unpadded().eval(),
-            (torch.tensor([tokenizer.encode(PROBE).ids] * 3),),
-            str(folder / GRAPH),
-            input_names=["input_ids"],
-            dynamic_axes={"input_ids": {0: "sentences", 1: "tokens"}},
-            dynamo=False,
-        )
+    sample = {"input_ids": torch.tensor([tokenizer.encode(PROBE).ids] * 3)}
+    export_onnx(encoder.model, forward, sample, folder / GRAPH, ("sentences", "tokens"))

@@ -14,10 +14,10 @@ from transformers import (
 
 from sentilare.errors import SentilareError
 from sentilare.hub import quiet_loading
+from sentilare.inference.batch import Tokens
 from sentilare.inference.spec import ModelSpec
 from sentilare.inference.subwords import Subwords
-from sentilare.models.batch import Tokens
-from sentilare.models.heads.head import masked_mean
+from sentilare.models.classifiers import masked_mean
 from sentilare.models.packing import ATTENTION
 
 # For each family, the modules that take a final state to the logits of the masked word.
@@ -56,7 +56,7 @@ def subwords_of(tokenizer: PreTrainedTokenizerBase, spec: ModelSpec) -> Subwords
 def load_transformer(
     auto_class: Any, source: str, **settings: Any
 ) -> tuple[PreTrainedModel, set[str]]:
-    """Also names the weights that `source` lacks, which start at random.
+    """Load a transformer, and name the weights that `source` lacks, which start at random.
 
     `settings` replace those of the config.
     """
@@ -75,7 +75,7 @@ def load_transformer(
 
 
 def first_position(config: PreTrainedConfig) -> int:
-    """RoBERTa counts positions from just after its padding id."""
+    """Give the first position's id. RoBERTa counts from just after its padding id."""
     return int(config.pad_token_id) + 1 if "roberta" in config.model_type else 0
 
 
@@ -88,7 +88,7 @@ def has_segments(config: PreTrainedConfig) -> bool:
 
 
 def encoder_layers(transformer: PreTrainedModel) -> list[nn.Module]:
-    """ALBERT has one, which it runs again and again."""
+    """List the encoder's layers. ALBERT has one, which it runs again and again."""
     base: Any = transformer.base_model
     if transformer.config.model_type == "albert":
         return list(base.encoder.albert_layer_groups)
@@ -97,8 +97,10 @@ def encoder_layers(transformer: PreTrainedModel) -> list[nn.Module]:
     )
 
 
-def first_states(transformer: PreTrainedModel, embeddings: Tensor, tokens: Tokens) -> Tensor:
-    """What enters the first layer. All tokens are one row."""
+def first_states(
+    transformer: PreTrainedModel, embeddings: Tensor, tokens: Tokens[Tensor]
+) -> Tensor:
+    """Compute what enters the first layer. All tokens are one row."""
     base: Any = transformer.base_model
     config, inputs = transformer.config, {"inputs_embeds": embeddings[None]}
     if config.model_type != "modernbert":
@@ -109,9 +111,9 @@ def first_states(transformer: PreTrainedModel, embeddings: Tensor, tokens: Token
 
 
 def run_layers(
-    transformer: PreTrainedModel, states: Tensor, tokens: Tokens, which: slice
+    transformer: PreTrainedModel, states: Tensor, tokens: Tokens[Tensor], which: slice
 ) -> Iterator[Tensor]:
-    """The states after each of some layers. ALBERT's can only be run all together."""
+    """Yield the states after each of some layers. ALBERT's can only be run all together."""
     base: Any = transformer.base_model
     config, layers = transformer.config, encoder_layers(transformer)
     if config.model_type == "albert":
@@ -131,9 +133,9 @@ def run_layers(
 
 
 def final_states(
-    transformer: PreTrainedModel, embeddings: Tensor, tokens: Tokens, keep: Tensor
+    transformer: PreTrainedModel, embeddings: Tensor, tokens: Tokens[Tensor], keep: Tensor
 ) -> Tensor:
-    """The last layer's states, of the tokens in `keep` only."""
+    """Compute the last layer's states, of the tokens in `keep` only."""
     last: Any = encoder_layers(transformer)[-1]
     # Past the last attention, tokens no longer meet: the others can skip the feed-forward block.
     skips = hasattr(last, "feed_forward_chunk")
@@ -147,13 +149,8 @@ def final_states(
     return kept
 
 
-def reads_first_token(config: PreTrainedConfig) -> bool:
-    """Whether the family's own classifier needs no other token of a text."""
-    return getattr(config, "classifier_pooling", None) != "mean"
-
-
 def classify(transformer: PreTrainedModel, by_token: bool, states: Tensor, mask: Tensor) -> Tensor:
-    """The head of a stock `ForSequenceClassification` or `ForTokenClassification` model."""
+    """Run the head of a stock `ForSequenceClassification` or `ForTokenClassification` model."""
     stock: Any = transformer
     family, base = transformer.config.model_type, stock.base_model
     if family == "modernbert":

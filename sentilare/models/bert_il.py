@@ -1,22 +1,20 @@
 """BERT-IL: an aspect's states in the last five layers, compared with its GloVe vector."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from transformers import PreTrainedModel
 
-from sentilare.arrays import Array, bounds_of
 from sentilare.batching import batches_by_length
 from sentilare.errors import SentilareError
-from sentilare.inference.encoding import Encoded, Input
+from sentilare.inference.batch import collate
+from sentilare.inference.encoding import Input
+from sentilare.inference.outputs import head_reads
 from sentilare.inference.spec import BertIlSpec, ModelSpec
 from sentilare.models.backbone import encoder_layers, first_states, run_layers
-from sentilare.models.batch import Batch, Rows, on_device, tensor
-from sentilare.models.heads.head import masked_mean
-from sentilare.models.packing import pack_sequences
+from sentilare.models.batch import Batch, gather, on_device, to_tensors
+from sentilare.models.classifiers import masked_mean
 from sentilare.models.task_model import TaskModel
 
 FIELDS, HEADS, PROJECTED, DROPOUT = 5, 8, 512, 0.1
@@ -71,6 +69,8 @@ class ComparingHead(nn.Module):
 
 
 class BertIl(TaskModel):
+    """The second paper's model of a polarity task, whose lower layers are frozen."""
+
     def __init__(self, transformer: PreTrainedModel, spec: ModelSpec) -> None:
         super().__init__(transformer, spec)
         assert spec.bert_il
@@ -86,19 +86,19 @@ class BertIl(TaskModel):
         self._top = encoder_layers(transformer)[-trained:] if trained else []
         for layer in self._top:
             layer.requires_grad_(True)
-        self.head = ComparingHead(config.hidden_size, len(spec.labels), spec.bert_il)
+        (head,) = self.tasks.values()
+        self.head = ComparingHead(config.hidden_size, len(head.labels), spec.bert_il)
 
-    def run_frozen_layers(self, encoded: Sequence[Encoded], device: torch.device) -> None:
+    def run_frozen_layers(self, inputs: Sequence[Input], device: torch.device) -> None:
         """Give every input its `frozen` states now, so that no epoch has to compute them."""
-        places = [(one.inputs, index) for one in encoded for index in range(len(one.inputs))]
-        lengths = [len(inputs[index].codes) for inputs, index in places]
+        lengths = [len(window.codes) for window in inputs]
         for numbers in batches_by_length(lengths, _FROZEN_BATCH_TOKENS):
-            chosen = [places[number] for number in numbers]
-            batch = self.collate([inputs[index] for inputs, index in chosen])
+            chosen = [inputs[number] for number in numbers]
+            batch = to_tensors(collate(chosen, head_reads(self.tasks, chosen)))
             states = self._frozen_states(on_device(batch, device))
             parts = states.cpu().split([lengths[number] for number in numbers] if self._top else 1)
-            for (inputs, index), part in zip(chosen, parts, strict=True):
-                inputs[index] = replace(inputs[index], frozen=part.numpy())
+            for window, part in zip(chosen, parts, strict=True):
+                window.frozen = part.numpy()
 
     def logits(self, batch: Batch) -> dict[str, Tensor]:
         fields = self._frozen_states(batch) if batch.frozen is None else batch.frozen
@@ -109,26 +109,9 @@ class BertIl(TaskModel):
             fields = _pool(list(layers), batch)
         return dict.fromkeys(self.tasks, self.head(fields, batch.vectors))
 
-    def _batch(self, inputs: Sequence[Input], reads: Mapping[str, list[Array]]) -> Batch:
-        """Its head reads an aspect's pieces in several layers, so every token is kept."""
-        bounds = bounds_of([len(one.codes) for one in inputs])
-        counts = np.array([len(one.focus) for one in inputs])
-        mask = np.arange(counts.max()) < counts[:, None]
-        pieces = np.zeros(mask.shape, np.int64)
-        pieces[mask] = np.concatenate([one.focus for one in inputs]) + bounds[:-1].repeat(counts)
-        vectors = [one.vector for one in inputs if one.vector is not None]
-        frozen = [one.frozen for one in inputs if one.frozen is not None]
-        return Batch(
-            tokens=pack_sequences([one.codes for one in inputs]),
-            keep=torch.arange(bounds[-1]),
-            heads=dict.fromkeys(self.tasks, Rows(tensor(pieces), tensor(mask))),
-            frozen=tensor(np.concatenate(frozen)) if frozen else None,
-            vectors=tensor(np.stack(vectors)) if vectors else None,
-        )
-
     @torch.no_grad()
     def _frozen_states(self, batch: Batch) -> Tensor:
-        """The tokens' states below the trained layers or, with none, the five pooled fields."""
+        """Compute the states below the trained layers or, with none, the five pooled fields."""
         transformer, tokens, training = self.transformer, batch.tokens, self.transformer.training
         transformer.eval()
         try:
@@ -141,6 +124,7 @@ class BertIl(TaskModel):
 
 
 def _pool(layers: Sequence[Tensor], batch: Batch) -> Tensor:
-    """Inputs by layers by width: the mean of each aspect's pieces."""
+    """Average each aspect's pieces in each layer, giving inputs by layers by width."""
     (rows,) = batch.heads.values()
-    return torch.stack([masked_mean(rows.of(states[0]), rows.mask) for states in layers], 1)
+    kept = (states[0].index_select(0, batch.keep) for states in layers)
+    return torch.stack([masked_mean(gather(states, rows), rows.mask) for states in kept], 1)

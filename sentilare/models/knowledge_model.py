@@ -6,9 +6,9 @@ import torch
 from torch import Tensor, nn
 from transformers import PreTrainedModel
 
+from sentilare.inference.batch import Tokens
 from sentilare.inference.spec import ModelSpec
 from sentilare.models.backbone import final_states
-from sentilare.models.batch import Tokens
 from sentilare.records import POLARITY_NAMES, POS_NAMES
 
 
@@ -31,13 +31,13 @@ class KnowledgeModel(nn.Module):
 
     @torch.no_grad()
     def load_weights(self, weights: Mapping[str, Tensor]) -> None:
-        """Parameters that `weights` does not name stay as they are."""
+        """Copy in the parameters that `weights` names, and leave the rest as they are."""
         for name, parameter in self.named_parameters():
             if name in weights:
                 parameter.copy_(weights[name])
 
-    def embeddings(self, tokens: Tokens) -> Tensor:
-        """Where no rating is shown, it is the unknown row."""
+    def embeddings(self, tokens: Tokens[Tensor]) -> Tensor:
+        """Add each token's knowledge to its embedding. A rating that is not shown is unknown."""
         unknown = tokens.ids.new_full((1,), len(self.spec.ratings))
         embeddings: Tensor = self.transformer.get_input_embeddings()(tokens.ids)
         for name, table in self.tables.items():
@@ -45,5 +45,5 @@ class KnowledgeModel(nn.Module):
             embeddings = embeddings + table(unknown if rows is None else rows)
         return embeddings
 
-    def states(self, tokens: Tokens, keep: Tensor) -> Tensor:
+    def states(self, tokens: Tokens[Tensor], keep: Tensor) -> Tensor:
         return final_states(self.transformer, self.embeddings(tokens), tokens, keep)

@@ -9,7 +9,7 @@ from transformers import PreTrainedModel
 
 from sentilare.inference.spec import ModelSpec
 from sentilare.models.backbone import WORD_HEADS
-from sentilare.models.batch import Batch, Output
+from sentilare.models.batch import Batch, Output, gather
 from sentilare.models.knowledge_model import KnowledgeModel
 
 
@@ -56,9 +56,9 @@ class LabelAwareMLM(KnowledgeModel):
             decoder.bias.copy_((smoothed / smoothed.sum()).log())
 
     def logits(self, batch: Batch) -> dict[str, Tensor]:
-        """Every head runs even on nothing: ZeRO fails if one rank skips a parameter."""
+        """Run every head, even on nothing: ZeRO fails if one rank skips a parameter."""
         states = self.states(batch.tokens, batch.keep)
-        masked, first = (batch.heads[name].of(states)[:, 0] for name in ("word", "rating"))
+        masked, first = (gather(states, batch.heads[name])[:, 0] for name in ("word", "rating"))
         logits = {"word": masked}
         for name in WORD_HEADS[self.transformer.config.model_type]:
             logits["word"] = getattr(self.transformer, name)(logits["word"])
@@ -68,7 +68,7 @@ class LabelAwareMLM(KnowledgeModel):
         return logits
 
     def forward(self, batch: Batch) -> Output:
-        """Each loss is a sum here, weighted by one over its count in the whole global batch."""
+        """Sum each loss, weighted by one over its count in the whole global batch."""
         losses, accuracies = {}, {}
         for name, logits in self.logits(batch).items():
             target, weight = batch.heads[name].target, batch.heads[name].weight

@@ -1,45 +1,20 @@
-"""Batches without padding. All sequences run as one row, and only attention sees them apart."""
+"""Attention for packed batches. All sequences run as one row, and only it sees them apart."""
 
-from collections.abc import Sequence
 from contextlib import nullcontext
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers import AttentionInterface
 
-from sentilare.arrays import Array, bounds_of, group_of, ranges
-from sentilare.inference import codes
-from sentilare.models.batch import Tokens, tensor
+from sentilare.inference.batch import Tokens
 from sentilare.models.dropout import dropped
 
 ATTENTION = "sentilare_packed"
 
 # Not cuDNN's, which newer GPUs prefer: it builds a plan for each new shape, and all ours are new.
 _GPU_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
-
-
-def pack_tokens(tokens: Array, lengths: Array) -> Tokens:
-    """Every index is computed here, on the host, so that a GPU never has to report a shape back."""
-    position = ranges(0, lengths)
-    columns = np.arange(lengths.max())
-    mask = columns < lengths[:, None]
-    return Tokens(
-        ids=tensor(codes.ids(tokens)),
-        pos=tensor(codes.pos(tokens)),
-        polarity=tensor(codes.polarity_row(tokens)),
-        segment=tensor(codes.has(tokens, codes.SECOND_SEGMENT).astype(np.int64)),
-        position=tensor(position),
-        mask=tensor(mask),
-        pad=tensor(np.where(mask, bounds_of(lengths)[:-1, None] + columns, 0)),
-        unpad=tensor(group_of(lengths) * len(columns) + position),
-    )
-
-
-def pack_sequences(sequences: Sequence[Array]) -> Tokens:
-    return pack_tokens(np.concatenate(sequences), np.array(list(map(len, sequences))))
 
 
 def packed_attention(
@@ -49,7 +24,7 @@ def packed_attention(
     value: Tensor,
     attention_mask: Tensor | None,
     *,
-    packed: Tokens,
+    packed: Tokens[Tensor],
     dropout: float = 0.0,
     scaling: float | None = None,
     sliding_window: int | None = None,

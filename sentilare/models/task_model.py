@@ -1,76 +1,58 @@
-"""A fine-tuned model: an encoder with its knowledge, and a head for each of its tasks."""
+"""A fine-tuned network: an encoder with its knowledge, and a dict of heads."""
 
-from collections.abc import Mapping, Sequence
-from functools import partial
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
-from transformers import PreTrainedModel
+from transformers import (
+    AutoModel,
+    AutoModelForSequenceClassification,
+    AutoModelForTokenClassification,
+    PreTrainedModel,
+)
 
-from sentilare.arrays import Array, bounds_of
-from sentilare.inference.encoding import Input
+from sentilare.inference.heads import heads_of
 from sentilare.inference.spec import ModelSpec
 from sentilare.models import backbone
-from sentilare.models.batch import Batch, Output, Rows, tensor
-from sentilare.models.heads import heads_of
-from sentilare.models.heads.head import Head, Supervision
+from sentilare.models.batch import Batch, Output, gather
+from sentilare.models.classifiers import new_classifier
 from sentilare.models.knowledge_model import KnowledgeModel
-from sentilare.models.packing import pack_sequences
-
-
-class Lesson(NamedTuple):
-    """An input, and what it teaches each head that it has labels for."""
-
-    input: Input
-    supervision: Mapping[str, Supervision]
+from sentilare.tasks import SENTIMENT, TERM_POLARITY
 
 
 class TaskModel(KnowledgeModel):
+    """Gives each head's logits, or their loss. A subclass brings the layers behind the heads."""
+
     def __init__(self, transformer: PreTrainedModel, spec: ModelSpec) -> None:
         super().__init__(transformer, spec)
-        self.tasks: dict[str, Head] = heads_of(spec)
-        self.heads = nn.ModuleDict(self.tasks)  # So that their weights are the model's.
-        for head in self.tasks.values():
-            head.classifier = (
-                head.new_classifier(transformer.config.hidden_size)
-                if spec.is_joint
-                else partial(backbone.classify, transformer, head.by_token)
-            )
+        self.tasks = heads_of(spec, getattr(transformer.config, "classifier_pooling", None))
 
-    def collate(self, inputs: Sequence[Input]) -> Batch:
-        """A batch to predict."""
-        reads = {name: list(map(head.reads, inputs)) for name, head in self.tasks.items()}
-        return self._batch(inputs, reads)
+    @classmethod
+    def load_backbone(cls, name: str, spec: ModelSpec) -> PreTrainedModel:
+        """Load the transformer that this architecture is built on."""
+        return backbone.load_transformer(AutoModel, name)[0]
 
-    def collate_lessons(self, lessons: Sequence[Lesson], weights: Mapping[str, float]) -> Batch:
-        """A batch to learn from. Every head is in it: ZeRO fails if one rank skips a parameter."""
-        reads, targets = {}, {}
-        for name, head in self.tasks.items():
-            nothing = Supervision(np.empty((0, 2), int), np.empty((0, len(head.outputs)), "f4"))
-            taught = [lesson.supervision.get(name, nothing) for lesson in lessons]
-            reads[name] = [one.reads for one in taught]
-            targets[name] = np.concatenate([one.target for one in taught])
-        batch = self._batch([lesson.input for lesson in lessons], reads)
-        for name, rows in batch.heads.items():
-            target, weight = tensor(targets[name]), tensor(weights[name])
-            batch.heads[name] = rows._replace(target=target, weight=weight)
-        return batch
+    def start_heads(self, base: ModelSpec, weights: Mapping[str, Tensor]) -> None:
+        """Set the heads for a new run, given its base and the weights of that one's heads."""
+
+    def classify(self, task: str, states: Tensor, mask: Tensor) -> Tensor:
+        """Turn rows of states into a row of logits each."""
+        raise NotImplementedError
 
     def logits(self, batch: Batch) -> dict[str, Tensor]:
         states = self.states(batch.tokens, batch.keep)
         return {
-            name: self.tasks[name].classifier(rows.of(states), rows.mask)
-            for name, rows in batch.heads.items()
+            task: self.classify(task, gather(states, rows), rows.mask)
+            for task, rows in batch.heads.items()
         }
 
     def forward(self, batch: Batch) -> Output | dict[str, Tensor]:
-        """The loss if the batch has targets, else each head's logits."""
-        logits = {name: rows.float() for name, rows in self.logits(batch).items()}
+        """Give the loss if the batch has targets, and else each head's logits."""
+        logits = {task: rows.float() for task, rows in self.logits(batch).items()}
         losses = {
-            f"{name}_loss": self.tasks[name].loss(logits[name], rows.target) * rows.weight
-            for name, rows in batch.heads.items()
+            f"{task}_loss": self.tasks[task].loss(logits[task], rows.target) * rows.weight
+            for task, rows in batch.heads.items()
             if rows.target is not None and rows.weight is not None
         }
         if not losses:
@@ -78,20 +60,68 @@ class TaskModel(KnowledgeModel):
         parts = {name: loss.detach() for name, loss in losses.items()} if len(losses) > 1 else {}
         return Output(torch.stack(list(losses.values())).sum(), parts)
 
-    def _batch(self, inputs: Sequence[Input], reads: Mapping[str, list[Array]]) -> Batch:
-        sequences = [one.codes for one in inputs]
-        starts = bounds_of(list(map(len, sequences)))[:-1]
-        first_only = not self.spec.is_joint and backbone.reads_first_token(self.transformer.config)
-        places, masks = {}, {}
-        for name, some in reads.items():
-            rows = np.concatenate(some) + np.repeat(starts, list(map(len, some)))[:, None]
-            lengths = rows[:, 1:] - rows[:, :1]
-            columns = np.arange(1 if first_only else lengths.max(initial=1))
-            masks[name] = columns < lengths
-            places[name] = rows[:, :1] + columns * masks[name]
-        keep = np.unique(np.concatenate([some.ravel() for some in places.values()]))
-        heads = {
-            name: Rows(tensor(np.searchsorted(keep, some)), tensor(masks[name]))
-            for name, some in places.items()
-        }
-        return Batch(pack_sequences(sequences), tensor(keep), heads)
+
+class StockModel(TaskModel):
+    """The papers' model of one task, whose head is its transformers class's own classifier."""
+
+    @classmethod
+    def load_backbone(cls, name: str, spec: ModelSpec) -> PreTrainedModel:
+        (head,) = heads_of(spec).values()
+        auto: Any = AutoModelForSequenceClassification
+        auto = AutoModelForTokenClassification if head.by_token else auto
+        return backbone.load_transformer(auto, name, num_labels=len(head.outputs))[0]
+
+    def start_heads(self, base: ModelSpec, weights: Mapping[str, Tensor]) -> None:
+        """Start the classifier anew, even if the base has one of the same size."""
+        for layer in self.transformer.get_submodule("classifier").modules():
+            if isinstance(layer, nn.Linear):
+                nn.init.normal_(layer.weight, std=0.02)
+                nn.init.zeros_(layer.bias)
+
+    def classify(self, task: str, states: Tensor, mask: Tensor) -> Tensor:
+        return backbone.classify(self.transformer, self.tasks[task].by_token, states, mask)
+
+
+class JointModel(TaskModel):
+    """A bare encoder, with a light layer of our own for each head."""
+
+    def __init__(self, transformer: PreTrainedModel, spec: ModelSpec) -> None:
+        super().__init__(transformer, spec)
+        width = transformer.config.hidden_size
+        self.heads = nn.ModuleDict(
+            {
+                task: nn.ModuleDict({"classifier": new_classifier(head, width)})
+                for task, head in self.tasks.items()
+            }
+        )
+
+    @classmethod
+    def load_backbone(cls, name: str, spec: ModelSpec) -> PreTrainedModel:
+        encoder = super().load_backbone(name, spec)
+        encoder.pooler = None  # type: ignore[assignment]  # Unread, so ZeRO would get no gradient.
+        # Most words are too rare in labelled data to learn, and the others would drift from them.
+        encoder.get_input_embeddings().requires_grad_(False)
+        return encoder
+
+    @torch.no_grad()
+    def start_heads(self, base: ModelSpec, weights: Mapping[str, Tensor]) -> None:
+        """Start each from the base's for its task. A new sentiment head takes the terms' one."""
+        donors = {name.split(".")[1] for name in weights} & base.heads.keys()
+        for task, head in self.tasks.items():
+            donor = TERM_POLARITY if task == SENTIMENT and task not in donors else task
+            if donor not in donors:
+                continue
+            old = base.heads[donor]
+            names = [label.casefold() for label in old.labels]
+            for name, parameter in self.heads[task].named_parameters():
+                theirs = weights[f"heads.{donor}.{name}"]
+                if (old.labels, old.categories) == (head.labels, head.categories):
+                    parameter.copy_(theirs)
+                elif donor in (SENTIMENT, TERM_POLARITY):  # These have a row for each class.
+                    for row, label in enumerate(map(str.casefold, head.labels)):
+                        if label in names:
+                            parameter[row] = theirs[names.index(label)]
+
+    def classify(self, task: str, states: Tensor, mask: Tensor) -> Tensor:
+        logits: Tensor = self.heads[task].get_submodule("classifier")(states, mask)
+        return logits

@@ -161,7 +161,7 @@ def paper_splits(
 
 
 def paper_files(dataset: str, data_folder: str | Path) -> tuple[str, str]:
-    """The training and test files of a benchmark that has one of each."""
+    """Find the training and test files of a benchmark that has one of each."""
     files, benchmark = find_files([str(data_folder)]), BENCHMARKS[dataset]
     train, test = (
         _path(files, dataset, str(n), data_folder) for n in (*benchmark.train, benchmark.test)
@@ -188,7 +188,7 @@ def _benchmark(dataset: str, task: str) -> Benchmark:
 
 
 def _is_other_split(file: InputFile) -> bool:
-    """Many data sets have a train.txt. SST's start with a tree."""
+    """Say whether a train.txt or the like is another data set's. SST's start with a tree."""
     if file.filesystem is None or not file.name.endswith(("/train.txt", "/dev.txt", "/test.txt")):
         return False
     with file.filesystem.open_input_file(file.path) as stream:
@@ -218,6 +218,7 @@ def _only_match(files: list[InputFile], name: str) -> str | None:
 def split_off_last(
     examples: list[Example], *, whole_sentences: bool
 ) -> tuple[list[Example], list[Example]]:
+    """Split SemEval's usual dev set, its last 150 records, off the training data."""
     starts = [
         i
         for i, example in enumerate(examples)

@@ -2,9 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from sentilare.flags import OneOrMore, several
+
+if TYPE_CHECKING:
+    from sentilare.records import Span
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,7 +48,6 @@ class LabelOptions(ReadOptions):
     """A label, such as unknown, whose examples or aspects are left out."""
     offsets: Literal["characters", "utf-16"] = "characters"
     """What the start and end of an aspect term count. Tools in a browser may count UTF-16 units."""
-    trims_spans: ClassVar[bool] = True
 
     @cached_property
     def category_fields(self) -> tuple[str, ...]:
@@ -58,6 +60,12 @@ class LabelOptions(ReadOptions):
     @property
     def named_columns(self) -> tuple[str | None, ...]:
         return (*super().named_columns, self.label_field, *self.category_fields)
+
+    def read_span(self, text: str, fields: dict[str, Any]) -> "Span":
+        """Read the place of an aspect term, in the units that `offsets` names."""
+        from sentilare.readers.spans import read_span
+
+        return read_span(text, fields, utf16=self.offsets == "utf-16")
 
 
 DEFAULT_OPTIONS = LabelOptions()

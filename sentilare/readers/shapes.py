@@ -10,7 +10,7 @@ from sentilare.readers.formats import storycloze
 from sentilare.readers.messages import BadRow, show
 from sentilare.readers.options import LabelOptions
 from sentilare.readers.values import to_name, to_text
-from sentilare.records import Annotation, Example, with_chances
+from sentilare.records import Annotation, Example, with_probabilities
 from sentilare.tasks import PAIR_TASKS
 
 _FIRST: Names = ("text", "sentence1 sentencea text1 texta premise", *TEXT[1:])
@@ -31,7 +31,7 @@ COLUMN_NAMES = names.vocabulary(
 
 
 def text_names(task: str | None) -> Names:
-    """Without a task, any task's."""
+    """Name the columns that may hold a task's text. Without a task, any task's may."""
     if task is None:
         return (*TEXT, _FIRST[1], _CONTEXT[1])
     if task in PAIR_TASKS:
@@ -40,12 +40,12 @@ def text_names(task: str | None) -> Names:
 
 
 def holds_several_texts(columns: tuple[str, ...]) -> bool:
-    """Whether a file is for pairs or choices."""
+    """Say whether a file is for pairs or choices."""
     return has(columns, _SECOND, _CHOICES, _CHOICE_COLUMNS[1])
 
 
 def read_input(
-    fields: Fields, task: str, options: LabelOptions, position: int, *, keep_empty: bool
+    fields: Fields, task: str, options: LabelOptions, position: int, keep_empty: bool
 ) -> Example:
     """Read everything but the label and the aspects. `position` serves if there is no id."""
     if len(options.text_fields) > 1:
@@ -67,12 +67,17 @@ def read_input(
     )
 
 
+def is_rated(options: LabelOptions, columns: tuple[str, ...]) -> bool:
+    """Say whether a file's ratings serve as its classes of sentiment."""
+    has_ratings = options.rating_field or (not has(columns, LABEL) and has(columns, RATING))
+    return bool(has_ratings) and not options.label_field
+
+
 def with_label(
     example: Example, fields: Fields, task: str, options: LabelOptions, columns: tuple[str, ...]
 ) -> Example:
-    """The file's `columns` decide which one holds the label, so that all rows use the same."""
-    is_rating = options.rating_field or (not has(columns, LABEL) and has(columns, RATING))
-    is_rating = is_rating and task == "sentiment" and not options.label_field
+    """Add a row's label. The file's `columns` decide where it is, so that all rows agree."""
+    is_rating = task == "sentiment" and is_rated(options, columns)
     if "" in options.ignored_labels:  # JSON leaves out what CSV leaves blank.
         fields = dict.fromkeys(columns) | fields
     if is_rating:
@@ -80,7 +85,7 @@ def with_label(
     else:
         usual = _LABELS.get(task, LABEL)
         given = require(fields, "label", usual, options.label_field, "--label-field")
-    name, chances = values.to_label(given, options.ignored_labels)
+    name, probabilities = values.to_label(given, options.ignored_labels)
     if name is None:
         raise missing_label(given)
     if task == "multiple-choice":
@@ -88,7 +93,7 @@ def with_label(
             raise BadRow("the label is not a choice's number, counted from 0", name)
         return replace(example, label=index)
     if not is_rating and task != "pair-regression":
-        return with_chances(replace(example, label=name), dict(chances))
+        return with_probabilities(replace(example, label=name), dict(probabilities))
     if (number := values.to_rating(name)[0] if is_rating else values.to_number(name)) is None:
         raise BadRow("the label is not a number", show(given))
     return replace(example, label=to_name(number) if is_rating else number)

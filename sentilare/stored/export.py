@@ -1,10 +1,10 @@
 """`sentilare export`: a stock transformers model with a model card, and ONNX on request."""
 
 import json
-import warnings
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from safetensors.torch import save_file
 from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers
@@ -14,22 +14,22 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 from sentilare.errors import SentilareError
 from sentilare.files import new_folder
 from sentilare.hub import quiet_transformers
+from sentilare.inference.heads.head import Head
 from sentilare.inference.spec import ModelSpec
+from sentilare.inference.stock_inputs import ROWS_A_SEGMENT, input_names, knowledge_row
 from sentilare.models import backbone
-from sentilare.models.folding import folded_table
-from sentilare.models.heads.head import Head
 from sentilare.models.knowledge_model import KnowledgeModel
-from sentilare.models.task_model import TaskModel
+from sentilare.models.onnx_export import export_onnx
+from sentilare.models.task_model import JointModel, TaskModel
+from sentilare.records import POS_NAMES
 from sentilare.stored.card import model_card
 from sentilare.stored.folder import ModelSource
 from sentilare.stored.loading import load_pretraining_model, load_task_model
 from sentilare.text.cleaning import APOSTROPHES, EMOJI_RUN
 
-_ONNX = "model.onnx"
-_INPUTS = ("input_ids", "attention_mask", "token_type_ids")
-
 
 def export_model(folder: Path, out: Path, *, onnx: bool = False) -> None:
+    """Write a model for use without sentilare, into a new folder."""
     source = ModelSource.open(folder)
     spec = source.spec
     if spec.bert_il:
@@ -37,32 +37,33 @@ def export_model(folder: Path, out: Path, *, onnx: bool = False) -> None:
     with new_folder(out) as stage, quiet_transformers():
         model = (
             load_task_model(source, spec, trained=True)
-            if spec.task_heads
+            if spec.heads
             else load_pretraining_model(source, spec, set())
         )
         heads = model.tasks if isinstance(model, TaskModel) else {}
-        stock = _stock_model(model)
-        if spec.is_joint:
-            weights = {k: v for k, v in source.own_weights().items() if k.startswith("heads.")}
-            save_file(weights, stage / "heads.safetensors")
-        elif heads:
-            _fold_head(stock, *heads.values())
+        stock, tokenizer = _stock_model(model), backbone.load_tokenizer(source.name)
+        graph = stage / "model.onnx"
+        if isinstance(model, JointModel):
+            save_file(model.heads.state_dict(prefix="heads."), stage / "heads.safetensors")
+            if onnx:
+                _write_onnx(stock, model, graph)
+                _describe_onnx(graph, tokenizer, heads, spec)
+        else:
+            for head in heads.values():
+                _fold_head(stock, head)
+            if onnx:
+                _write_onnx(stock, model, graph)
         stock.save_pretrained(stage)
-        tokenizer = backbone.load_tokenizer(source.name)
         tokenizer.save_pretrained(stage)
         card = stage / "README.md"
-        card.write_text(model_card(spec, stock, heads, bool(model.tables)), encoding="utf-8")
-        if onnx:
-            typed = hasattr(stock.config, "type_vocab_size") and (model.tables or not spec.is_joint)
-            _write_onnx(_Padded(stock, heads if spec.is_joint else {}), bool(typed), stage / _ONNX)
-        if onnx and spec.is_joint:
-            _describe_onnx(stage / _ONNX, tokenizer, heads, spec)
+        card.write_text(model_card(spec, stock, heads), encoding="utf-8")
         for path in stage.iterdir():  # safetensors writes its files for their owner alone.
             path.chmod(card.stat().st_mode)
 
 
 @torch.no_grad()
 def _stock_model(model: KnowledgeModel) -> PreTrainedModel:
+    """Copy a model's transformer, with its knowledge folded into the token types."""
     config = model.transformer.config
     weights = model.transformer.state_dict()
     if model.tables:
@@ -72,20 +73,30 @@ def _stock_model(model: KnowledgeModel) -> PreTrainedModel:
                 f"A {config.model_type} model has no token types to fold its knowledge into. "
                 "Use it through `sentilare.load`."
             )
-        weights[names[0]] = folded_table(model, weights[names[0]])
+        weights[names[0]] = _folded_table(model, weights[names[0]])
         config.type_vocab_size = len(weights[names[0]])
     config._attn_implementation = "sdpa"
     stock: Any = type(model.transformer)(config)
-    if model.spec.is_joint:
+    if getattr(model.transformer, "pooler", True) is None:
         stock.pooler = None
     stock.load_state_dict(weights)
     evaluating: PreTrainedModel = stock.eval()
     return evaluating
 
 
+def _folded_table(model: KnowledgeModel, segments: Tensor) -> Tensor:
+    """Add the knowledge tables to each segment's row, exactly as the encoder adds embeddings."""
+    pos, polarity = (grid.ravel() for grid in np.mgrid[: len(POS_NAMES), -1:2])
+    inputs = {"pos": pos, "polarity": polarity + 1, "rating": [len(model.spec.ratings)]}
+    knowledge = torch.zeros(ROWS_A_SEGMENT, model.width)
+    for name, table in model.tables.items():
+        knowledge[knowledge_row(pos, polarity)] += table(torch.as_tensor(inputs[name]))
+    return (segments[:, None] + knowledge).flatten(0, 1)
+
+
 @torch.no_grad()
 def _fold_head(stock: PreTrainedModel, head: Head) -> None:
-    """With the calibration folded in too, the stock model's probabilities are ours."""
+    """Name the classifier's logits and fold its temperature in, so its probabilities are ours."""
     stock.config.id2label = dict(enumerate(head.outputs))
     stock.config.label2id = {name: index for index, name in enumerate(head.outputs)}
     stock.config.problem_type = head.problem_type
@@ -94,37 +105,30 @@ def _fold_head(stock: PreTrainedModel, head: Head) -> None:
         parameter.div_(head.temperature)
 
 
-class _Padded(nn.Module):
-    """A stock model's logits or, given a joint model's heads, each one's."""
+def _write_onnx(stock: PreTrainedModel, model: KnowledgeModel, path: Path) -> None:
+    """Export the stock model's logits or, on top of a bare encoder, each head's."""
 
-    def __init__(self, stock: PreTrainedModel, heads: dict[str, Head]) -> None:
-        super().__init__()
-        self.stock, self.heads, self.modules_of_heads = stock, heads, nn.ModuleDict(heads)
+    def forward(inputs: dict[str, Tensor]) -> dict[str, Tensor]:
+        output = stock(**inputs)[0]
+        if not isinstance(model, JointModel):
+            return {"logits": output}
+        mask = inputs["attention_mask"] > 0
+        return {task: _head_logits(model, head, output, mask) for task, head in model.tasks.items()}
 
-    def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
-        output = self.stock(**dict(zip(_INPUTS, inputs, strict=False)))[0]
-        logits = (head.padded_logits(output, inputs[1] > 0) for head in self.heads.values())
-        return tuple(logits) or (output,)
-
-
-def _write_onnx(model: _Padded, has_token_types: bool, path: Path) -> None:
     # With padding in it, or the trace would leave the mask out.
     mask = torch.ones(3, 7, dtype=torch.long).tril(4)
-    example = (mask * 5, mask, torch.zeros_like(mask))[: 2 + has_token_types]
-    inputs = dict(zip(_INPUTS, example, strict=False))
-    outputs = dict(zip(model.heads or ["logits"], model.eval()(*example), strict=True))
-    by_token = {0: "batch", 1: "tokens"}
-    axes = {name: by_token if part.ndim == 3 else {0: "batch"} for name, part in outputs.items()}
-    with warnings.catch_warnings(action="ignore"):
-        torch.onnx.export(
-            model,
-            example,
-            str(path),
-            input_names=list(inputs),
-            output_names=list(outputs),
-            dynamic_axes=dict.fromkeys(inputs, by_token) | axes,
-            dynamo=False,
-        )
+    names = input_names(model.spec, stock.config.to_dict())
+    sample = dict(zip(names, (mask * 5, mask, torch.zeros_like(mask)), strict=False))
+    export_onnx(nn.ModuleList([stock, model]), forward, sample, path, ("batch", "tokens"))
+
+
+def _head_logits(model: JointModel, head: Head, states: Tensor, mask: Tensor) -> Tensor:
+    """Compute calibrated logits from a padded batch, for each text or for each token."""
+    if not head.by_token:
+        return model.classify(head.task, states, mask) / head.temperature
+    tokens = states.flatten(0, 1)[:, None]
+    logits = model.classify(head.task, tokens, torch.ones_like(tokens[..., 0])) / head.temperature
+    return logits.view(states.shape[0], states.shape[1], len(head.outputs))
 
 
 def _describe_onnx(

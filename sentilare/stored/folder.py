@@ -2,10 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
-
-from safetensors.torch import load_file
-from torch import Tensor
+from typing import TYPE_CHECKING, Self
 
 from sentilare.errors import SentilareError
 from sentilare.files import (
@@ -18,8 +15,10 @@ from sentilare.inference.spec import HEADER, ModelSpec
 from sentilare.knowledge.annotator import Annotator
 from sentilare.knowledge.identity import DEFAULT_VERSION, Version
 from sentilare.knowledge.pack import Pack
-from sentilare.models import backbone
 from sentilare.stored.header import read_header
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 STOCK_WEIGHTS, OWN_WEIGHTS = "model.safetensors", "sentilare.safetensors"
 KNOWLEDGE, ENCODER, GLOVE = "knowledge", "encoder", "glove.npz"
@@ -38,6 +37,7 @@ class ModelSource:
 
     @classmethod
     def open(cls, folder: Path) -> Self:
+        """Open one of our folders, and verify its files."""
         spec, digests = read_header(folder)
         verify_digests(folder, digests, "Copy the model again.")
         parts = {name.partition("/")[0] for name in digests}
@@ -48,7 +48,7 @@ class ModelSource:
 
     @classmethod
     def of_base(cls, name: str, version: Version = DEFAULT_VERSION) -> Self:
-        """`version` is the annotator that a plain backbone gets. One of ours has its own."""
+        """Open a model to build on. A plain backbone gets the annotator of this `version`."""
         if Path(name, HEADER).exists() or Path(name, OWN_WEIGHTS).exists():
             return cls.open(Path(name))
         annotator = Annotator(attention="prior", version=version)
@@ -56,7 +56,7 @@ class ModelSource:
         return cls(name=name, spec=spec, annotator=annotator, digests={})
 
     def fingerprint(self) -> str:
-        """A folder's content, wherever it lies, or else the name on the hub."""
+        """Identify a folder by its content, wherever it lies, and a hub model by its name."""
         folder = Path(self.name)
         if self.digests or not folder.is_dir():
             return json_digest(self.digests) if self.digests else self.name
@@ -65,6 +65,9 @@ class ModelSource:
         )
 
     def checked_length(self, asked: int | None, preset: int) -> int:
+        """Check the --max-length that was `asked` for, or fit the preset's to the backbone."""
+        from sentilare.models import backbone
+
         longest = backbone.longest_sequence(backbone.load_config(self.name))
         if asked and not _SHORTEST_SEQUENCE <= asked <= longest:
             raise SentilareError(
@@ -72,8 +75,10 @@ class ModelSource:
             )
         return asked or min(preset, longest)
 
-    def own_weights(self) -> dict[str, Tensor]:
-        """All but the stock transformer's."""
+    def own_weights(self) -> dict[str, "Tensor"]:
+        """Load all the weights but the stock transformer's."""
+        from safetensors.torch import load_file
+
         return load_file(Path(self.name, OWN_WEIGHTS)) if self.digests else {}
 
     def vectors(self) -> AspectVectors | None:

@@ -20,7 +20,7 @@ from sentilare.knowledge.annotator import Annotator
 from sentilare.knowledge.encoder import SentenceEncoder, check_probe
 from sentilare.models.knowledge_model import KnowledgeModel
 from sentilare.stored.folder import ENCODER, GLOVE, KNOWLEDGE, OWN_WEIGHTS, STOCK_WEIGHTS
-from sentilare.stored.header import FORMAT, VERSION
+from sentilare.stored.header import MODEL, ModelHeader
 from sentilare.stored.output import check_free, claim
 
 _RUN_FILES = (f"{CHECKPOINTS}/run.json", f"{LOGS}/metrics.jsonl", f"{LOGS}/curves.png")
@@ -59,8 +59,7 @@ class ModelWriter:
             with folder.staging(last=HEADER) as stage:
                 self._write_files(stage, model, weights)
                 digests = folder_digests(stage)
-                header = {"format": FORMAT, "version": VERSION, "model": model.spec.to_json()}
-                write_json(stage / HEADER, {**header, "files": digests})
+                write_json(stage / HEADER, MODEL.to_json(ModelHeader(model.spec, digests)))
                 for name in digests:  # safetensors writes its files for their owner alone.
                     (stage / name).chmod((stage / HEADER).stat().st_mode)
             for part in (KNOWLEDGE, ENCODER, GLOVE):  # An earlier model may have had more.

@@ -10,7 +10,7 @@ from sentilare.readers.options import LabelOptions
 from sentilare.records import POLARITY_NAMES, Aspect
 from sentilare_training.recipes.learn.labels import read_files
 from sentilare_training.recipes.sampling import text_key
-from sentilare_training.recipes.suggest.picking import most_doubted
+from sentilare_training.recipes.suggest.picking import select_uncertain
 from sentilare_training.recipes.suggest.writers import WRITERS, Suggestion
 from support import write_lines
 
@@ -75,8 +75,8 @@ def test_a_formula_stays_text_in_a_spreadsheet(tmp_path):
 
 def test_picks_are_doubtful_and_varied():
     doubts = [{"tea": 0.5}, {"tea": 0.5}, {"tea": 0.5}, {"cake": 0.0}, {"wine": 0.5}]
-    assert most_doubted(doubts, 2) == [0, 4]
-    assert most_doubted(doubts, 9) == [0, 4, 1, 2, 3]
+    assert select_uncertain(doubts, 2) == [0, 4]
+    assert select_uncertain(doubts, 9) == [0, 4, 1, 2, 3]
 
 
 def test_picks_are_new_and_carry_the_models_answers(cli, lines, joint, tmp_path):

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 from scipy.special import expit, softmax
 
+from sentilare.inference.heads.whole_input import LabelHead, LabelsHead
 from sentilare.inference.spec import HeadSpec
-from sentilare.models.heads import head_class
 from sentilare_eval.metrics.calibration import fit_temperature
 
-LABEL, LABELS = (head_class(kind)(HeadSpec()) for kind in ("label", "labels"))
+LABEL, LABELS = LabelHead("sentiment", HeadSpec()), LabelsHead("category-detection", HeadSpec())
 
 
 @pytest.mark.parametrize("temperature", [0.5, 3])

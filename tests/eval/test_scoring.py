@@ -9,7 +9,7 @@ from seqeval.metrics import precision_score, recall_score
 from sklearn.metrics import f1_score
 
 from sentilare.errors import SentilareError
-from sentilare.models.heads.tags import TAGS, tag_runs
+from sentilare.inference.heads.terms import TAGS, tag_runs
 from sentilare.records import Example, Prediction, Span
 from sentilare.tasks import TASKS
 from sentilare_eval.metrics.scoring import by_polar_words, joint_f1, score

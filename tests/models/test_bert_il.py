@@ -7,9 +7,10 @@ from sentilare.flags import configure
 from sentilare.readers.benchmarks import Splits
 from sentilare.readers.examples import read_examples
 from sentilare_training.config import FinetuneConfig
-from sentilare_training.data.task_data import TaskData
+from sentilare_training.data.single_task import single_task_dataset
 from sentilare_training.engine.ranks import join_ranks
 from sentilare_training.objectives.finetuning import Finetuning
+from sentilare_training.objectives.supervised import training_batch
 from support import write_lines
 
 
@@ -22,9 +23,12 @@ def test_logits_and_gradients_are_those_of_a_stock_encoder(layers, tiny, tmp_pat
     config = configure(
         FinetuneConfig, task=task, train=train, base=str(base), out=tmp_path, **settings
     )
-    job = Finetuning(config, TaskData(config, Splits(examples, examples, [])), join_ranks())
+    job = Finetuning(
+        config, single_task_dataset(config, Splits(examples, examples, [])), join_ranks()
+    )
     model = job.model.eval()
-    ours = model.logits(model.collate([lesson.input for (lesson,) in job.lessons]))[task]
+    batch = training_batch(model.tasks, [example for (example,) in job.examples], {task: 1.0})
+    ours = model.logits(batch)[task]
     ours.square().sum().backward()
 
     stock, fields = transformers.AutoModel.from_pretrained(base), []

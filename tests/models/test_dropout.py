@@ -2,8 +2,10 @@ import numpy as np
 import pytest
 import torch
 
+from sentilare.inference.batch import pack_tokens
+from sentilare.models.batch import to_tensors
 from sentilare.models.dropout import dropped
-from sentilare.models.packing import pack_tokens, packed_attention
+from sentilare.models.packing import packed_attention
 
 
 def test_dropout_has_its_rate_keeps_the_mean_and_follows_the_seed():
@@ -18,7 +20,7 @@ def test_dropout_has_its_rate_keeps_the_mean_and_follows_the_seed():
 
 @pytest.mark.parametrize("window", [None, 2])
 def test_attention_with_a_vanishing_dropout_is_attention_without(window):
-    batch = pack_tokens(np.zeros(9, np.uint32), np.array([2, 7]))
+    batch = to_tensors(pack_tokens(np.zeros(9, np.uint32), np.array([2, 7])))
     states = torch.randn(3, 1, 2, 9, 4)
     with_it, without = (
         packed_attention(None, *states, None, packed=batch, dropout=rate, sliding_window=window)[0]

@@ -8,11 +8,12 @@ from hypothesis import strategies as st
 
 from sentilare.inference import codes
 from sentilare.inference.encoding import ExampleEncoder, UnusableExample
-from sentilare.inference.spec import BertIlSpec, ModelSpec
+from sentilare.inference.heads.head import ModelOutput
+from sentilare.inference.heads.terms import TagsHead
+from sentilare.inference.spec import BertIlSpec, HeadSpec, ModelSpec
 from sentilare.knowledge.annotator import Annotator
 from sentilare.knowledge.tables import knowledge_table
 from sentilare.models import backbone
-from sentilare.models.heads import heads_of
 from sentilare.records import OTHER, POS_NAMES, Example, Span
 
 ANNOTATOR = Annotator(attention="prior")
@@ -48,6 +49,11 @@ def tokenizer(request, tiny):
 @pytest.fixture(scope="module")
 def subwords(tokenizer):
     return backbone.subwords_of(tokenizer, ModelSpec(annotator=ANNOTATOR.identity))
+
+
+def decoded_targets(example, encoded):
+    head = TagsHead("tags", HeadSpec())
+    return head.answer(example, ModelOutput(encoded, {"tags": head.targets(example, encoded)}, {}))
 
 
 def encode(subwords, task, example, windows=True, **fields):
@@ -106,7 +112,9 @@ def test_an_aspect_is_never_the_part_that_is_cut(tokenizer, subwords, before, af
     )
     head = BertIlSpec(mode="no-glove", trained_layers=0, glove_width=0)
     (pooled,) = encode(subwords, "aspect-polarity", example, max_length=32, bert_il=head)[1].inputs
-    assert shown(tokenizer, replace(pooled, codes=pooled.codes[pooled.focus])) == "winelist"
+    assert (
+        shown(tokenizer, replace(pooled, codes=pooled.codes[slice(*pooled.aspect)])) == "winelist"
+    )
 
 
 def test_the_papers_format_cannot_tell_two_mentions_apart(subwords):
@@ -149,9 +157,8 @@ def test_tags_lead_back_to_the_same_spans(subwords, parts):
         spans |= {Span(len(text), len(text) + len(term))} if is_term else set()
         text += term + separator
     example = Example(text=text, label=frozenset(spans))
-    spec, encoded = encode(subwords, "aspect-extraction", example, max_length=24)
-    (head,) = heads_of(spec).values()
-    assert head.decode(example, encoded, head.targets(example, encoded)).label == spans
+    _, encoded = encode(subwords, "aspect-extraction", example, max_length=24)
+    assert decoded_targets(example, encoded).label == spans
 
 
 MESSY = "<p>Great caf&eacute;😍<br />The <b>fish &amp; chips</b> don&#39;t</p>"
@@ -162,16 +169,15 @@ CLEAN = "\n\nGreat café 😍\nThe fish & chips don't\n\n"
 def test_a_model_reads_a_text_as_it_reads_the_clean_one(subwords, task):
     messy, clean = (encode(subwords, task, Example(text=t))[1].inputs[0] for t in (MESSY, CLEAN))
     assert messy.codes.tolist() == clean.codes.tolist()
-    assert messy.focus.tolist() == clean.focus.tolist()
+    assert messy.first_tokens.tolist() == clean.first_tokens.tolist()
 
 
 def test_a_term_is_found_in_the_original_text(tokenizer, subwords):
     terms = ("caf&eacute;", "fish &amp; chips")
     spans = frozenset(Span(MESSY.index(t), MESSY.index(t) + len(t)) for t in terms)
     example = Example(text=MESSY, label=spans)
-    spec, encoded = encode(subwords, "aspect-extraction", example)
-    (head,) = heads_of(spec).values()
-    assert head.decode(example, encoded, head.targets(example, encoded)).label == spans
+    _, encoded = encode(subwords, "aspect-extraction", example)
+    assert decoded_targets(example, encoded).label == spans
     messy, clean = (
         encode(subwords, "aspect-polarity", Example(text=text, span=span))[1].inputs[0].codes
         for text, span in ((MESSY, max(spans)), (CLEAN, Span(19, 31)))
@@ -186,6 +192,5 @@ def test_a_term_ends_with_its_sentence(tokenizer, version, terms):
     example = Example(text="Good pizza\nStaff rude", label=frozenset([Span(5, 16)]))
     encoder = ExampleEncoder(spec, backbone.subwords_of(tokenizer, spec))
     (encoded,) = encoder.encode([example], lambda texts: knowledge_table(annotator, texts))
-    (head,) = heads_of(spec).values()
-    found = head.decode(example, encoded, head.targets(example, encoded))
+    found = decoded_targets(example, encoded)
     assert [aspect.term for aspect in found.aspects] == terms

@@ -11,9 +11,8 @@ from sentilare.flags import configure
 from sentilare.models.batch import on_device
 from sentilare.tasks import TASKS
 from sentilare_training.config import FinetuneConfig, PretrainConfig
-from sentilare_training.data.joint_data import JointData
-from sentilare_training.data.task_data import TaskData
 from sentilare_training.engine.ranks import join_ranks
+from sentilare_training.finetune import read_dataset
 from sentilare_training.objectives.finetuning import Finetuning
 from sentilare_training.objectives.masked_lm import MaskedPretraining
 from support import write_lines
@@ -56,7 +55,7 @@ def finetuning(task, base, folder, **settings):
     config = configure(
         FinetuneConfig, task=task, train=train, base=str(base), out=folder, **settings
     )
-    return Finetuning(config, (JointData if task == "joint" else TaskData)(config), join_ranks())
+    return Finetuning(config, read_dataset(config), join_ranks())
 
 
 @pytest.mark.parametrize(

@@ -14,10 +14,10 @@ from scipy.special import softmax
 import sentilare
 import toy_tasks
 from sentilare.errors import SentilareError
+from sentilare.inference.batch import Rows, pack_tokens
 from sentilare.knowledge.tables import knowledge_table
 from sentilare.models import backbone
-from sentilare.models.batch import Batch, Rows
-from sentilare.models.packing import pack_sequences
+from sentilare.models.batch import Batch, to_tensors
 from sentilare.readers.examples import read_examples
 from sentilare.stored.export import export_model
 from sentilare.stored.folder import ModelSource
@@ -104,7 +104,8 @@ def test_the_original_checkpoint_computes_the_same_after_import(released, tiny, 
     def rows(kept):
         return Rows(kept[:, None], kept[:, None] >= 0)
 
-    batch = Batch(pack_sequences([tokens]), every, {"word": rows(every), "rating": rows(every[:1])})
+    packed = to_tensors(pack_tokens(tokens, np.array([len(tokens)])))
+    batch = Batch(packed, every, {"word": rows(every), "rating": rows(every[:1])})
     model = load_pretraining_model(source, source.spec, {"pos", "polarity", "rating"}).eval()
     ours = model.logits(batch)
     assert batch.tokens.ids.tolist() == ids.tolist()

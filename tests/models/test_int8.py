@@ -1,9 +1,12 @@
+import json
+import sys
+
 import pytest
 
 import sentilare
 import toy_tasks
 from sentilare.readers.examples import read_examples
-from support import finetune, write_lines
+from support import finetune, run, write_lines
 
 BERT_IL = {"model": "bert-il", "il_layers": "top-five", "il_mode": "no-glove"}
 
@@ -30,3 +33,16 @@ def test_every_family_gives_nearly_its_exact_answers(family, task, settings, tin
     )
     spread = max(exact) - min(exact)  # A model that has learned little says about 0.5 to all.
     assert small != exact and small == pytest.approx(exact, abs=min(0.05, spread / 10))
+
+
+def test_once_exported_a_model_analyses_without_torch(joint):
+    text = "The soup was great."
+    (expected,) = sentilare.Analyzer(joint, int8=True).analyze([text])
+    program = f"""
+import json, sys, sentilare
+(analysis,) = sentilare.Analyzer({str(joint)!r}, int8=True).analyze([{text!r}])
+assert not {{"torch", "transformers"}} & sys.modules.keys()
+print(json.dumps(analysis.to_dict()))
+"""
+    assert [(term.term, term.polarity) for term in expected.aspects] == [("soup", "positive")]
+    assert json.loads(run(sys.executable, "-c", program).stdout) == expected.to_dict()

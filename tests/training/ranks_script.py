@@ -15,7 +15,7 @@ from unittest.mock import patch
 import support
 from sentilare.errors import SentilareError
 from sentilare.files import write_json
-from sentilare.models.heads import head
+from sentilare.models import classifiers
 from sentilare_training.engine import checkpoints
 from sentilare_training.engine import deepspeed_engine as engine
 from sentilare_training.engine.stopping import Stopped
@@ -51,7 +51,7 @@ def take(kind, term_at=None, kill_at=None, kill_saving=None, second_rank=None, *
 
 
 if __name__ == "__main__":
-    head.DROPOUT = 0.0  # Each rank would draw its own, and so differ from a single one.
+    classifiers.DROPOUT = 0.0  # Each rank would draw its own, and so differ from a single one.
     # The one piece of hardware that is pretended. Half precision runs on any CPU, if slowly.
     engine.import_deepspeed("cpu").get_accelerator().is_fp16_supported = lambda: True
     for run in json.loads(Path(sys.argv[-1]).read_text()):

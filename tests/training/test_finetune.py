@@ -13,12 +13,12 @@ from sentilare.inference.aspect_vectors import AspectVectors
 from sentilare.knowledge.annotator import Annotator
 from sentilare.models.bert_il import BertIl, Interaction
 from sentilare.readers.examples import read_examples
-from sentilare.readers.options import ReadOptions
+from sentilare.readers.options import LabelOptions
 from sentilare.stored.folder import ModelSource
 from sentilare.tasks import TASKS
 from sentilare_eval.evaluation import evaluate
 from sentilare_training.config import FinetuneConfig
-from sentilare_training.data.task_data import read_splits, split_off_dev
+from sentilare_training.data.single_task import read_splits, split_off_dev
 from support import SAMPLE, finetune, pretrain, weights_of, write_lines
 from tiny_models import FAMILIES
 
@@ -33,7 +33,7 @@ def assert_reloads_and_predicts_the_same(out, task, test, result):
     moved = shutil.move(out, out.with_name("moved"))
     shutil.rmtree(moved / "checkpoints")
     criterion = TASKS[task].criterion
-    scores = evaluate(moved, test, ReadOptions())
+    scores = evaluate(moved, test, LabelOptions())
     assert scores[criterion] == pytest.approx(result.dev[criterion], abs=1e-5)
     assert scores == result.test
 
@@ -71,7 +71,7 @@ def test_the_none_class_asks_every_trained_category_of_a_test_file(tiny_bert, tm
     settings = {"test": test, "none_class": True, "max_steps": 1}
     result = finetune("category-polarity", train, tiny_bert, out, **settings)
     assert result.test["examples"] == len(set(toy_tasks.THINGS.values())) > 1
-    assert evaluate(out, test, ReadOptions()) == result.test
+    assert evaluate(out, test, LabelOptions()) == result.test
 
 
 def test_a_set_of_tasks_takes_each_setting_where_it_applies(tiny_bert, tmp_path):
@@ -124,7 +124,7 @@ def test_labels_come_from_the_data_and_unseen_ones_are_refused(tiny_bert, tmp_pa
     assert result.dev["examples"] == 3
     assert sentilare.load(tmp_path / "out").labels == ("1", "2", "3", "4", "10")
     with pytest.raises(SentilareError, match="never saw"):
-        evaluate(tmp_path / "out", odd, ReadOptions())
+        evaluate(tmp_path / "out", odd, LabelOptions())
 
 
 @pytest.mark.parametrize(
@@ -163,7 +163,9 @@ def test_semevals_dev_set_is_its_last_records_however_it_is_stored(name, save, t
     config = configure(
         FinetuneConfig, task="category-detection", train=str(tmp_path / name), out=tmp_path
     )
-    assert [e.text for e in read_splits(config).dev] == [f"Day {n}" for n in range(850, 1000)]
+    assert [e.text for e in read_splits(config, config.reading).dev] == [
+        f"Day {n}" for n in range(850, 1000)
+    ]
 
 
 def test_a_split_off_dev_set_shares_no_sentence():

@@ -9,13 +9,13 @@ import sentilare
 import toy_tasks
 from sentilare import Example, SentilareError, Span
 from sentilare.flags import configure
-from sentilare.readers.options import ReadOptions
+from sentilare.readers.options import LabelOptions
 from sentilare.stored.header import read_header
-from sentilare.tasks import ANALYSIS_TASKS
+from sentilare.tasks import joint_tasks
 from sentilare_eval.evaluation import evaluate
 from sentilare_training.config import FinetuneConfig
-from sentilare_training.data.joint_data import JointData
 from sentilare_training.engine.ranks import join_ranks
+from sentilare_training.finetune import read_dataset
 from sentilare_training.objectives.finetuning import Finetuning
 from support import finetune, largest_difference, weights_of, write_lines
 from tiny_models import FAMILIES
@@ -30,7 +30,7 @@ def only(rows, *keys):
 def data_of(tmp_path, *files, **settings):
     paths = [write_lines(tmp_path / f"{n}.jsonl", rows) for n, rows in enumerate(files)]
     config = configure(FinetuneConfig, task="joint", train=paths, out=tmp_path / "out", **settings)
-    return config, JointData(config)
+    return config, read_dataset(config)
 
 
 def numbered(rows):
@@ -39,8 +39,8 @@ def numbered(rows):
 
 def test_one_model_learns_every_task_from_separate_files(joint, tmp_path):
     test = write_lines(tmp_path / "test.jsonl", toy_tasks.rows("mentions", 60, seed=9))
-    scores = evaluate(joint, str(test), ReadOptions())
-    assert scores["joint_f1"] > 0.9 and list(scores["tasks"]) == list(ANALYSIS_TASKS[1:])
+    scores = evaluate(joint, str(test), LabelOptions())
+    assert scores["joint_f1"] > 0.9 and list(scores["tasks"]) == joint_tasks()[1:]
     assert scores["tasks"]["aspect-polarity"]["accuracy_disagreeing"] > 0.85
     assert scores["tasks"]["category-detection"]["f1"] > 0.9
     assert scores["tasks"]["category-polarity"]["accuracy"] > 0.75
@@ -71,10 +71,11 @@ def test_a_row_trains_only_the_heads_that_its_file_has_labels_for(tmp_path, tiny
     job = Finetuning(config, data, join_ranks())
     assert data.heads["category-detection"].labels == ("drinks", "food", "service", "wine")
     kinds = set()
-    for index, sentence in enumerate(data.sentences()):
-        (lesson,) = job.lessons[index]
-        known = ~np.isnan(lesson.supervision["category-detection"].target)
-        kinds.add((len(lesson.supervision["aspect-extraction"].target) > 0, *known.ravel()))
+    for index, sentence in enumerate(data.rows()):
+        (example,) = job.examples[index]
+        categories = example.supervision.get("category-detection")
+        known = ~np.isnan(categories.target[0]) if categories else ()
+        kinds.add(("aspect-extraction" in example.supervision, *known))
         assert ("aspect-extraction" in sentence.tasks) != sentence.text.startswith("wine")
     assert kinds == {(True, True, True, True, False), (True,), (False, False, False, False, True)}
 
@@ -104,12 +105,12 @@ def test_soft_labels_are_learned_as_probabilities(tmp_path, tiny_bert):
 def test_train_size_counts_sentences_and_dev_shares_no_text(tmp_path):
     rows = numbered(toy_tasks.rows("mentions", 300))
     _, data = data_of(tmp_path, rows, only(rows[:100], "aspects"), train_size=50)
-    texts = [sentence.text for sentence in data.sentences()]
+    texts = [sentence.text for sentence in data.rows()]
     assert len(texts) == data.size == 50
     _, whole = data_of(tmp_path, rows, only(rows[:100], "aspects"), seed=1)
     assert whole.identity["dev"] == data.identity["dev"]
     dev = {example.text for example in whole.dev["aspect-extraction"]}
-    assert 30 <= len(dev) <= 40 and dev.isdisjoint(one.text for one in whole.sentences())
+    assert 30 <= len(dev) <= 40 and dev.isdisjoint(one.text for one in whole.rows())
 
 
 def test_a_row_for_each_aspect_gives_the_same_sentences(tmp_path):
@@ -124,8 +125,8 @@ def test_memory_hardly_grows_with_the_number_of_sentences(tmp_path):
     for count in (2500, 7500):
         train = write_lines(tmp_path / "big.jsonl", numbered(toy_tasks.rows("sentiment", count)))
         tracemalloc.start()
-        data = JointData(configure(FinetuneConfig, task="joint", train=str(train), out=tmp_path))
-        assert sum(1 for _ in data.sentences()) == data.size
+        data = read_dataset(configure(FinetuneConfig, task="joint", train=str(train), out=tmp_path))
+        assert sum(1 for _ in data.rows()) == data.size
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] - peaks[0] < 5000 * 100
@@ -166,7 +167,7 @@ def test_micro_batches_and_windows_leave_the_loss_as_it_is(family, tiny, tmp_pat
             **settings,
         )
         job = Finetuning(config, data, join_ranks())
-        assert len(job.lessons) > data.size
+        assert len(job.examples) > data.size
         outputs = [job.model.eval()(batch) for batch in job.objective().batches(0)]
         outputs[-1].loss.backward()
         assert all(p.grad is not None for p in job.model.parameters() if p.requires_grad)
@@ -197,4 +198,4 @@ def test_an_interrupted_run_ends_as_an_unbroken_one(tiny, tmp_path, monkeypatch)
         finetune("joint", train, base, tmp_path / "broken", **settings)
     assert finetune("joint", train, base, tmp_path / "broken", **settings).resumed_from_step == 2
     assert largest_difference(tmp_path / "whole", tmp_path / "broken") < 1e-6
-    assert json.loads((tmp_path / "whole" / "sentilare.json").read_text())["version"] == 2
+    assert json.loads((tmp_path / "whole" / "sentilare.json").read_text())["version"] == 3

@@ -12,7 +12,7 @@ import torch
 
 import sentilare
 import toy_tasks
-from sentilare.readers.options import ReadOptions
+from sentilare.readers.options import LabelOptions
 from sentilare.stored.folder import ModelSource
 from sentilare.stored.loading import load_pretraining_model
 from sentilare_eval.evaluation import evaluate
@@ -248,7 +248,7 @@ def test_finetuning_matches_one_rank_resumes_and_counts_each_example_once(runs):
     assert largest_difference(folder / "tuned", folder / "alone") < 5e-5
     assert result(folder / "tuned-broken")["resumed_from_step"] == 6
     assert largest_difference(folder / "tuned", folder / "tuned-broken") == 0
-    scores = evaluate(folder / "bert-il", str(folder / "aspects.jsonl"), ReadOptions())
+    scores = evaluate(folder / "bert-il", str(folder / "aspects.jsonl"), LabelOptions())
     assert scores["confusion"] == result(folder / "bert-il")["dev"]["confusion"]
 
 
@@ -256,7 +256,7 @@ def test_finetuning_matches_one_rank_resumes_and_counts_each_example_once(runs):
 def test_a_joint_model_matches_one_rank_though_a_rank_often_has_no_label_for_a_head(
     runs, monkeypatch
 ):
-    monkeypatch.setattr("sentilare.models.heads.head.DROPOUT", 0.0)
+    monkeypatch.setattr("sentilare.models.classifiers.DROPOUT", 0.0)
     folder, _ = runs
     files = [folder / "aspects.jsonl", folder / "train.jsonl"]
     settings = {"dev": str(files[0]), "ds_config": str(folder / "2.json"), "batch_size": 3}

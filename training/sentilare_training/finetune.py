@@ -10,10 +10,13 @@ from sentilare.flags import reconfigure
 from sentilare.readers.benchmarks import Splits
 from sentilare.readers.examples import tasks_in
 from sentilare.records import Result
-from sentilare.tasks import POLARITY_TASKS, SENTIMENT
+from sentilare.stored.migrations.runs import read_as_begun
+from sentilare.tasks import JOINT, POLARITY_TASKS, SENTIMENT
 from sentilare_training.config import FinetuneConfig
-from sentilare_training.data.reading import read_data
-from sentilare_training.data.task_data import TaskData
+from sentilare_training.data.dataset import Dataset
+from sentilare_training.data.mixed_files import mixed_dataset
+from sentilare_training.data.single_task import read_splits, single_task_dataset
+from sentilare_training.engine.run_record import begun_identity
 from sentilare_training.presets import FINETUNING
 
 logger = logging.getLogger(__name__)
@@ -49,9 +52,7 @@ def finetune(config: FinetuneConfig, splits: Splits | None = None) -> FinetuneRe
     """Train on labelled files, or on a benchmark's `splits` in their place."""
     started = time.perf_counter()
     runs = _chain(config) if config.task == "aspects" else [config]
-    datasets = [
-        TaskData(run, splits) if isinstance(splits, Splits) else read_data(run) for run in runs
-    ]
+    datasets = [single_task_dataset(run, splits) if splits else read_dataset(run) for run in runs]
 
     # Only now, so that a mistake in the labels shows without waiting for torch.
     from sentilare_training.objectives.finetuning import train_model
@@ -66,6 +67,17 @@ def finetune(config: FinetuneConfig, splits: Splits | None = None) -> FinetuneRe
         steps=sum(result.steps for result in results.values()),
         resumed_from_step=sum(result.resumed_from_step for result in results.values()),
         tasks=results,
+    )
+
+
+def read_dataset(config: FinetuneConfig) -> Dataset:
+    """Read and check the files of one model's run."""
+    if config.task == JOINT:
+        return mixed_dataset(config)
+    return read_as_begun(
+        lambda options: single_task_dataset(config, read_splits(config, options)),
+        config.reading,
+        begun_identity(config.training),
     )
 
 

@@ -11,6 +11,8 @@ from sentilare_training.config import FinetuneConfig, PretrainConfig
 
 @dataclass(frozen=True)
 class Preset:
+    """The default settings of a run."""
+
     learning_rate: float
     epochs: int
     warmup_steps: int | None
@@ -21,10 +23,18 @@ class Preset:
     """Multiples of the learning rate for the `heads` or `tables`, which start from nothing."""
     most_steps: int | None = None
     """Where a run ends at the latest, unless its length is given."""
+    most_evaluations: int | None = None
+    """Dev is scored after each epoch, or else at most so often."""
+    dev_tolerance: float = 0.0
+    """A later step is kept if its dev score is within this much of the best."""
+    windows_apart: bool = False
+    """Whether each window of a long text takes a place in a batch."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Variant:
+    """A kind of pretraining."""
+
     pos: bool = True
     """Whether tags are an input."""
     polarity: bool = True
@@ -98,6 +108,7 @@ _JOINT_EPOCHS = {250: (20, 15), 1000: (10, 8), 10_000: (5, 4), 50_000: (3, 2), i
 
 
 def finetuning_preset(config: FinetuneConfig) -> Preset:
+    """Look up a single task's settings in the papers."""
     presets = FINETUNING[config.task]
     if config.preset and config.preset not in presets:
         raise SentilareError(
@@ -109,14 +120,19 @@ def finetuning_preset(config: FinetuneConfig) -> Preset:
 
 
 def joint_preset(width: int, sentences: int) -> Preset:
-    """Ours. A wider backbone takes a lower rate, and few sentences take more epochs."""
+    """Choose a joint model's settings: a lower rate if it is wide, more epochs if data is few."""
     narrow, wide = next(counts for most, counts in _JOINT_EPOCHS.items() if sentences <= most)
     epochs = narrow if width <= 512 else wide
-    return Preset(_rate_for(width), epochs, None, 16, 128, {"heads": 10})
+    return Preset(
+        *(_rate_for(width), epochs, None, 16, 128, {"heads": 10}),
+        most_evaluations=5,  # Over many short epochs, dev would take longer than learning.
+        dev_tolerance=0.02,  # A small dev set's scores move this much, and a later step is settled.
+        windows_apart=True,
+    )
 
 
 def spliced_preset(width: int) -> Preset:
-    """Ours. On dev, a longer run gained no more on polarity, and lost on extraction."""
+    """Choose spliced supervision's settings. On dev, longer runs lost on extraction."""
     factors = {"heads": 10, "tables": 10}
     return Preset(1.5 * _rate_for(width), 1, None, 32, 128, factors, most_steps=200)
 
@@ -126,6 +142,7 @@ def _rate_for(width: int) -> float:
 
 
 def pretraining_variant(config: PretrainConfig) -> Variant:
+    """Give the chosen variant, with the flags that change it."""
     variant = VARIANTS[config.variant]
     for name in _OF_THE_MASKED_LM if variant.spliced else ():
         if getattr(config, name) != getattr(PretrainConfig, name):

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 
 from sentilare.arrays import Array
-from sentilare.models.heads.head import Head
+from sentilare.inference.heads.head import Head
 
 _COLDEST, _HOTTEST = 0.1, 10.0
 
@@ -14,14 +14,14 @@ _COLDEST, _HOTTEST = 0.1, 10.0
 def fit_temperature(head: Head, logits: Sequence[Array], targets: Sequence[Array]) -> float:
     """Minimise the log loss. No prediction changes, only its probabilities."""
     scores, answers = _stacked(logits, -1e9), _stacked(targets, 0.0)
-    count = len(head.log_chances(scores, answers)[0]) if len(answers) else 0
+    count = len(head.log_probabilities(scores, answers)[0]) if len(answers) else 0
     if not count:
         return 1.0
     # As if one more answer had been wrong, so that a small, flawless dev set gives no certainty.
     doubt = 1 / (count + 2)
 
     def loss(log_temperature: float) -> float:
-        right, wrong = head.log_chances(scores / np.exp(log_temperature), answers)
+        right, wrong = head.log_probabilities(scores / np.exp(log_temperature), answers)
         return -float(np.mean((1 - doubt) * right + doubt * wrong))
 
     best = minimize_scalar(loss, bounds=np.log([_COLDEST, _HOTTEST]), method="bounded")
@@ -29,7 +29,7 @@ def fit_temperature(head: Head, logits: Sequence[Array], targets: Sequence[Array
 
 
 def _stacked(parts: Sequence[Array], fill: float) -> Array:
-    """Examples can differ in their number of choices."""
+    """Stack rows, padded to one width, since examples can differ in their number of choices."""
     width = max(rows.shape[1] for rows in parts)
     padding = (((0, 0), (0, width - rows.shape[1])) for rows in parts)
     return np.concatenate(

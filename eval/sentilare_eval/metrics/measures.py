@@ -18,7 +18,7 @@ def defined(value: float) -> float | None:
 
 
 def mean(values: Iterable[float | None]) -> float | None:
-    """Of the values that are defined."""
+    """Average the values that are defined."""
     known = [value for value in values if value is not None]
     return fmean(known) if known else None
 
@@ -28,12 +28,12 @@ def accuracy(gold: Sequence[str], predicted: Sequence[str]) -> float | None:
 
 
 def majority_accuracy(gold: Sequence[str]) -> float | None:
-    """What always answering the commonest label of `gold` scores."""
+    """Give the accuracy of always answering the commonest label of `gold`."""
     return max(Counter(gold).values()) / len(gold) if gold else None
 
 
 def overlap(gold: Sequence[Set[Hashable]], predicted: Sequence[Set[Hashable]]) -> Scores:
-    """Micro precision, recall and F1, from each example's set of right and of predicted items."""
+    """Compute micro precision, recall and F1 from each example's right and predicted sets."""
     marks = [
         (item in right, item in given)
         for right, given in zip(gold, predicted, strict=True)
@@ -48,7 +48,7 @@ def overlap(gold: Sequence[Set[Hashable]], predicted: Sequence[Set[Hashable]]) -
 
 
 def per_class(gold: Sequence[Set[str]], predicted: Sequence[Set[str]]) -> dict[str, Scores]:
-    """For every class that is either right or predicted somewhere."""
+    """Score every class that is either right or predicted somewhere."""
     return {
         name: {
             **overlap([names & {name} for names in gold], [names & {name} for names in predicted]),
@@ -65,10 +65,10 @@ def confusion(gold: Sequence[str], predicted: Sequence[str]) -> Scores:
     return {"labels": labels, "matrix": matrix}
 
 
-def auc(gold: Sequence[bool], chances: Sequence[float]) -> float | None:
-    if len(set(gold)) < 2 or not np.isfinite(chances).all():
+def auc(gold: Sequence[bool], probabilities: Sequence[float]) -> float | None:
+    if len(set(gold)) < 2 or not np.isfinite(probabilities).all():
         return None
-    return float(roc_auc_score(gold, chances))
+    return float(roc_auc_score(gold, probabilities))
 
 
 def regression(gold: Sequence[float], predicted: Sequence[float]) -> Scores:

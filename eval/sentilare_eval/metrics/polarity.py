@@ -15,12 +15,16 @@ class Judged(NamedTuple):
     example: Example
     gold: str
     predicted: str
-    chances: dict[str, float]
+    probabilities: dict[str, float]
 
     @property
     def polarity(self) -> str:
-        """The model's answer if it is told that the aspect is present."""
-        present = {name: chance for name, chance in self.chances.items() if name != NONE_CLASS}
+        """Give the model's answer if it is told that the aspect is present."""
+        present = {
+            name: probability
+            for name, probability in self.probabilities.items()
+            if name != NONE_CLASS
+        }
         if self.predicted != NONE_CLASS or not present:
             return self.predicted
         return max(present, key=present.__getitem__)
@@ -32,7 +36,7 @@ def polarity_scores(examples: Sequence[Example], predictions: Sequence[Predictio
         for example, prediction in zip(examples, predictions, strict=True)
     ]
     present = [aspect for aspect in aspects if aspect.gold != NONE_CLASS]
-    has_none = any(NONE_CLASS in (a.gold, a.predicted, *a.chances) for a in aspects)
+    has_none = any(NONE_CLASS in (a.gold, a.predicted, *a.probabilities) for a in aspects)
     scores = _disagreeing(present)
     if has_none:
         scores |= _without_none(present)
@@ -79,8 +83,8 @@ def _targeted_sentiment(present: list[Judged]) -> Scores:
     }
 
 
-def _negative_against_positive(chances: dict[str, float]) -> float:
-    negative, positive = chances["negative"], chances.get("positive", 0.0)
+def _negative_against_positive(probabilities: dict[str, float]) -> float:
+    negative, positive = probabilities["negative"], probabilities.get("positive", 0.0)
     return negative / (negative + positive) if negative + positive else 0.5
 
 
@@ -93,12 +97,14 @@ def _targeted_detection(aspects: list[Judged]) -> Scores:
             for target in targets
         ),
         "aspect_macro_f1": _target_f1(targets),
-        "aspect_auc": _category_auc(aspects, NONE_CLASS, lambda chances: chances[NONE_CLASS]),
+        "aspect_auc": _category_auc(
+            aspects, NONE_CLASS, lambda probabilities: probabilities[NONE_CLASS]
+        ),
     }
 
 
 def _target_f1(targets: list[list[Judged]]) -> float | None:
-    """The F1 of mean precision and mean recall, over the targets that have an aspect."""
+    """Take the F1 of mean precision and mean recall, over the targets that have an aspect."""
     precisions, recalls = [], []
     for target in targets:
         right = {a.example.category for a in target if a.gold != NONE_CLASS}
@@ -113,12 +119,12 @@ def _target_f1(targets: list[list[Judged]]) -> float | None:
 
 
 def _category_auc(
-    aspects: list[Judged], label: str, chance: Callable[[dict[str, float]], float]
+    aspects: list[Judged], label: str, probability: Callable[[dict[str, float]], float]
 ) -> float | None:
-    """The mean over categories of the AUC of telling `label` from the rest."""
-    if any(label not in aspect.chances for aspect in aspects):
+    """Average over categories the AUC of telling `label` from the rest."""
+    if any(label not in aspect.probabilities for aspect in aspects):
         return None
     return mean(
-        auc([a.gold == label for a in category], [chance(a.chances) for a in category])
+        auc([a.gold == label for a in category], [probability(a.probabilities) for a in category])
         for category in _groups(aspects, lambda example: example.category)
     )

@@ -1,4 +1,4 @@
-"""A task's examples and a model's predictions to that task's metrics, ready for JSON."""
+"""Computes a task's metrics from its examples and a model's predictions, ready for JSON."""
 
 from collections.abc import Callable, Sequence, Set
 from typing import Any
@@ -18,21 +18,22 @@ JudgedSpan = tuple[int, int, str]
 
 
 def score(task: str, examples: Sequence[Example], predictions: Sequence[Prediction]) -> Scores:
-    """An undefined metric is None, but the task's criterion is then 0, so that runs compare."""
+    """Score predictions. An undefined metric is None, but the criterion is 0, so runs compare."""
     _require_labels(examples)
     if len(examples) != len(predictions):
         raise ValueError(f"{len(predictions)} predictions for {len(examples)} examples")
     kind = TASKS[task]
     gold: list[Any] = [example.label for example in examples]
     predicted: list[Any] = [prediction.label for prediction in predictions]
-    scores = _SCORERS.get(task, _label_scores)(gold, predicted)
+    is_set = isinstance(gold[0], frozenset)
+    scores = _SCORERS.get(task, measures.overlap if is_set else _label_scores)(gold, predicted)
     if task in POLARITY_TASKS:
         scores |= polarity_scores(examples, predictions)
     return {"examples": len(examples), **scores, kind.criterion: scores[kind.criterion] or 0.0}
 
 
 def joint_f1(gold: Sequence[Set[JudgedSpan]], predicted: Sequence[Set[JudgedSpan]]) -> Scores:
-    """Extraction and polarity together, a set for each sentence: both must be right to count."""
+    """Score extraction and polarity together, from a set for each sentence. Both must be right."""
     scores = measures.overlap(gold, predicted)
     return {**scores, "f1": scores["f1"] or 0.0}
 
@@ -40,7 +41,7 @@ def joint_f1(gold: Sequence[Set[JudgedSpan]], predicted: Sequence[Set[JudgedSpan
 def by_polar_words(
     examples: Sequence[Example], predictions: Sequence[Prediction], counts: Sequence[int]
 ) -> Scores:
-    """SST-Less and SST-More, from each example's count of positive and negative words."""
+    """Score SST-Less and SST-More, from each example's count of positive and negative words."""
     right: dict[str, list[bool]] = {"less": [], "more": []}
     for example, prediction, count in zip(examples, predictions, counts, strict=True):
         subset = "less" if count <= FEW_POLAR_WORDS else "more"
@@ -97,7 +98,7 @@ def _term_scores(gold: list[Set[Any]], predicted: list[Set[Any]]) -> Scores:
     }
 
 
-# Every other task has one right label an example.
+# Every other task has one right label an example, or one right set.
 _SCORERS: dict[str, Callable[[list[Any], list[Any]], Scores]] = {
     TERMS: _term_scores,
     CATEGORIES: _category_scores,

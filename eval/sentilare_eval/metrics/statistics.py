@@ -21,7 +21,7 @@ def summarize(values: Sequence[float]) -> Summary:
 
 
 def p_value(values: Sequence[float], baseline: Sequence[float]) -> float | None:
-    """Welch's two-sided t-test. None unless each side has two runs and some run differs."""
+    """Run Welch's two-sided t-test. None unless each side has two runs and some run differs."""
     if min(len(values), len(baseline)) < 2 or not (stdev(values) or stdev(baseline)):
         return None
     sides = [(fmean(side), stdev(side), len(side)) for side in (values, baseline)]
@@ -29,7 +29,7 @@ def p_value(values: Sequence[float], baseline: Sequence[float]) -> float | None:
 
 
 def paired_p_value(differences: Sequence[float]) -> float | None:
-    """The two-sided t-test of pairs. None unless there are two whose differences are not alike."""
+    """Run the paired two-sided t-test. None unless two differences are not alike."""
     # Scores that differ by the same count of examples still differ in their last bits.
     if len(differences) < 2 or stdev(differences) < 1e-12:
         return None

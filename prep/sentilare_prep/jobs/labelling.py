@@ -1,7 +1,9 @@
 """A teacher's soft labels for the sentences of reviews, as shards that `finetune` can read."""
 
+import json
 import sys
 from collections.abc import Mapping
+from dataclasses import asdict
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -10,13 +12,20 @@ import numpy as np
 import pyarrow as pa
 
 from sentilare.files import file_digest
+from sentilare.inference.heads.head import ModelOutput
+from sentilare.inference.heads.terms import OUTSIDE, tag_runs
 from sentilare.inference.predictor import Predictor
 from sentilare.inference.spec import HEADER
-from sentilare.models.heads.tags import OUTSIDE, tag_runs
-from sentilare.models.inference import Reading
 from sentilare.readers.reviews import ReviewStream
 from sentilare.records import Example, Span
-from sentilare.tasks import CATEGORIES, CATEGORY_POLARITY, SENTIMENT, TERM_POLARITY, TERMS
+from sentilare.tasks import (
+    CATEGORIES,
+    CATEGORY_POLARITY,
+    SENTIMENT,
+    TERM_POLARITY,
+    TERMS,
+    listed_outputs,
+)
 from sentilare.text.words import sentence_spans, split_words
 from sentilare_prep.config import PoolOptions
 from sentilare_prep.shards.job import Job
@@ -30,6 +39,8 @@ _LEAST_PROBABILITY = 0.15
 
 
 class LabellingWorker:
+    """Runs the teacher on shards of reviews."""
+
     def __init__(self, int8: bool, folders: Mapping[str, Path]) -> None:
         self._folder, self._int8 = folders["teacher"], int8
 
@@ -41,12 +52,12 @@ class LabellingWorker:
         return rows
 
     def finish(self, draft: pa.Table) -> pa.Table:
-        """A row for each distinct sentence."""
+        """Label each distinct sentence, as a row of its own."""
         texts, ratings = draft["text"].to_pylist(), draft["rating"].to_pylist()
         spans = sentence_spans(split_words(texts, self._teacher.spec.annotator.version)).tolist()
         rated = {texts[row][start:end]: ratings[row] for row, start, end in spans}
         examples = [Example(text=text) for text in rated]
-        rows = map(self._labels, examples, self._teacher.read(examples))
+        rows = map(self._labels, examples, self._teacher.run(examples))
         return pa.Table.from_pylist(
             [row | {SOURCE_RATING: rated[row["text"]]} for row in rows], self._schema()
         )
@@ -54,59 +65,64 @@ class LabellingWorker:
     def _schema(self) -> pa.Schema:
         heads = self._teacher.heads
 
-        def chances(task: str) -> pa.DataType:
+        def probabilities(task: str) -> pa.DataType:
             return pa.struct(dict.fromkeys(heads[task].labels, pa.float32()))
 
         def aspects(task: str, **fields: pa.DataType) -> pa.DataType:
-            polarity = {"polarity": chances(task)} if task in heads else {}
+            polarity = {"polarity": probabilities(task)} if task in heads else {}
             return pa.list_(pa.struct({**fields, "probability": pa.float32(), **polarity}))
 
         columns = {"text": pa.string(), SOURCE_RATING: pa.float64()}
         if SENTIMENT in heads:
-            columns["label"] = chances(SENTIMENT)
+            columns["label"] = probabilities(SENTIMENT)
         if TERMS in heads:
             place = {"term": pa.string(), "start": pa.int32(), "end": pa.int32()}
             columns["aspects"] = aspects(TERM_POLARITY, **place)
         if CATEGORIES in heads:
             columns["categories"] = aspects(CATEGORY_POLARITY, category=pa.string())
-        return pa.schema(columns)
+        listed = (column for task, column in listed_outputs().items() if task in heads)
+        return pa.schema(columns | dict.fromkeys(listed, pa.string()))
 
-    def _labels(self, example: Example, reading: Reading) -> dict[str, Any]:
+    def _labels(self, example: Example, output: ModelOutput) -> dict[str, Any]:
         heads, text = self._teacher.heads, example.text
 
-        def chances(task: str, **asked: Any) -> dict[str, float]:
+        def probabilities(task: str, **asked: Any) -> dict[str, float]:
             if task not in heads:
                 return {}
-            return reading.answer(task, heads[task], Example(text=text, **asked)).probabilities
+            return output.answer(task, Example(text=text, **asked)).probabilities
 
         aspects = [
             {"term": text[span.start : span.end], "start": span.start, "end": span.end}
-            | {"probability": chance, "polarity": chances(TERM_POLARITY, span=span)}
-            for span, chance in (self._spans(reading) if TERMS in heads else {}).items()
+            | {"probability": probability, "polarity": probabilities(TERM_POLARITY, span=span)}
+            for span, probability in (self._spans(output) if TERMS in heads else {}).items()
         ]
         categories = [
             {
                 "category": name,
                 "probability": p,
-                "polarity": chances(CATEGORY_POLARITY, category=name),
+                "polarity": probabilities(CATEGORY_POLARITY, category=name),
             }
-            for name, p in chances(CATEGORIES).items()
+            for name, p in probabilities(CATEGORIES).items()
             if p >= _LEAST_PROBABILITY
         ]
         return {
             "text": text,
-            "label": chances(SENTIMENT),
+            "label": probabilities(SENTIMENT),
             "aspects": aspects,
             "categories": categories,
+        } | {
+            column: json.dumps(list(map(asdict, output.answer(task, example).found[column])))
+            for task, column in listed_outputs().items()
+            if task in heads
         }
 
-    def _spans(self, reading: Reading) -> dict[Span, float]:
-        """The likely terms, and then the doubtful ones among the other words."""
-        tags = self._teacher.heads[TERMS].chances(reading.logits[TERMS])
-        inside, words = 1 - tags[:, OUTSIDE], reading.encoded.words
+    def _spans(self, output: ModelOutput) -> dict[Span, float]:
+        """Find the likely terms, and then the doubtful ones among the other words."""
+        tags = self._teacher.heads[TERMS].probabilities(output.logits[TERMS])
+        inside = 1 - tags[:, OUTSIDE]
         likely, best = inside > 0.5, tags[:, OUTSIDE + 1 :].argmax(axis=1) + OUTSIDE + 1
         return {
-            Span(int(words[first, 0]), int(words[last - 1, 1])): float(inside[first:last].mean())
+            output.encoded.span(first, last): float(inside[first:last].mean())
             for chosen in (likely, ~likely & (inside >= _LEAST_PROBABILITY))
             for first, last in tag_runs(np.where(chosen, best, OUTSIDE).tolist())
         }
@@ -115,6 +131,7 @@ class LabellingWorker:
 def label_into(
     out: Path, reviews: ReviewStream, teacher: Path, options: PoolOptions, *, int8: bool
 ) -> ShardRun:
+    """Write a teacher's labels for the reviews' sentences into a folder of shards."""
     header = {"format": FORMAT, "version": VERSION, "teacher": file_digest(teacher / HEADER)}
     job = Job(
         header={**header, "int8": int8},

@@ -8,7 +8,8 @@ import numpy as np
 from torch import Tensor
 
 from sentilare.arrays import Array
-from sentilare.models.batch import Batch, map_tensors
+from sentilare.inference.batch import map_parts
+from sentilare.models.batch import Batch
 
 _ROUNDS = 6
 
@@ -54,7 +55,7 @@ def prefetched(
 
     def build(step: int) -> list[Batch]:
         built = batches(step)
-        return [map_tensors(Tensor.pin_memory, batch) for batch in built] if pin else built
+        return [map_parts(Tensor.pin_memory, batch) for batch in built] if pin else built
 
     with ThreadPoolExecutor(1) as builder:
         ahead = builder.submit(build, steps.start)

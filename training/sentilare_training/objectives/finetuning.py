@@ -1,61 +1,60 @@
-"""`sentilare finetune`: any task or a joint model, for SentiLARE, a plain backbone or BERT-IL."""
+"""Fine-tuning as an objective of the loop: a base model, new heads, and a labelled data set."""
 
 import gc
 import logging
 import time
-from collections.abc import Sequence
 from dataclasses import asdict, replace
 from functools import partial
 from math import ceil
-from typing import Any
 
 import torch
 
-from sentilare.batching import chunks
 from sentilare.errors import SentilareError
 from sentilare.files import digest, json_digest
-from sentilare.inference.analyzer import Analyzer
 from sentilare.inference.aspect_vectors import AspectVectors
-from sentilare.inference.encoding import Encoded, ExampleEncoder
-from sentilare.inference.predictor import Predictor
+from sentilare.inference.encoding import ExampleEncoder
 from sentilare.inference.spec import BertIlSpec, HeadSpec
-from sentilare.knowledge.tables import knowledge_table
 from sentilare.models import backbone
+from sentilare.models.batch import Batch
 from sentilare.models.bert_il import FIELDS, BertIl
-from sentilare.models.task_model import Lesson
-from sentilare.records import Example
 from sentilare.stored.folder import ModelSource
 from sentilare.stored.loading import load_task_model
+from sentilare.stored.migrations.runs import annotator_version
 from sentilare.stored.writer import ModelWriter
-from sentilare.tasks import POLARITY_TASKS
-from sentilare_eval.evaluation import evaluate_examples, evaluate_tasks
+from sentilare.tasks import JOINT, POLARITY_TASKS
+from sentilare_eval.evaluation import score_models
 from sentilare_training.config import FinetuneConfig
-from sentilare_training.data.joint_data import JointData
-from sentilare_training.data.lessons import StoredLessons, lessons_of
-from sentilare_training.data.reading import Data
-from sentilare_training.data.task_data import TaskData, cached_knowledge
+from sentilare_training.data.batches import global_batch
+from sentilare_training.data.dataset import Dataset
+from sentilare_training.data.training_examples import (
+    TrainingExample,
+    TrainingExamples,
+    encode_cached,
+)
 from sentilare_training.engine.checkpoints import Best
 from sentilare_training.engine.plan import DeepSpeedConfig
 from sentilare_training.engine.ranks import Ranks, training_ranks
-from sentilare_training.engine.run_folder import annotator_version
+from sentilare_training.engine.run_record import begun_identity
 from sentilare_training.finetune import FinetuneResult
 from sentilare_training.loop import Objective, train
-from sentilare_training.objectives.supervised import Dev, Supervised
+from sentilare_training.objectives.supervised import Dev, micro_batches
 from sentilare_training.presets import finetuning_preset, joint_preset
 
 logger = logging.getLogger(__name__)
 
-_EXAMPLES_AT_ONCE = 16_384
-_JOINT_EVALUATIONS = 5
 
-
-def train_model(config: FinetuneConfig, data: Data, started: float) -> FinetuneResult:
+def train_model(config: FinetuneConfig, data: Dataset, started: float) -> FinetuneResult:
+    """Train one model, and score the saved one on the test set, exactly as `evaluate` would."""
     gc.collect()  # DeepSpeed leaves an earlier run's parameters in reference cycles, on the GPU.
     with training_ranks(config.training) as ranks:
         job = Finetuning(config, data, ranks)
         objective = job.objective()
         run = train(objective, config.training, ranks)
-        test = ranks.on_first(job.test_scores) if data.test else None
+        out, place, device = config.training.out, config.test or "test", str(ranks.device)
+        score_test = partial(score_models, out, data.test, place, device=device)
+        test = ranks.on_first(score_test) if data.test else None
+    own = data.heads.get(config.task, HeadSpec())
+    classes = {"labels": own.labels, "categories": own.categories}
     return FinetuneResult(
         steps=run.steps,
         resumed_from_step=run.resumed_from,
@@ -64,133 +63,107 @@ def train_model(config: FinetuneConfig, data: Data, started: float) -> FinetuneR
         share_cut=job.cut / data.size,
         dev=run.best.facts["scores"],
         test=test,
-        settings={**objective.identity, **asdict(objective.plan.hyperparameters)},
+        settings=objective.identity | classes | asdict(objective.plan.hyperparameters),
         data_digest=data.digest,
         seconds=time.perf_counter() - started,
     )
 
 
 class Finetuning:
-    def __init__(self, config: FinetuneConfig, data: TaskData | JointData, ranks: Ranks) -> None:
-        self.config, self.data, self.ranks = config, data, ranks
-        deepspeed = DeepSpeedConfig(config.training.ds_config, ranks.device.type == "cuda")
-        version = ranks.on_first(partial(annotator_version, config.training))
-        self.source = ModelSource.of_base(config.training.base, version)
-        if isinstance(data, JointData):
-            preset = joint_preset(backbone.load_config(config.training.base).hidden_size, data.size)
-            self.vectors, head, heads = None, HeadSpec(), data.heads
-        else:
-            preset = finetuning_preset(config)
-            self.vectors, head, heads = _aspect_vectors(config, data.train), data.head, {}
+    """Sets a run up: its model, its encoded examples and its plan."""
+
+    def __init__(self, config: FinetuneConfig, data: Dataset, ranks: Ranks) -> None:
+        self.config, self.data, self.ranks, training = config, data, ranks, config.training
+        deepspeed = DeepSpeedConfig(training.ds_config, ranks.device.type == "cuda")
+        begun = ranks.on_first(partial(begun_identity, training))
+        self.source = source = ModelSource.of_base(training.base, annotator_version(begun))
+        base = backbone.load_config(training.base)
+        self.preset = preset = (
+            joint_preset(base.hidden_size, data.size)
+            if config.task == JOINT
+            else finetuning_preset(config)
+        )
+        self.vectors = _aspect_vectors(config, data)
         self.spec = replace(
-            self.source.spec,
+            source.spec,
             task=config.task,
-            max_length=self.source.checked_length(config.training.max_length, preset.max_length),
+            max_length=source.checked_length(training.max_length, preset.max_length),
             none_class=config.none_class,
             mark_mention=config.mark_mention,
             bert_il=_bert_il_spec(config, self.vectors),
-            heads=heads,
-            **asdict(head),
+            heads=data.heads,
         )
-        deepspeed.plan(config.training, preset, data.size, ranks.count)  # A conflict must show now.
-        self.tokenizer = backbone.load_tokenizer(config.training.base)
+        deepspeed.plan(training, preset, data.size, ranks.count)  # A conflict must show now.
+        self.tokenizer = backbone.load_tokenizer(training.base)
         subwords = backbone.subwords_of(self.tokenizer, self.spec)
-        self._encoder = ExampleEncoder(self.spec, subwords, self.vectors)
-        self.writer = ModelWriter(
-            config.training.out, self.tokenizer, self.source.annotator, self.vectors
-        )
-        torch.manual_seed(config.training.seed)
-        self.model = load_task_model(self.source, self.spec, trained=False)
+        encoder = ExampleEncoder(self.spec, subwords, self.vectors)
+        self.writer = ModelWriter(training.out, self.tokenizer, source.annotator, self.vectors)
+        torch.manual_seed(training.seed)
+        self.model = load_task_model(source, self.spec, trained=False)
 
-        self.lessons = self._stored(data) if isinstance(data, JointData) else self._in_memory(data)
-        self.dev = Dev(self.model, data.dev, self._encode)
-        self._run_frozen_layers(self.dev.encoded)
+        self._glove = self.vectors and digest(self.vectors.vectors.tobytes())
+        encoding = subwords.digest, self._glove, getattr(base, "classifier_pooling", None)
+        name = json_digest(data.identity["train"], data.knowledge, self.spec.to_json(), encoding)
+        stored = TrainingExamples(
+            name,
+            data,
+            self.model.tasks,
+            encoder,
+            source.annotator,
+            windows_apart=preset.windows_apart,
+        )
+        self.examples: TrainingExamples | list[list[TrainingExample]] = stored
+        self.too_long, self.cut = stored.too_long, stored.cut
+        self.dev = Dev(self.model, data.dev, encoder, source.annotator, preset.dev_tolerance)
         for examples in data.test.values():
-            self._encode(examples)  # An unusable example must show now.
-        self.plan = deepspeed.plan(config.training, preset, len(self.lessons), ranks.count)
+            encode_cached(encoder, source.annotator, examples)  # An unusable one must show now.
+        if isinstance(self.model, BertIl):
+            self.examples = [stored[index] for index in range(len(stored))]
+            inputs = [example.input for item in self.examples for example in item]
+            inputs += [window for text in self.dev.encoded for window in text.inputs]
+            self.model.to(ranks.device).run_frozen_layers(inputs, ranks.device)
+        self.plan = deepspeed.plan(training, preset, len(stored), ranks.count)
         logger.info(
             "%d examples to train on and %d in dev. %.1f%% are longer than %d tokens%s.",
-            *(data.size, len(self.dev.encoded), 100 * self.too_long / data.size),
-            self.spec.max_length,
+            *(data.size, self.dev.size, 100 * self.too_long / data.size, self.spec.max_length),
             f", and are {'cut' if self.cut else 'split'}" if self.too_long else "",
         )
 
     def objective(self) -> Objective:
-        an_epoch = ceil(len(self.lessons) / self.plan.hyperparameters.batch_size)
+        """Describe the run to the loop."""
+        an_epoch = ceil(len(self.examples) / self.plan.hyperparameters.batch_size)
         epochs = ceil(self.plan.hyperparameters.steps / an_epoch)
-        # Over many short epochs, a joint model would spend longer on dev than on learning.
-        between = ceil(epochs / _JOINT_EVALUATIONS) if self.spec.is_joint else 1
-        eval_every = self.config.training.eval_every or between * an_epoch
+        epochs_between = ceil(epochs / (self.preset.most_evaluations or epochs))
+        eval_every = self.config.training.eval_every or epochs_between * an_epoch
         identity = {
-            **self.data.identity,
             "base": self.source.fingerprint(),
-            "glove": self.vectors and digest(self.vectors.vectors.tobytes()),
+            "glove": self._glove,
             "eval_every": eval_every,
-            **{name: value for name, value in self.spec.to_json().items() if name != "temperature"},
         }
         return Objective(
             model=self.model,
             plan=self.plan,
-            identity=identity,
-            batches=Supervised(self.model, self.lessons, self.plan, self.ranks).batches,
+            identity=self.data.identity | identity | self.spec.to_json(),
+            batches=self._batches,
             evaluate=self.dev.evaluate,
             eval_every=eval_every,
             writer=self.writer,
             keeps_best=True,
-            export=self.export,
+            export=self._export,
         )
 
-    def export(self, weights: dict[str, torch.Tensor], best: Best) -> None:
-        facts = best.facts  # An older checkpoint has a single temperature.
-        temperatures = facts.get("temperatures") or {self.config.task: facts["temperature"]}
-        self.model.spec = self.spec.calibrated(temperatures)
+    def _batches(self, step: int) -> list[Batch]:
+        settings = self.plan.hyperparameters
+        chosen = global_batch(step, len(self.examples), settings.batch_size, settings.seed)
+        items = [self.examples[index] for index in chosen]
+        return micro_batches(self.model, items, self.ranks, self.plan)
+
+    def _export(self, weights: dict[str, torch.Tensor], best: Best) -> None:
+        self.model.spec = self.spec.calibrated(best.facts["temperatures"])
         self.writer.write(self.model, weights)
 
-    def test_scores(self) -> dict[str, Any]:
-        """By the saved model, exactly as `evaluate` would."""
-        model, task = (
-            Predictor(self.config.training.out, device=str(self.ranks.device)),
-            self.config.task,
-        )
-        place = self.config.test or "test"
-        if self.spec.is_joint:
-            return evaluate_tasks(Analyzer(model), self.data.test, place)
-        return evaluate_examples(model, task, self.data.test[task], place)
 
-    def _stored(self, data: JointData) -> Sequence[list[Lesson]] | StoredLessons:
-        annotate = partial(knowledge_table, self.source.annotator)
-        name = json_digest(
-            data.identity["train"], self.spec.to_json(), self._encoder.subwords.digest
-        )
-        encode = partial(self._encoder.encode, annotate=annotate)
-        lessons = StoredLessons(name, self.model.tasks, data.sentences(), encode, data.size)
-        self.too_long, self.cut = lessons.too_long, lessons.cut
-        return lessons
-
-    def _in_memory(self, data: TaskData) -> Sequence[list[Lesson]]:
-        task, encoded = self.config.task, self._encode(data.train, windows=False)
-        self._run_frozen_layers(encoded)
-        self.too_long = sum(one.too_long for one in encoded)
-        self.cut = 0 if self.model.tasks[task].by_token else self.too_long
-        return [
-            lessons_of(self.model.tasks, {task: [example]}, one)
-            for example, one in zip(data.train, encoded, strict=True)
-        ]
-
-    def _encode(self, examples: list[Example], *, windows: bool = True) -> list[Encoded]:
-        annotate = partial(cached_knowledge, self.source.annotator)
-        return [
-            one
-            for part in chunks(examples, _EXAMPLES_AT_ONCE)
-            for one in self._encoder.encode(part, annotate, windows=windows)
-        ]
-
-    def _run_frozen_layers(self, encoded: list[Encoded]) -> None:
-        if isinstance(self.model, BertIl):
-            self.model.to(self.ranks.device).run_frozen_layers(encoded, self.ranks.device)
-
-
-def _aspect_vectors(config: FinetuneConfig, examples: list[Example]) -> AspectVectors | None:
+def _aspect_vectors(config: FinetuneConfig, data: Dataset) -> AspectVectors | None:
     if config.model != "bert-il":
         return None
     if config.task not in POLARITY_TASKS:
@@ -199,6 +172,7 @@ def _aspect_vectors(config: FinetuneConfig, examples: list[Example]) -> AspectVe
         return None
     if not config.glove:
         raise SentilareError("BERT-IL needs --glove FILE, or else --il-mode no-glove.")
+    examples = (row.example for row in data.rows())
     aspects = (e.text[e.span.start : e.span.end] if e.span else e.category or "" for e in examples)
     return AspectVectors.from_glove(config.glove, aspects)
 

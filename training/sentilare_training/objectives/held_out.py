@@ -21,7 +21,7 @@ class HeldOut:
     micro_batch_size: int
 
     def figures(self, engine: Engine, *, show_rating: bool) -> dict[str, float]:
-        """Each head's loss and accuracy. A rating that is not shown is predicted."""
+        """Measure each head's loss and accuracy. A rating that is not shown is predicted."""
         masker, ranks = replace(self.masker, early_fusion=float(show_rating)), engine.ranks
         masked = masker.mask(self.codes, self.passages, np.random.default_rng(0))
         parts = ceil(len(masked.lengths) / (self.micro_batch_size * ranks.count))
@@ -32,14 +32,14 @@ class HeldOut:
         return dict(zip(totals, means.tolist(), strict=True))
 
     def with_wrong_ratings(self) -> "HeldOut":
-        """Each moves half-way round the scale, so that the middle one changes too."""
+        """Move each rating half-way round the scale, so that the middle one changes too."""
         passages, levels = self.passages.copy(), np.array(self.masker.ratings)
         wrong = np.roll(levels, len(levels) // 2)[self.masker.rating_rows(passages["rating"])]
         passages["rating"] = np.where(np.isnan(passages["rating"]), np.nan, wrong)
         return replace(self, passages=passages)
 
     def majority_accuracy(self) -> float | None:
-        """What always answering the commonest rating scores."""
+        """Give the accuracy of always answering the commonest rating."""
         given = self.passages["rating"][~np.isnan(self.passages["rating"])]
         if not (len(given) and self.masker.ratings):
             return None

@@ -6,9 +6,9 @@ import numpy as np
 
 from sentilare.arrays import Array, bounds_of, group_of, ranges
 from sentilare.inference import codes
+from sentilare.inference.batch import PackedBatch, Rows, pack_tokens
 from sentilare.inference.subwords import Template
-from sentilare.models.batch import Batch, Rows, tensor
-from sentilare.models.packing import pack_tokens
+from sentilare.models.batch import Batch, to_tensors
 
 _MASKED, _REPLACED = 0.8, 0.1
 
@@ -26,7 +26,7 @@ class MaskedBatch:
     """Per example. -1 unless it has late supervision."""
 
     def micro_batch(self, examples: Array) -> Batch:
-        """An empty share runs one example at no weight, since every rank must run every time."""
+        """Pack some examples. An empty share runs one at no weight, as every rank must run."""
         weight = float(len(examples) > 0)
         examples = examples if len(examples) else np.array([self.lengths.argmin()])
         lengths, rating_target = self.lengths[examples], self.rating_target[examples]
@@ -35,18 +35,19 @@ class MaskedBatch:
         keep = np.concatenate([targets, bounds_of(lengths)[:-1][late]])
         answers = self.original[places[targets]]
 
-        def rows(first: int, target: Array, count: int) -> Rows:
+        def rows(first: int, target: Array, count: int) -> Rows[Array]:
             kept = first + np.arange(len(target))[:, None]
-            return Rows(
-                tensor(kept), tensor(kept >= 0), tensor(target), tensor(weight / max(1, count))
-            )
+            return Rows(kept, kept >= 0, target, np.array(weight / max(1, count), np.float32))
 
         word_targets = {"word": codes.ids, "pos": codes.pos, "polarity": codes.polarity_row}
         words, rated = int(self.is_target.sum()), int((self.rating_target >= 0).sum())
         heads = {name: rows(0, part(answers), words) for name, part in word_targets.items()}
         heads["rating"] = rows(len(targets), rating_target[late], rated)
-        tokens = pack_tokens(self.tokens[places], lengths)
-        return Batch(tokens._replace(rating=tensor(self.rating_input[places])), tensor(keep), heads)
+        tokens = pack_tokens(self.tokens[places], lengths)._replace(
+            rating=self.rating_input[places]
+        )
+        batch: Batch = to_tensors(PackedBatch(tokens, keep, heads))
+        return batch
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,7 +89,7 @@ class Masker:
         )
 
     def rating_rows(self, rating: Array) -> Array:
-        """The nearest of `ratings`, by its index."""
+        """Give the index of the nearest of `ratings`."""
         levels = np.array(self.ratings)
         return np.searchsorted((levels[1:] + levels[:-1]) / 2, rating)
 
@@ -112,7 +113,7 @@ class Masker:
         return shown, chosen
 
     def _early_and_late(self, rating: Array, random: np.random.Generator) -> tuple[Array, Array]:
-        """Each example's rating as an input (else unknown), and as a target (else -1)."""
+        """Give each rating as an input (else unknown), and as a target (else -1)."""
         row, rated = self.rating_rows(rating), ~np.isnan(rating) & bool(self.ratings)
         early = random.random(len(rating)) < self.early_fusion
         return np.where(rated & early, row, len(self.ratings)), np.where(rated & ~early, row, -1)

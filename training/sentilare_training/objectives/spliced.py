@@ -23,7 +23,7 @@ from sentilare_training.loop import LoopState
 from sentilare_training.objectives.anchoring import AnchoredModel
 from sentilare_training.objectives.pretraining import Pretraining
 from sentilare_training.objectives.splicing import Splicer
-from sentilare_training.objectives.supervised import lesson_batches
+from sentilare_training.objectives.supervised import micro_batches
 from sentilare_training.presets import spliced_preset
 
 logger = logging.getLogger(__name__)
@@ -71,16 +71,16 @@ class SplicedPretraining(Pretraining):
         settings = self.plan.hyperparameters
         random = np.random.default_rng([settings.seed, 1, step])
         pairs = self.splicer.draw(self.pools.train, settings.batch_size, random)
-        return lesson_batches(self.model, pairs, self.ranks, self.plan)
+        return micro_batches(self.model, pairs, self.ranks, self.plan)
 
     def evaluate(self, run: LoopState, step: int) -> None:
-        """Per token, on the same pairs of held-out clauses each time."""
+        """Score each token, on the same pairs of held-out clauses each time."""
         if not any(map(len, self.pools.held_out)):
             return
         pairs = self.splicer.draw(self.pools.held_out, _HELD_OUT_PAIRS, np.random.default_rng(0))
         totals = torch.zeros(3)
-        for some in chunks(pairs, self.plan.hyperparameters.batch_size):
-            for batch in lesson_batches(self.model, some, self.ranks, self.plan):
+        for chunk in chunks(pairs, self.plan.hyperparameters.batch_size):
+            for batch in micro_batches(self.model, chunk, self.ranks, self.plan):
                 rows = batch.heads[TERM_POLARITY]
                 assert rows.target is not None and rows.weight is not None
                 asked = batch._replace(heads={TERM_POLARITY: rows._replace(target=None)})

@@ -13,11 +13,11 @@ from transformers import PreTrainedTokenizerBase
 from sentilare.arrays import Array
 from sentilare.inference import codes
 from sentilare.inference.encoding import Input
+from sentilare.inference.heads.head import Supervision
 from sentilare.inference.subwords import Subwords
-from sentilare.models.heads.head import Supervision
-from sentilare.models.task_model import Lesson
 from sentilare.records import POLARITY_NAMES
 from sentilare.tasks import TERM_POLARITY
+from sentilare_training.data.training_examples import TrainingExample
 
 POLARITY_SHARES = np.array([0.38, 0.24, 0.38])  # Negative, neutral, positive.
 # How often each joins clauses that agree, and ones that do not. None gives the answer away.
@@ -45,22 +45,24 @@ class Splicer:
 
     def draw(
         self, pools: Sequence[Array], count: int, random: np.random.Generator
-    ) -> list[list[Lesson]]:
-        """`pools` has an array for each polarity. An empty one is never drawn."""
+    ) -> list[list[TrainingExample]]:
+        """Draw pairs of clauses. `pools` has an array, perhaps empty, for each polarity."""
         sizes = np.array(list(map(len, pools)))
         shares = POLARITY_SHARES * (sizes > 0)
         polarities = random.choice(len(sizes), (count, 2), p=shares / shares.sum())
-        lessons = []
+        examples = []
         for pair, numbers in zip(polarities, random.integers(sizes[polarities]), strict=True):
             first, second = (self._codes(pools[p][n]) for p, n in zip(pair, numbers, strict=True))
             joint = random.choice(len(_JOINTS), p=self._joint_shares[int(pair[0] != pair[1])])
-            lessons.append([self._lesson(first, joint, second, pair)])
-        return lessons
+            examples.append([self._example(first, joint, second, pair)])
+        return examples
 
     def _codes(self, clause: np.void) -> Array:
         return self._store[clause["start"] :][: clause["length"]]
 
-    def _lesson(self, first: Array, joint: int, second: Array, polarities: Array) -> Lesson:
+    def _example(
+        self, first: Array, joint: int, second: Array, polarities: Array
+    ) -> TrainingExample:
         while len(first) > 1 and not self._spelling(int(codes.ids(first[-1]))).strip(".!?"):
             first = first[:-1]
         second = self._continuing(second, lower_case=list(_JOINTS)[joint] != ".")
@@ -70,10 +72,10 @@ class Splicer:
         own = np.repeat(polarities, [len(first), len(second)])
         target = np.eye(len(POLARITY_NAMES), dtype=np.float32)[own]
         supervision = Supervision(taught[:, None] + np.arange(2), target)
-        return Lesson(Input(tokens), {TERM_POLARITY: supervision})
+        return TrainingExample(Input(tokens), {TERM_POLARITY: supervision})
 
     def _continuing(self, clause: Array, *, lower_case: bool) -> Array:
-        """Begun as in the middle of a text, or a cased model would see the seam by its capital."""
+        """Respell a clause's first word as in mid-text, or its capital would show the seam."""
         word = self._spelling(int(codes.ids(clause[0])))
         respelled = self._plain(" " + (word.lower() if lower_case and word != "I" else word))
         if len(respelled) != 1:

@@ -1,65 +1,66 @@
-"""Fine-tuning's objective: batches of lessons, and the choice of the best weights on dev."""
+"""Learning from labels: batches with targets, and the choice of the best weights on dev."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Mapping, Sequence
 from statistics import fmean
-from typing import Any
 
 import numpy as np
 
 from sentilare.batching import chunks
-from sentilare.inference.encoding import Encoded
-from sentilare.models.batch import Batch
-from sentilare.models.inference import Logits, Reading, input_batches, readings, run_batch
-from sentilare.models.task_model import Lesson, TaskModel
-from sentilare.records import Example
+from sentilare.inference.batch import collate
+from sentilare.inference.encoding import ExampleEncoder
+from sentilare.inference.heads.head import Head, ModelOutput, Supervision
+from sentilare.inference.outputs import Logits, input_batches, model_outputs, run_batch
+from sentilare.knowledge.annotator import Annotator
+from sentilare.models.batch import Batch, to_tensors
+from sentilare.models.runner import torch_runner
+from sentilare.models.task_model import TaskModel
 from sentilare.tasks import TASKS
+from sentilare_eval.gold import Gold
 from sentilare_eval.metrics.calibration import fit_temperature
 from sentilare_eval.metrics.scoring import score
-from sentilare_training.data.batches import global_batch, rank_shares
-from sentilare_training.data.lessons import StoredLessons
+from sentilare_training.data.batches import rank_shares
+from sentilare_training.data.training_examples import TrainingExample, encode_cached
 from sentilare_training.engine.plan import EnginePlan
 from sentilare_training.engine.ranks import Ranks
 from sentilare_training.loop import LoopState
 
 _EVALUATION_TOKENS = 4096
-# A small dev set's scores move by this much by chance, and a later step is more settled.
-_JOINT_NOISE = 0.02
 
 
-def lesson_batches(
-    model: TaskModel, examples: Sequence[list[Lesson]], ranks: Ranks, plan: EnginePlan
+def training_batch(
+    heads: Mapping[str, Head], examples: Sequence[TrainingExample], weights: Mapping[str, float]
+) -> Batch:
+    """Pack examples with their targets. Every head is in it, or ZeRO would miss a gradient."""
+    reads, targets = {}, {}
+    for task, head in heads.items():
+        nothing = Supervision(np.empty((0, 2), int), np.empty((0, len(head.outputs)), np.float32))
+        taught = (example.supervision.get(task, nothing) for example in examples)
+        reads[task], targets[task] = zip(*taught, strict=True)
+    batch = collate([example.input for example in examples], reads)
+    for task, rows in batch.heads.items():
+        target, weight = np.concatenate(targets[task]), np.array(weights[task], np.float32)
+        batch.heads[task] = rows._replace(target=target, weight=weight)
+    tensors: Batch = to_tensors(batch)
+    return tensors
+
+
+def micro_batches(
+    model: TaskModel, items: Sequence[list[TrainingExample]], ranks: Ranks, plan: EnginePlan
 ) -> list[Batch]:
-    """This rank's micro-batches of a global batch. Each head's loss is a mean over all of it."""
-    counts = dict.fromkeys(model.tasks, 0)
-    for lesson in (lesson for example in examples for lesson in example):
-        for task, supervision in lesson.supervision.items():
-            counts[task] += model.tasks[task].count(supervision.target)
-    weights = {task: 1 / max(1, count) for task, count in counts.items()}
-    if model.spec.is_joint:
-        weights = {task: weights[task] * head.joint_weight for task, head in model.tasks.items()}
-    lengths = np.array([sum(len(one.input.codes) for one in example) for example in examples])
-    # An empty share runs one example at no weight, since every rank must run every time.
+    """Build this rank's share of a global batch. Each head's loss is a mean over all of that."""
+    heads, counts = model.tasks, dict.fromkeys(model.tasks, 0)
+    for example in (example for item in items for example in item):
+        for task, supervision in example.supervision.items():
+            counts[task] += heads[task].count(supervision.target)
+    weights = {task: heads[task].weight / max(1, count) for task, count in counts.items()}
+    lengths = np.array([sum(len(example.input.codes) for example in item) for item in items])
+    # An empty share runs one item at no weight, since every rank must run every time.
     return [
-        model.collate_lessons([one for index in share for one in examples[index]], weights)
+        training_batch(heads, [example for index in share for example in items[index]], weights)
         if len(share)
-        else model.collate_lessons(examples[0], dict.fromkeys(weights, 0.0))
+        else training_batch(heads, items[0], dict.fromkeys(weights, 0.0))
         for share in rank_shares(lengths, ranks.index, ranks.count, plan.accumulation)
     ]
-
-
-@dataclass(frozen=True)
-class Supervised:
-    model: TaskModel
-    lessons: Sequence[list[Lesson]] | StoredLessons
-    plan: EnginePlan
-    ranks: Ranks
-
-    def batches(self, step: int) -> list[Batch]:
-        settings = self.plan.hyperparameters
-        chosen = global_batch(step, len(self.lessons), settings.batch_size, settings.seed)
-        examples = [self.lessons[index] for index in chosen]
-        return lesson_batches(self.model, examples, self.ranks, self.plan)
 
 
 class Dev:
@@ -68,63 +69,58 @@ class Dev:
     def __init__(
         self,
         model: TaskModel,
-        examples: Mapping[str, list[Example]],
-        encode: Callable[[list[Example]], list[Encoded]],
+        examples: Gold,
+        encoder: ExampleEncoder,
+        annotator: Annotator,
+        tolerance: float,
     ) -> None:
-        self._model, self._examples = model, examples
-        every = [example for some in examples.values() for example in some]
-        # A joint model reads a text once, however many examples ask about it.
-        keys = [e.text if model.spec.is_joint else number for number, e in enumerate(every)]
-        distinct = dict(zip(keys, every, strict=True))
-        self.encoded = encode(list(distinct.values()))
-        numbers = {key: number for number, key in enumerate(distinct)}
-        self._numbers = [numbers[key] for key in keys]
+        self._model, self._examples, self._tolerance = model, examples, tolerance
+        self._key, self.size = encoder.key, max(map(len, examples.values()))
+        # An input is run once, however many examples ask about it.
+        distinct = {self._key(example): example for task in examples.values() for example in task}
+        self._keys = list(distinct)
+        self.encoded = encode_cached(encoder, annotator, list(distinct.values()))
 
     def evaluate(self, run: LoopState, step: int) -> None:
+        """Score dev, and keep the weights and their temperatures if they are the best so far."""
         if not step:
             return
-        read = iter(self._read(run))
-        cases = {task: [(e, next(read)) for e in some] for task, some in self._examples.items()}
-        tasks = {task: self._scores(task, some) for task, some in cases.items()}
-        scores: dict[str, Any]
-        if self._model.spec.is_joint:
-            logged = {task: tasks[task][TASKS[task].criterion] for task in tasks}
-            criterion, mean = "mean_score", fmean(logged.values())
-            scores, logged = {criterion: mean, "tasks": tasks}, {criterion: mean, **logged}
+        outputs = self._outputs(run)
+        tasks = {
+            task: score(task, examples, [outputs[self._key(e)].answer(task, e) for e in examples])
+            for task, examples in self._examples.items()
+        }
+        criteria = {task: scores[TASKS[task].criterion] for task, scores in tasks.items()}
+        mean = fmean(criteria.values())
+        if (own := str(self._model.spec.task)) in tasks:
+            scores, names = tasks[own], (TASKS[own].criterion, "macro_f1", "spearman")
+            run.log.add(step, "dev", {n: scores[n] for n in names if scores.get(n) is not None})
         else:
-            ((task, scores),) = tasks.items()
-            criterion = TASKS[task].criterion
-            names = (criterion, "macro_f1", "spearman")
-            logged = {name: scores[name] for name in names if scores.get(name) is not None}
-        run.log.add(step, "dev", logged)
-        best = run.best.facts
-        highest = best.get("highest", best["scores"][criterion]) if best else -np.inf
-        if scores[criterion] >= highest - _JOINT_NOISE * self._model.spec.is_joint:
-            temperatures = dict.fromkeys(self._model.tasks, 1.0)
-            temperatures |= {task: self._temperature(task, some) for task, some in cases.items()}
-            run.best.facts = {"step": step, "scores": scores, "temperatures": temperatures}
-            run.best.facts["highest"] = max(highest, scores[criterion])
+            scores = {"mean_score": mean, "tasks": tasks}
+            run.log.add(step, "dev", {"mean_score": mean, **criteria})
+        highest = run.best.facts.get("highest", -np.inf)
+        if mean >= highest - self._tolerance:
             run.best.weights = run.engine.weights()
+            run.best.facts = {
+                "step": step,
+                "scores": scores,
+                "temperatures": {t: self._temperature(t, outputs) for t in self._model.tasks},
+                "highest": max(highest, mean),
+            }
 
-    def _scores(self, task: str, cases: list[tuple[Example, Reading]]) -> dict[str, Any]:
-        head = self._model.tasks[task]
-        answers = [reading.answer(task, head, example) for example, reading in cases]
-        return score(task, self._examples[task], answers)
+    def _temperature(self, task: str, outputs: Mapping[Hashable, ModelOutput]) -> float:
+        head, examples = self._model.tasks[task], self._examples.get(task, [])
+        logits = [head.select(example, outputs[self._key(example)]) for example in examples]
+        targets = [head.targets(e, outputs[self._key(e)].encoded) for e in examples]
+        return fit_temperature(head, logits, targets) if examples else 1.0
 
-    def _temperature(self, task: str, cases: list[tuple[Example, Reading]]) -> float:
-        head = self._model.tasks[task]
-        logits = [reading.selected(task, head, example) for example, reading in cases]
-        targets = [head.targets(example, reading.encoded) for example, reading in cases]
-        return fit_temperature(head, logits, targets)
-
-    def _read(self, run: LoopState) -> list[Reading]:
-        """Under ZeRO 3 every rank must run equally often, so some repeat a batch of another's."""
-        ranks = run.engine.ranks
+    def _outputs(self, run: LoopState) -> dict[Hashable, ModelOutput]:
+        """Run dev. Under ZeRO 3 all ranks must run equally often, so some repeat a batch."""
+        ranks, heads = run.engine.ranks, self._model.tasks
+        runner = torch_runner(run.engine.model, ranks.device)
         mine: dict[int, Logits] = {}
         for turn in chunks(input_batches(self.encoded, _EVALUATION_TOKENS), ranks.count):
-            inputs = turn[ranks.index % len(turn)]
-            mine |= run_batch(self._model, run.engine.model, inputs, ranks.device)
+            mine |= run_batch(heads, runner, turn[ranks.index % len(turn)])
             ranks.watchdog.note_progress()
         logits = {index: rows for part in ranks.gather(mine) for index, rows in part.items()}
-        read = list(readings(self._model, self.encoded, logits))
-        return [read[number] for number in self._numbers]
+        return dict(zip(self._keys, model_outputs(heads, self.encoded, logits), strict=True))

@@ -10,13 +10,20 @@ import sentilare_training.data
 from sentilare.errors import SentilareError
 from sentilare.inference.spec import WORK
 from sentilare.ratings import sides
-from sentilare.readers.joint import Labelled, read_labelled
+from sentilare.readers.labelled import read_labelled
 from sentilare.readers.options import LabelOptions
-from sentilare.records import POLARITY_NAMES, Example, SoftExample, Span, label_chances
+from sentilare.records import (
+    POLARITY_NAMES,
+    Example,
+    Labelled,
+    SoftExample,
+    Span,
+    label_probabilities,
+)
 from sentilare.tasks import CATEGORIES, CATEGORY_POLARITY, SENTIMENT, TERM_POLARITY, TERMS
 from sentilare_training.recipes.sampling import text_key
 
-Row = dict[str, Any]
+JsonRow = dict[str, Any]
 Names = Mapping[str, Mapping[str, str]]
 """By task, our name for each of a file's labels."""
 
@@ -25,12 +32,12 @@ OWN_LABELS = "labels"
 """How the work files begin that hold the user's."""
 
 
-def read_files(paths: Iterable[str], options: LabelOptions) -> list[list[Row]]:
-    """Each file's rows, in the order of their texts' hashes, so that any stretch is a fair sample.
+def read_files(paths: Iterable[str], options: LabelOptions) -> list[list[JsonRow]]:
+    """Read each file's rows, in the order of their hashes, so that any stretch is a fair sample.
 
     Where files label the same things in the same text, the last one holds.
     """
-    files: list[list[Row]] = []
+    files: list[list[JsonRow]] = []
     seen: set[tuple[object, ...]] = set()
     for path in reversed(list(paths)):
         rows = []
@@ -42,8 +49,8 @@ def read_files(paths: Iterable[str], options: LabelOptions) -> list[list[Row]]:
     return files[::-1]
 
 
-def hold_out(files: list[list[Row]], most: int) -> tuple[list[list[Row]], list[Row]]:
-    """Each file less a fifth of all the texts, and those. Training keeps every category."""
+def hold_out(files: list[list[JsonRow]], most: int) -> tuple[list[list[JsonRow]], list[JsonRow]]:
+    """Split a fifth of all the texts off the files. Training keeps every category."""
     keys = sorted({text_key(row["text"]) for rows in files for row in rows})
     spared = set(keys[: min(most, len(keys) // 5)])
     keyed = [(text_key(row["text"]), row) for rows in files for row in rows]
@@ -53,43 +60,43 @@ def hold_out(files: list[list[Row]], most: int) -> tuple[list[list[Row]], list[R
     return kept, [row for key, row in keyed if key in spared]
 
 
-def _category_labels(row: Row) -> set[tuple[str, str]]:
-    """The built-in sentences have all other labels."""
+def _category_labels(row: JsonRow) -> set[tuple[str, str]]:
+    """Name a row's categories and their polarities, which the built-in sentences lack."""
     names = set()
-    for one in row.get("categories", ()):
-        polarities = [one["polarity"]] if isinstance(one["polarity"], str) else one["polarity"]
-        names |= {("category", one["category"]), *(("polarity", p) for p in polarities or ())}
+    for item in row.get("categories", ()):
+        polarities = [item["polarity"]] if isinstance(item["polarity"], str) else item["polarity"]
+        names |= {("category", item["category"]), *(("polarity", p) for p in polarities or ())}
     return names
 
 
 def labelled_keys(model: Path, paths: Sequence[str], options: LabelOptions) -> set[int]:
-    """The `text_key` of each sentence in some files, or in those that `learn` had for a model."""
+    """Give the `text_key` of each sentence in these files, and in those that `learn` had."""
     learned = map(str, (model / WORK).glob(f"{OWN_LABELS}-*.jsonl"))
     sources = [(path, for_labels(options)) for path in paths]
     sources += [(path, LabelOptions()) for path in learned]
-    return {text_key(one.text) for pair in sources for one in read_labelled(*pair, quiet=True)}
+    return {text_key(row.text) for pair in sources for row in read_labelled(*pair, quiet=True)}
 
 
 def for_labels(options: LabelOptions) -> LabelOptions:
-    """Without those that describe the file of reviews."""
+    """Drop the options that describe only the file of reviews."""
     names = ("label_field", "category_field", "ignore_label", "offsets", "encoding")
     return LabelOptions(**{name: getattr(options, name) for name in names})
 
 
-def _rows(path: str, options: LabelOptions) -> list[Row]:
+def _rows(path: str, options: LabelOptions) -> list[JsonRow]:
     sentences = list(read_labelled(path, options))
     found: dict[str, set[str]] = defaultdict(set)
     for sentence in sentences:
         for task, examples in sentence.tasks.items():
-            found[task].update(name for one in examples for name in label_chances(one))
+            found[task].update(name for e in examples for name in label_probabilities(e))
     if not any(found.values()):
         raise SentilareError(f"{path} has no labelled sentiment, aspect terms or categories.")
     names = {
         task: _polarity_names(found[task], task, path)
         for task in (SENTIMENT, TERM_POLARITY, CATEGORY_POLARITY)
     }
-    taught = {task for task, some in found.items() if some}
-    return [row for one in sentences if len(row := _row(one, taught, names)) > 1]
+    taught = {task for task, labels in found.items() if labels}
+    return [row for sentence in sentences if len(row := _row(sentence, taught, names)) > 1]
 
 
 def _polarity_names(labels: set[str], task: str, path: str) -> dict[str, str]:
@@ -103,8 +110,8 @@ def _polarity_names(labels: set[str], task: str, path: str) -> dict[str, str]:
     return {label: POLARITY_NAMES[side + 1] for label, side in placed.items()}
 
 
-def _row(sentence: Labelled, taught: set[str], names: Names) -> Row:
-    row: Row = {"text": sentence.text}
+def _row(sentence: Labelled, taught: set[str], names: Names) -> JsonRow:
+    row: JsonRow = {"text": sentence.text}
     if SENTIMENT in sentence.tasks:
         row["label"] = _polarity(sentence.tasks[SENTIMENT][0], names[SENTIMENT])
     for column, finding, judging in (
@@ -114,14 +121,16 @@ def _row(sentence: Labelled, taught: set[str], names: Names) -> Row:
         if finding not in taught or finding not in sentence.tasks:
             continue
         judged = {
-            one.span or one.category: _polarity(one, names[judging])
-            for one in sentence.tasks[judging]
+            aspect.span or aspect.category: _polarity(aspect, names[judging])
+            for aspect in sentence.tasks[judging]
         }
         row[column] = [
-            (asdict(one) if isinstance(one, Span) else {"category": one})
-            | {"polarity": judged.get(one)}
-            | ({"probability": chance} if chance < 1 else {})
-            for one, chance in sorted(label_chances(sentence.tasks[finding][0]).items())
+            (asdict(aspect) if isinstance(aspect, Span) else {"category": aspect})
+            | {"polarity": judged.get(aspect)}
+            | ({"probability": probability} if probability < 1 else {})
+            for aspect, probability in sorted(
+                label_probabilities(sentence.tasks[finding][0]).items()
+            )
         ]
     return row
 
@@ -129,7 +138,7 @@ def _row(sentence: Labelled, taught: set[str], names: Names) -> Row:
 def _polarity(example: Example, names: Mapping[str, str]) -> str | dict[str, float]:
     if not isinstance(example, SoftExample):
         return names[str(example.label)]
-    chances: dict[str, float] = defaultdict(float)
-    for label, chance in example.chances.items():
-        chances[names[label]] += chance
-    return chances
+    probabilities: dict[str, float] = defaultdict(float)
+    for label, probability in example.probabilities.items():
+        probabilities[names[label]] += probability
+    return probabilities

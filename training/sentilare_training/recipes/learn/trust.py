@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from sentilare.ratings import Scale
-from sentilare.readers.joint import read_labelled
+from sentilare.readers.labelled import read_labelled
 from sentilare.readers.options import LabelOptions
 from sentilare.records import Analysis
 from sentilare.stored.header import read_header
 from sentilare.tasks import TASKS
 from sentilare_eval.evaluation import evaluate
-from sentilare_eval.gold import Gold
+from sentilare_eval.gold import by_task
 from sentilare_eval.report.shares import Share
 from sentilare_eval.report.text import printable
 
@@ -20,13 +20,13 @@ _TERMS_SHOWN = 15
 
 
 def star_agreement(held_out: Sequence[Analysis], scale: Scale) -> dict[str, Any]:
-    """Each side on its own, or a model that called every review positive would look good."""
+    """Measure agreement with low and high ratings apart, or always "positive" would look good."""
     below, above = scale.outer_thirds
-    low = [one for one in held_out if one.rating is not None and one.rating < below]
-    high = [one for one in held_out if one.rating is not None and one.rating > above]
+    low = [review for review in held_out if review.rating is not None and review.rating < below]
+    high = [review for review in held_out if review.rating is not None and review.rating > above]
     outcomes = {
-        "low_rated_called_negative": [one.sentiment == "negative" for one in low],
-        "high_rated_called_positive": [one.sentiment == "positive" for one in high],
+        "low_rated_called_negative": [review.sentiment == "negative" for review in low],
+        "high_rated_called_positive": [review.sentiment == "positive" for review in high],
     }
     return {
         name: {
@@ -40,25 +40,24 @@ def star_agreement(held_out: Sequence[Analysis], scale: Scale) -> dict[str, Any]
 
 
 def label_scores(model: Path, held_out: Path) -> dict[str, Any]:
-    """Read as training reads them, so a row may lack some of the tasks, and a term its polarity."""
-    gold: Gold = defaultdict(list)
-    for sentence in read_labelled(str(held_out), LabelOptions(), quiet=True):
-        for task, examples in sentence.tasks.items():
-            gold[task] += examples
-    heads = read_header(model)[0].heads
-    gold = {task: some for task, some in gold.items() if some and task in heads}
+    """Score a model on held-out labels. As in training, a row may lack a task or a polarity."""
+    rows, heads = (
+        read_labelled(str(held_out), LabelOptions(), quiet=True),
+        read_header(model)[0].heads,
+    )
+    gold = {task: examples for task, examples in by_task(rows).items() if task in heads}
     scores = evaluate(model, str(held_out), LabelOptions(), gold=gold)
     return {name: scores[name] for name in ("examples", "joint_f1") if name in scores} | {
-        f"{task} {TASKS[task].criterion}": some[TASKS[task].criterion]
-        for task, some in scores["tasks"].items()
+        f"{task} {TASKS[task].criterion}": figures[TASKS[task].criterion]
+        for task, figures in scores["tasks"].items()
     }
 
 
 def commonest_terms(analyses: Sequence[Analysis]) -> dict[str, dict[str, int]]:
-    """In how many reviews each is named, criticised and praised."""
+    """Count the reviews that name, criticise and praise each of the commonest terms."""
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     for analysis in analyses:
-        named = {(printable(one.term).casefold(), one.polarity) for one in analysis.aspects}
+        named = {(printable(a.term).casefold(), a.polarity) for a in analysis.aspects}
         for term in {term for term, _ in named}:
             counts[term]["reviews"] += 1
         for term, polarity in named:
