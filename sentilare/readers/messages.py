@@ -11,6 +11,7 @@ logger = logging.getLogger(__name__)
 
 TOO_LONG = "the text or row is over 1 MB"
 CUT_OFF = "the file ends in the middle of this row"
+REPEATED_HEADER = "the header is repeated"
 WRONG_WIDTH = "the row has too few or too many cells"
 
 _MAX_NOTES, _MAX_PLACES = 50, 30

@@ -31,7 +31,8 @@ def skip(file: RowFile, reason: str, first_rows: Sequence[Fields] = ()) -> None:
         )
     file.notes.say(f"skipped {file.name}: {reason}")
     kind = "sheet" if file.source.sheet else "file"
-    file.notes.leave_out(f"{kind} with no reviews", file.name)
+    cause = "with no reviews" if first_rows else "of another kind"
+    file.notes.leave_out(f"{kind} {cause}", file.name)
 
 
 def review_column(file: RowFile, rows: Sequence[Fields]) -> str | None:

@@ -66,7 +66,7 @@ def tables(draw):
     others = draw(st.sets(st.sampled_from(["stars", "id", "when"])))
     columns = draw(st.permutations(["text", *sorted(others)]))
     row = st.tuples(*(cells[name] for name in columns))
-    rows = draw(st.lists(row.filter(lambda row: [*row] != columns), min_size=1, max_size=5))
+    rows = draw(st.lists(row.filter(lambda row: {*row} != {*columns}), min_size=1, max_size=5))
     return [dict(zip(columns, row, strict=True)) for row in rows]
 
 

@@ -193,10 +193,18 @@ def test_files_and_columns_that_are_passed_over_are_counted(write, tmp_path):
     write("lamps.csv", table(["name", "description", "rating"], *lamps))
     write("shops.csv", table(["shop", "street"], ["York", "1 High Street"], ["Hull", "2 Quay"]))
     texts, left_out = read(tmp_path)
+    assert left_out.pop("file of another kind") == 1
     assert (texts, set(left_out)) == (
         TEXTS,
         {"file with no reviews", "column of text named 'title'"},
     )
+
+
+@pytest.mark.parametrize("name", ["r.csv", "r.xlsx"])
+def test_a_second_header_in_another_order_stops_the_run(write, name):
+    rows = [["text", "who"], ["Dim.", "Al"], ["who", "text"], ["Bo", "Loud."]]
+    with pytest.raises(SentilareError, match="line 3: a header has another order"):
+        read(write(name, table(*rows) if name == "r.csv" else workbook(May=rows)))
 
 
 def test_the_places_of_what_is_left_out_are_bounded():

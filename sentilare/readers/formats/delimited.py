@@ -11,7 +11,7 @@ from sentilare.errors import SentilareError
 from sentilare.readers.formats import table, totals
 from sentilare.readers.formats.stray_quotes import StrayQuotes
 from sentilare.readers.formats.table import RECORDS_TO_SEARCH, Record
-from sentilare.readers.messages import CUT_OFF, TOO_LONG, WRONG_WIDTH, BadRow
+from sentilare.readers.messages import CUT_OFF, REPEATED_HEADER, TOO_LONG, WRONG_WIDTH, BadRow
 from sentilare.readers.row_file import MAX_ROW_CHARS, UNDECODABLE, RowFile, Rows
 from sentilare.readers.values import is_blank, to_number, to_rating
 from sentilare.records import Rejected
@@ -177,8 +177,8 @@ def _parse(file: RowFile, header: Record, quoting: Quoting) -> Iterator[_Parsed]
                     ends_short = len(cells) < len(names) and taken[-1][1][-1] not in "\r\n"
                     detail = f"{len(cells)} for {len(names)} columns"
                     yield number, line, BadRow(CUT_OFF if ends_short else WRONG_WIDTH, detail)
-                elif cells == names and len(names) > 1:
-                    yield number, line, BadRow("the header is repeated")
+                elif table.repeats_header(file, number, cells):
+                    yield number, line, BadRow(REPEATED_HEADER)
                 elif len(taken) > 1 and is_checked and stray_quotes.join_rows(cells):
                     kind = "tsv" if separator == "\t" else "csv"
                     raise SentilareError(

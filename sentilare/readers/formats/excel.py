@@ -16,7 +16,7 @@ from sentilare.errors import SentilareError
 from sentilare.readers.fields import plain
 from sentilare.readers.formats import table, totals
 from sentilare.readers.formats.table import RECORDS_TO_SEARCH, Record
-from sentilare.readers.messages import printable, show, show_all
+from sentilare.readers.messages import REPEATED_HEADER, BadRow, printable, show, show_all
 from sentilare.readers.row_file import RowFile, Rows
 from sentilare.readers.skipping import skip
 
@@ -65,7 +65,9 @@ def _rows_below(sheet: RowFile, header: Record) -> Rows:
         start, number, cells = json.loads(line)
         if start < header.end:
             continue
-        if any(map(str.strip, cells[: len(sheet.columns)])):
+        if table.repeats_header(sheet, number, cells):
+            yield sheet.rejected(number, BadRow(REPEATED_HEADER))
+        elif any(map(str.strip, cells[: len(sheet.columns)])):
             yield number, dict(zip(sheet.columns, cells, strict=False))
         else:
             sheet.leave_out("row beside the table", f"left out row {number}, beside the table")

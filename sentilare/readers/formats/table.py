@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from sentilare.errors import SentilareError
 from sentilare.readers.fields import plain
 from sentilare.readers.messages import BadRow, Unusable, show, show_all
 from sentilare.readers.row_file import RowFile
@@ -60,6 +61,17 @@ def _is_title(file: RowFile, record: Record, below: Record, is_next: bool) -> bo
     is_same_table = is_lone or below.separator == record.separator
     has_names = file.count_known(below.names) > 1 and any(map(file.is_text_column, below.names))
     return is_wider and is_same_table and has_names
+
+
+def repeats_header(file: RowFile, line: int, cells: Sequence[str]) -> bool:
+    """Say whether a row is the header again. In another order, it would swap the rows' values."""
+    columns = file.columns
+    if len(columns) < 2 or cells[0] not in columns or set(cells[: len(columns)]) != set(columns):
+        return False
+    if tuple(cells[: len(columns)]) != columns:
+        cure = "save the rows below it as a file of their own"
+        raise SentilareError(f"{file.name}, line {line}: a header has another order; {cure}")
+    return True
 
 
 def names_positions(file: RowFile) -> bool:
