@@ -72,12 +72,12 @@ class Notes:
 
 
 def printable(text: object) -> str:
-    """A file's name, with escapes for the control characters that a terminal would obey."""
+    """Escape the control characters that a terminal would obey, as in a file's name."""
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], str(text))
 
 
 def show(value: Any) -> str:
-    """A value for a message: short, on one line, and safe to print."""
+    """Format a value for a message: short, on one line, and safe to print."""
     return _SHORT.repr(value)
 
 

@@ -57,7 +57,7 @@ class RowFile:
 
     @cached_property
     def encoding(self) -> str:
-        """The one that a byte order mark names, or else the user's."""
+        """The encoding that a byte order mark names, or else the user's."""
         named = json.detect_encoding(self.source.head)
         return named if named in ("utf-8-sig", "utf-16", "utf-32") else self.options.encoding
 
@@ -75,7 +75,7 @@ class RowFile:
         return [line.strip() for line in self.head if not line.isspace()] or [""]
 
     def text(self, stream: Any = None) -> TextIO:
-        """The file as text, with its line ends as they are."""
+        """Open the file as text, with its line ends as they are."""
         stream = stream or self.source.stream
         return io.TextIOWrapper(stream, self.encoding, errors="sentilare.mark", newline="")
 
@@ -89,7 +89,10 @@ class RowFile:
             yield line
 
     def check_line(self, number: int, line: str) -> None:
-        """A last line may stop inside a character. Other bad bytes mean a wrong encoding."""
+        """Raise an error if a line has bad bytes, or is too long.
+
+        A last line may stop inside a character. Other bad bytes mean a wrong encoding.
+        """
         if UNDECODABLE in line:
             if line.index(UNDECODABLE) < len(line) - 1:
                 raise self.encoding_error(number)

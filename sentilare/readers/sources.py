@@ -96,13 +96,13 @@ def content_hash(file: InputFile) -> str:
 
 
 def rejoined(name: str, head: bytes, rest: IO[bytes]) -> IO[bytes]:
-    """A stream with what was read from it put back."""
+    """Return a stream with the bytes that were read from it put back."""
     return io.BufferedReader(_Stream(name, rest, head=head))
 
 
 @contextmanager
 def seekable(stream: IO[bytes]) -> Iterator[IO[bytes]]:
-    """Zip and Parquet are read from the end, so a pipe's or archive's bytes go to disk first."""
+    """Give a stream that can seek, by copying a pipe's or an archive's bytes to disk."""
     if stream.seekable():
         yield stream
         return

@@ -77,7 +77,7 @@ def _is_whole(text: str, span: Span) -> bool:
 
 
 def mentions(text: str, term: str) -> list[int]:
-    """Where a term starts. Whole words come first, in any case: "rice" is not found in "price"."""
+    """Find where a term starts. Whole words come first: "rice" is not found in "price"."""
     escaped = re.escape(term)
     whole = rf"(?<!\w)(?={escaped}(?!\w))"
     patterns = (whole, f"(?i){whole}", f"(?={escaped})")

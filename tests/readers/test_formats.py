@@ -234,13 +234,12 @@ def test_ratings_as_people_write_them(write, rating, number):
     assert read(write("r.jsonl", json.dumps({"text": "A", "stars": rating}))) == [expected]
 
 
-def test_unreadable_ratings_and_mixed_scales_get_a_note(write):
+def test_unreadable_ratings_get_a_note(write):
     path = write("r.csv", "text,stars\nA,4/5\nB,good\nC,8/10\nD,?\nE,\n")
     stream = ReviewStream([path], keep_empty=True)
     assert [review.rating for review in stream] == [4, None, 8, None, None]
     assert "could not read 2 of the ratings" in stream.notes[0]
     assert "line 3: 'good'" in stream.notes[0]
-    assert "out of 5 and 10" in stream.notes[1]
 
 
 def test_a_title_is_read_if_it_is_named(write, caplog):

@@ -39,7 +39,7 @@ from sentilare.readers.row_file import UNDECODABLE, RowFile, Rows
 from sentilare.readers.sources import WORKBOOK_SUFFIXES
 
 
-class Format(NamedTuple):
+class FileFormat(NamedTuple):
     """A way to store rows."""
 
     read: Callable[[RowFile], Rows]
@@ -58,27 +58,27 @@ class Layout(NamedTuple):
     """What is done to the converted rows as a whole."""
 
 
-_WORKBOOK = Format(excel.read, excel.has_signature, WORKBOOK_SUFFIXES)
-FORMATS: dict[str, Format | Layout] = {
-    "parquet": Format(parquet.read, parquet.has_signature, (".parquet",)),
+_WORKBOOK = FileFormat(excel.read, excel.has_signature, WORKBOOK_SUFFIXES)
+FORMATS: dict[str, FileFormat | Layout] = {
+    "parquet": FileFormat(parquet.read, parquet.has_signature, (".parquet",)),
     "xlsx": _WORKBOOK,
-    "semeval": Format(semeval.read, semeval.has_signature, (".xml",)),
-    "imdb": Format(imdb.read, imdb.has_signature),
-    "mr": Format(mr.read, mr.has_signature),
-    "sst": Format(sst.read, sst.has_signature),
-    "newpos": Format(newpos.read, newpos.has_signature),
-    "stsb": Format(stsb.read, stsb.has_signature),
-    "zhang": Format(zhang.read, zhang.has_signature),
-    "json": Format(json_document.read, json_document.has_signature),
-    "jsonl": Format(json_lines.read, json_lines.has_signature),
-    "pyabsa": Format(pyabsa.read, pyabsa.has_signature),
-    "csv": Format(delimited.read, suffixes=(".csv", ".tsv", ".tab")),
-    "tsv": Format(partial(delimited.read, separators="\t")),
-    "csv-quoted": Format(partial(delimited.read, quoting="trusted")),
-    "csv-unquoted": Format(partial(delimited.read, quoting="none")),
-    "tsv-unquoted": Format(partial(delimited.read, separators="\t", quoting="none")),
-    "text": Format(text.read),
-    "marked": Format(marked.read, suffixes=(".marked",)),
+    "semeval": FileFormat(semeval.read, semeval.has_signature, (".xml",)),
+    "imdb": FileFormat(imdb.read, imdb.has_signature),
+    "mr": FileFormat(mr.read, mr.has_signature),
+    "sst": FileFormat(sst.read, sst.has_signature),
+    "newpos": FileFormat(newpos.read, newpos.has_signature),
+    "stsb": FileFormat(stsb.read, stsb.has_signature),
+    "zhang": FileFormat(zhang.read, zhang.has_signature),
+    "json": FileFormat(json_document.read, json_document.has_signature),
+    "jsonl": FileFormat(json_lines.read, json_lines.has_signature),
+    "pyabsa": FileFormat(pyabsa.read, pyabsa.has_signature),
+    "csv": FileFormat(delimited.read, suffixes=(".csv", ".tsv", ".tab")),
+    "tsv": FileFormat(partial(delimited.read, separators="\t")),
+    "csv-quoted": FileFormat(partial(delimited.read, quoting="trusted")),
+    "csv-unquoted": FileFormat(partial(delimited.read, quoting="none")),
+    "tsv-unquoted": FileFormat(partial(delimited.read, separators="\t", quoting="none")),
+    "text": FileFormat(text.read),
+    "marked": FileFormat(marked.read, suffixes=(".marked",)),
     "labelstudio": Layout(labelstudio.convert, labelstudio.has_signature, False, labelstudio.tidy),
     "doccano": Layout(doccano.convert, doccano.has_signature),
     "setfit": Layout(setfit.convert, setfit.has_signature),
@@ -90,19 +90,19 @@ _SYNONYMS = {"txt": "text", "excel": "xlsx", "yelp2": "zhang", "yelp5": "zhang",
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 
 
-def declared(name: str | None) -> Format | Layout | None:
+def declared(name: str | None) -> FileFormat | Layout | None:
     key = name and _SYNONYMS.get(name.lower(), name.lower())
     if key and key not in FORMATS:
         raise SentilareError(f"--format {show(name)}: no such format; try {', '.join(FORMATS)}")
     return FORMATS[key] if key else None
 
 
-def _format_of(file: RowFile) -> Format | None:
+def _format_of(file: RowFile) -> FileFormat | None:
     if file.source.sheet:
         return _WORKBOOK
-    if isinstance(chosen := declared(file.options.format), Format):
+    if isinstance(chosen := declared(file.options.format), FileFormat):
         return chosen
-    formats = [entry for entry in FORMATS.values() if isinstance(entry, Format)]
+    formats = [entry for entry in FORMATS.values() if isinstance(entry, FileFormat)]
     by_suffix = (entry for entry in formats if file.source.path.suffix in entry.suffixes)
     return next((entry for entry in formats if entry.has_signature(file)), next(by_suffix, None))
 
@@ -146,7 +146,10 @@ def layout_of(file: RowFile, first_rows: list[Fields]) -> Layout | None:
 
 
 def _is_binary(file: RowFile) -> bool:
-    """A stray NUL may pad a text. Several that stand apart are UTF-16, or no text at all."""
+    """Say whether a file is no text in its encoding.
+
+    A stray NUL may pad a text. Several that stand apart are UTF-16, or no text at all.
+    """
     start = "".join(file.head)[:1024]
     has_magic = start.startswith(("%PDF-", "PK\x03\x04", UNDECODABLE * 2))
     return has_magic or len(re.findall("\0+", start)) > max(3, len(start) // 10)

@@ -65,7 +65,10 @@ def has_column_of_numbers(file: RowFile) -> bool:
 
 
 def _first_records(file: RowFile, separators: str = _SEPARATORS) -> list[Record]:
-    """Each is split by the separator that shows the most known names, or else the next row's."""
+    """Return the first rows that are not blank.
+
+    Each is split by the separator that shows the most known names, or else the next row's.
+    """
     splits: dict[int, list[Record]] = {}
     for separator in separators:
         reader, start = csv.reader(file.head, delimiter=separator, skipinitialspace=True), 0
@@ -86,8 +89,10 @@ def _first_records(file: RowFile, separators: str = _SEPARATORS) -> list[Record]
 
 
 def rated_rows_header(file: RowFile, *, may_count: bool = False) -> Record | None:
-    """The header that a file lacks, if its rows are a rating from 1 to 5, perhaps a title, and a
-    text. A first column of 1, 2, 3 and so on may only count the rows."""
+    """Return a header for a file whose rows are a rating, perhaps a title, and a text.
+
+    The ratings run from 1 to 5. A first column of 1, 2, 3 and so on may only count the rows.
+    """
     if not (records := _first_records(file, ",")):
         return None
     first, numbers = records[0], [row.cells[0] for row in records if row.cells[0].isdigit()]
@@ -100,7 +105,10 @@ def rated_rows_header(file: RowFile, *, may_count: bool = False) -> Record | Non
 
 
 def read_below(file: RowFile, header: Record, quoting: Quoting = "checked") -> Rows:
-    """After a broken quote, the lines up to the next sound row count as part of that row."""
+    """Yield the rows below a header.
+
+    After a broken quote, the lines up to the next sound row count as part of that row.
+    """
     file.columns = columns = tuple(header.names)
     rating = file.rating_column(columns)
     broken: Rejected | None = None
@@ -134,7 +142,10 @@ def read_below(file: RowFile, header: Record, quoting: Quoting = "checked") -> R
 
 
 def _parse(file: RowFile, header: Record, quoting: Quoting) -> Iterator[_Parsed]:
-    """Of a row that `csv` refuses, only the first line is given up. The others are read again."""
+    """Yield each row's cells, or its fault.
+
+    Of a row that `csv` refuses, only the first line is given up. The others are read again.
+    """
     names, widths = header.names, range(len(header.names), len(header.cells) + 1)
     # A lone column needs no quotes around its commas, so it gets a separator that no text has.
     separator = header.separator if len(header.cells) > 1 else UNDECODABLE

@@ -20,7 +20,10 @@ _DECODER = json.JSONDecoder(strict=False, parse_int=lambda n: int(n) if len(n) <
 
 
 def has_signature(file: RowFile) -> object:
-    """A very long first line with objects inside it may hold all of a file's rows."""
+    """Say whether a file starts as an array, or as an object of several lines.
+
+    A very long first line with objects inside it may hold all of a file's rows.
+    """
     start = "".join(file.head)
     if len(file.source.head) == HEAD_BYTES and len(file.head) == 1 and start.startswith("{"):
         return file.source.path.suffix != ".jsonl" and re.search(r'"\s*:\s*[\[{]', start)
@@ -82,7 +85,10 @@ class _Window:
                 return value
 
     def _skip_row(self, error: Exception) -> BadRow:
-        """The next row starts a line, and is indented no deeper. Without one, reading stops."""
+        """Move past an invalid row, and return its fault.
+
+        The next row starts a line, and is indented no deeper. Without one, reading stops.
+        """
         fault = BadRow(fault_of(error).cause, getattr(error, "msg", ""))
         line = self.line + self.text.count("\n", self.start, getattr(error, "pos", 0))
         next_row = re.compile(rf"\n[ \t]{{0,{self._column}}}[^\s}}\"]")

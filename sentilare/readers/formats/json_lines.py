@@ -36,7 +36,10 @@ def fills_first_lines(file: RowFile) -> bool:
 
 
 def read(file: RowFile, position: Position | None = None) -> Rows:
-    """With a `position`, the file is a later part of one, and the position moves on."""
+    """Yield a row for each line.
+
+    With a `position`, the file is a later part of one, and the position moves on.
+    """
     at, file.one_row_a_line = position or Position(), True
     for line in file.lines():
         number = at.lines = at.lines + 1

@@ -18,7 +18,7 @@ def read(file: RowFile) -> Rows:
 
 
 def line_of(text: str, sentiment: str | None, aspects: Sequence[Aspect]) -> str:
-    """For a text of one line, whose aspects are in order and apart."""
+    """Write a text of one line in the markup. Its aspects must be in order and apart."""
     signs = {name: sign for sign, name in SIGNS.items()}
     parts, done = [signs[sentiment], " "], 0
     for aspect in aspects:

@@ -13,7 +13,7 @@ _MAX_DEPTH = 6
 
 
 def flatten(fields: Fields, depth: int = 0) -> Fields:
-    """`{"review": {"text": ...}}` becomes `{"review.text": ...}`."""
+    """Turn `{"review": {"text": ...}}` into `{"review.text": ...}`."""
     flat: Fields = {}
     for key, value in fields.items():
         if isinstance(value, dict) and value and depth < _MAX_DEPTH:
@@ -35,7 +35,7 @@ def hides_fields(file: RowFile, first_rows: list[Fields]) -> bool:
 
 
 def unwrap(file: RowFile, first_rows: list[Fields]) -> Rows | None:
-    """The rows of the one collection of texts in the file's object, or in each of its pages."""
+    """Return the rows of the one collection of texts in a file's object, or in its pages."""
     if has_texts(file, chain(first_rows, map(flatten, first_rows))):
         return None
     is_alone = len(first_rows) == 1
@@ -47,7 +47,10 @@ def unwrap(file: RowFile, first_rows: list[Fields]) -> Rows | None:
 
 
 def _paths(file: RowFile, value: Any, is_alone: bool, path: Any) -> Iterator[tuple[str, ...]]:
-    """Only in an object that is alone in its file can keys be ids, rather than nested fields."""
+    """Yield the keys that lead to each collection of texts.
+
+    Only in an object that is alone in its file can keys be ids, rather than nested fields.
+    """
     members = islice(_members(file, value), 200) if is_alone or isinstance(value, list) else ()
     rows = [row for row in members if isinstance(row, dict)]
     if has_texts(file, rows) or (isinstance(value, list) and has_texts(file, map(flatten, rows))):
@@ -58,7 +61,7 @@ def _paths(file: RowFile, value: Any, is_alone: bool, path: Any) -> Iterator[tup
 
 
 def _rows_at(file: RowFile, pages: Rows, path: tuple[str, ...]) -> Rows:
-    """A parsed object has no lines, so these rows go by their numbers."""
+    """Yield the rows at a path in each page, by their numbers, since they have no lines."""
     numbers, fault = count(1), BadRow("not a JSON object")
     for page in pages:
         if isinstance(page, Rejected):
@@ -74,7 +77,7 @@ def _rows_at(file: RowFile, pages: Rows, path: tuple[str, ...]) -> Rows:
 
 
 def _members(file: RowFile, value: Any) -> Iterator[Any]:
-    """The rows of a list, of an object of columns as pandas writes, or of an object by id."""
+    """Yield the rows of a list, of an object of columns as pandas writes, or of one by id."""
     if not isinstance(value, dict):
         yield from value if isinstance(value, list) else ()
     elif {type(part) for part in value.values()} in ({list}, {dict}):

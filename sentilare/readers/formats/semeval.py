@@ -17,7 +17,9 @@ _ATTRIBUTES_2016 = {
     **dict.fromkeys(("DRINKS", "FOOD"), ("PRICES", "QUALITY", "STYLE_OPTIONS")),
     "RESTAURANT": ("GENERAL", "MISCELLANEOUS", "PRICES"),
 }
-CATEGORIES_2016 = {f"{entity}#{one}" for entity, some in _ATTRIBUTES_2016.items() for one in some}
+CATEGORIES_2016 = {
+    f"{entity}#{name}" for entity, names in _ATTRIBUTES_2016.items() for name in names
+}
 
 
 def has_signature(file: RowFile) -> bool:
@@ -54,7 +56,10 @@ def read(file: RowFile) -> Rows:
 
 
 def _fields(sentence: Element) -> Fields:
-    """In 2016 one element has both a category and its term, which is NULL if only implied."""
+    """Return a sentence's text, terms and categories.
+
+    In 2016 one element has both a category and its term, which is NULL if only implied.
+    """
     opinions = [opinion.attrib for opinion in sentence.iter("Opinion")]
     terms = [term.attrib for term in sentence.iter("aspectTerm")]
     terms += [{**o, "term": o["target"]} for o in opinions if o.get("target", "NULL") != "NULL"]

@@ -21,7 +21,10 @@ _TREEBANK_SPACE = re.compile(
 
 
 def has_signature(file: RowFile) -> object:
-    """A review may well be "(4 stars)", so a first tree of one word is not enough."""
+    """Say whether a file starts with a sentiment tree.
+
+    A review may well be "(4 stars)", so a first tree of one word is not enough.
+    """
     trees = [_BRANCH.fullmatch(line) or _LEAF.fullmatch(line) for line in file.first_lines[:2]]
     return _BRANCH.fullmatch(file.first_lines[0]) or all(trees)
 
@@ -31,7 +34,7 @@ def read(file: RowFile) -> Rows:
 
 
 def _parse_tree(line: str) -> Fields:
-    """The leaves are Treebank tokens, joined here as prose."""
+    """Return a tree's label, and its Treebank tokens joined as prose."""
     tree = line.strip()
     branches = re.sub(r"\(\d | ", lambda found: found[0][0].strip(), _LEAF.sub("(0 )", tree))
     depths = list(accumulate(1 if bracket == "(" else -1 for bracket in branches))

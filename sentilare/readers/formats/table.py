@@ -35,7 +35,7 @@ class Record(NamedTuple):
 
 
 def find_header(file: RowFile, records: Sequence[Record]) -> Record | None:
-    """The first row that names a text column, unless it is a title or a value."""
+    """Return the first row that names a text column, unless it is a title or a value."""
     for at, record in enumerate(records):
         if not any(map(file.is_text_column, record.names)):
             continue
@@ -51,7 +51,10 @@ def find_header(file: RowFile, records: Sequence[Record]) -> Record | None:
 
 
 def _is_title(file: RowFile, record: Record, below: Record, is_next: bool) -> bool:
-    """A wider row of names outranks a line such as `Reviews`. No valid table has a wider row."""
+    """Say whether a row is only a title above the real header.
+
+    A wider row of names outranks a line such as `Reviews`. No valid table has a wider row.
+    """
     is_lone, is_wider = len(record.names) == 1, len(below.names) > len(record.names)
     if is_lone and plain(record.names[0]) in ("reviews", "comments", "feedback"):
         if any(map(file.is_text_column, below.names)) and not below.padded:

@@ -12,7 +12,7 @@ _ESCAPES = re.compile(r'(?:\\(?:[nrt"\\]|u[0-9a-fA-F]{4}))+')
 
 
 def has_signature(file: RowFile) -> object:
-    """Its folder. Or quoted classes, with a split's name or with escapes that no path has."""
+    """Tell these files by their folder, or by quoted classes with a split's name or escapes."""
     if re.search(r"_review_(polarity|full)_csv/[^/]+$", file.name):
         return re.match(r'"?[1-5]"?,', file.first_lines[0])
     if not all(re.match(r'"[1-5]","', line) for line in file.first_lines[:-1] or file.first_lines):
