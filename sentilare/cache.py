@@ -124,7 +124,7 @@ class Entry:
         assert _PART.fullmatch(name), name
         self._root, self._limit = cache_root(), size_limit()
         self.path = self._root / kind / name
-        self._seal = self.path.with_suffix(".seal")
+        self._seal, self._growing = map(self.path.with_suffix, (".seal", ".growing"))
         if not all(map(_can_write, (self.path.parent, self._root / _HOLDERS))):
             raise SentilareError(
                 f"Cannot write to the cache {self._root}. Set SENTILARE_CACHE to another folder."
@@ -158,8 +158,12 @@ class Entry:
 
     @contextmanager
     def lock(self) -> Iterator[None]:
-        """Keep others out while the entry is changed, and then seal it as it has become."""
+        """Keep others out while the entry grows, and then seal it as it has become.
+
+        After a kill it is kept if no file has shrunk, so it must be usable at every moment.
+        """
         with self._lock():
+            self._growing.touch()
             try:
                 yield
             finally:
@@ -178,6 +182,8 @@ class Entry:
         if sealed is None or not self.path.exists():
             return False
         found = _states(self.path, sealed)
+        if self._growing.exists():
+            return all(name in found and found[name].size >= sealed[name].size for name in sealed)
         is_whole = found.keys() == sealed.keys() and all(
             state.hash == sealed[name].hash for name, state in found.items()
         )
@@ -192,6 +198,7 @@ class Entry:
 
     def _write_seal(self) -> None:
         self._seal.write_text(json.dumps(_states(self.path, self._read_seal() or {})))
+        self._growing.unlink(missing_ok=True)
 
 
 class _State(NamedTuple):

@@ -140,6 +140,19 @@ def test_an_entry_may_grow_under_its_lock_and_is_checked_afterwards():
     assert not any(Entry("tokens-1", "a" * 24, Path.mkdir).path.iterdir())
 
 
+def test_an_entry_whose_grower_was_killed_is_kept():
+    code = """
+import os, pathlib
+from sentilare.cache import Entry
+entry = Entry("tokens-1", "a" * 24, pathlib.Path.mkdir)
+with entry.lock():
+    (entry.path / "codes").write_text("one round")
+    os._exit(9)
+"""
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 9
+    assert (Entry("tokens-1", "a" * 24, None).path / "codes").read_text() == "one round"
+
+
 @pytest.mark.parametrize("is_taken", [False, True])
 def test_without_a_home_the_caches_are_private_and_temporary(root, is_taken, monkeypatch):
     for name in ("SENTILARE_CACHE", "XDG_CACHE_HOME"):

@@ -148,6 +148,7 @@ class Listing:
         content = header + _lines(self.entries[name] for name in sorted(self.entries))
         if self._place.is_local:
             new = Path(self._place.path, f"{LIST}.new")
+            new.parent.mkdir(parents=True, exist_ok=True)
             new.unlink(missing_ok=True)
             new.write_bytes(content)
             new.replace(new.with_name(LIST))

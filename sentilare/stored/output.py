@@ -193,7 +193,7 @@ class OwnedFolder(Place):
         Its files are not for editing: a later change to one counts as damage.
         """
         with self._scratch() as scratch:
-            (stage := scratch / "folder").mkdir()
+            (stage := scratch / PurePosixPath(name).name).mkdir()
             yield stage
             files = {f"{name}/{inner}": path for inner, path in _files_in(stage).items()}
             if self.exists(name):  # A user's file has kept an earlier one there.

@@ -147,6 +147,7 @@ def test_only_new_shards_are_tokenised_and_parallel_work_agrees(store_of, tmp_pa
     rows, split, seen = many_reviews(500), Subwords.split, []
     first = store_of(rows[:400])
     assert isinstance(first.codes.base, np.memmap)
+    first.folder.with_suffix(".growing").touch()
     with (first.folder / "codes.bin").open("ab") as file:
         file.write(b"left by a killed run")
     with monkeypatch.context() as patch:
@@ -158,6 +159,16 @@ def test_only_new_shards_are_tokenised_and_parallel_work_agrees(store_of, tmp_pa
     monkeypatch.setenv("SENTILARE_CACHE", str(tmp_path / "other"))
     monkeypatch.setattr(token_store, "_ROWS_WORTH_PROCESSES", 0)
     assert sequences(store_of(rows)) == grown
+
+
+@pytest.mark.parametrize("name", ["codes.bin", "rows.bin"])
+def test_a_truncated_store_is_tokenised_again(store_of, name):
+    rows = many_reviews(40)
+    store = store_of(rows)
+    before, path = sequences(store), store.folder / name
+    del store
+    path.write_bytes(path.read_bytes()[:100])
+    assert sequences(store_of(rows)) == before
 
 
 def test_the_tokens_of_a_replaced_corpus_can_leave_the_cache(store_of, monkeypatch):

@@ -288,7 +288,7 @@ def test_a_stop_in_the_last_step_saves_the_model_and_still_stops(runs):
 def test_kills_and_a_terminated_launcher_leave_the_result_exact(runs, corpus, tiny):
     folder, plan = runs
     out = folder / "killed"
-    assert steps_saved(out) == [4] and list(out.glob("checkpoints/.tmp-*"))
+    assert steps_saved(out) == [4] and list(out.glob(".tmp-*/*/step-*"))
     launch(folder, [{**plan[-1], "kill_saving": None, "kill_at": 14}])
     assert steps_saved(out) == [8, 12]
 
