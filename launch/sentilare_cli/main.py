@@ -94,7 +94,8 @@ def _parse_flags(name: str, command: Command, arguments: list[str]) -> Invocatio
     """Parse into a subclass of the config that marks its positional fields, and adds `--json`."""
     types = {field.name: field.type for field in fields(command.config)}
     kinds: dict[str, Any] = types | {"inputs": _Inputs}
-    added: list[Any] = [(key, tyro.conf.Positional[kinds[key]]) for key in command.positional]  # type: ignore[misc]
+    positional: Any = tyro.conf.Positional
+    added: list[Any] = [(key, positional[kinds[key]]) for key in command.positional]
     if command.has_json_flag:
         added.append(("json", _Json, field(default=False)))
     flags = make_dataclass(

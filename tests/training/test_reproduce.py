@@ -1,6 +1,6 @@
 import json
 import shutil
-import sys
+from contextlib import ExitStack
 from dataclasses import asdict, replace
 from types import SimpleNamespace
 
@@ -11,6 +11,8 @@ from scipy import stats
 from sentilare.errors import SentilareError
 from sentilare.inference.spec import HEADER, ModelSpec
 from sentilare.knowledge.identity import Identity
+from sentilare.stored.header import MODEL
+from sentilare.stored.output import OwnedFolder, claim
 from sentilare_training.reproduce import run as running
 from sentilare_training.reproduce.config import ReproduceConfig
 from sentilare_training.reproduce.data import column_splits
@@ -67,7 +69,8 @@ def trained(monkeypatch):
 
     def finetune(config, splits):
         calls.append(config)
-        config.training.out.mkdir(parents=True)
+        with claim(config.training.out) as folder:
+            folder.write("model.safetensors", b"weights")
         accuracy = ACCURACIES[
             "plain" if config.training.base.endswith("roberta-base") else "pretrained"
         ]
@@ -81,8 +84,7 @@ def trained(monkeypatch):
             seconds=0.0,
         )
 
-    stand_in = SimpleNamespace(finetune=finetune)
-    monkeypatch.setitem(sys.modules, "sentilare_training.finetune", stand_in)
+    monkeypatch.setattr(running, "finetune", finetune)
     return calls
 
 
@@ -93,7 +95,8 @@ def model(folder, variant="full", encoder="an-encoder@1", task=None, layers=12):
     )
     spec = ModelSpec(annotator=annotator, variant=variant, task=task, polarity=True)
     folder.mkdir(exist_ok=True)
-    (folder / HEADER).write_text(json.dumps({"model": asdict(spec)}))
+    header = {"format": MODEL.name, "version": MODEL.version, "model": asdict(spec), "files": {}}
+    (folder / HEADER).write_text(json.dumps(header))
     shape = {"model_type": "roberta", "num_hidden_layers": layers, "hidden_size": 768}
     (folder / "config.json").write_text(json.dumps(shape))
     return folder
@@ -153,13 +156,29 @@ def test_finished_runs_are_skipped_even_by_another_table(config, trained):
     assert "1 of 2 runs" in reproduce(replace(config, seeds=2, dry_run=True))
     assert cells(reproduce(replace(config, seeds=3, finished_only=True)), "RoBERTa")[0] == "1"
     reproduce(replace(config, seeds=2))
-    assert [call.seed for call in trained] == [42, 43]
+    assert [call.training.seed for call in trained] == [42, 43]
 
 
 def test_models_are_deleted_unless_kept(config, trained):
     reproduce(config)
     reproduce(replace(config, seeds=2, keep_models=True))
-    assert [call.out.exists() for call in trained] == [False, True]
+    assert [call.training.out.exists() for call in trained] == [False, True]
+
+
+def test_a_users_file_in_a_models_folder_outlives_the_model(config, trained):
+    (planned,) = make_plan(config).runs
+    (mine := planned.config.training.out / "notes.txt").parent.mkdir(parents=True)
+    mine.write_text("mine")
+    reproduce(config)
+    assert list(mine.parent.iterdir()) == [mine] and planned.record.exists()
+
+
+def test_a_record_waits_for_another_run_in_the_same_folder(config, trained, monkeypatch):
+    other_run = ExitStack()
+    other_run.enter_context(OwnedFolder(config.out).locked())
+    monkeypatch.setattr("time.sleep", lambda seconds: other_run.close())
+    reproduce(config)
+    assert [path.name for path in records(config)] == OwnedFolder(config.out).listed()
 
 
 def test_what_decides_a_result_is_in_its_identity(config, tmp_path):

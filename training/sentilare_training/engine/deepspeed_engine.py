@@ -3,7 +3,6 @@
 import logging
 import os
 import sys
-import warnings
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import redirect_stdout
@@ -33,8 +32,6 @@ def import_deepspeed(device_type: str) -> Any:
     with environment({"DS_ACCELERATOR": device_type}), redirect_stdout(sys.stderr):
         import deepspeed
 
-    deepspeed.utils.logger.setLevel(logging.ERROR)
-    warnings.filterwarnings("ignore", ".*is deprecated", FutureWarning, "torch.distributed")
     # It would spend a minute compiling this, and hang for good on the lock of an interrupted build.
     deepspeed.ops.__compatible_ops__["deepspeed_shm_comm"] = False
     return deepspeed
@@ -54,7 +51,8 @@ class Engine:
         settings = self._settings = plan.hyperparameters
         self.ranks, self._accumulation = ranks, plan.accumulation
         deepspeed = import_deepspeed(ranks.device.type)
-        self._zero = deepspeed.utils
+        self._zero, self._log_level = deepspeed.utils, deepspeed.utils.logger.level
+        deepspeed.utils.logger.setLevel(logging.ERROR)
         if ranks.device.type == "cpu":
             use_cpu_dropout(model)
         accelerator = deepspeed.get_accelerator()
@@ -166,6 +164,7 @@ class Engine:
 
     def close(self) -> None:
         self.model.destroy()
+        self._zero.logger.setLevel(self._log_level)
 
     def _link_moments(self) -> None:
         """Show ZeRO 1 and 2 all of Adam's state, of which they find only the first group's."""

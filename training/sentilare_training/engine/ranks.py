@@ -3,6 +3,7 @@
 import os
 import socket
 import sys
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
@@ -96,6 +97,8 @@ def training_ranks(config: TrainingConfig) -> Iterator[Ranks]:
         if not keeps_groups:
             stack.callback(_leave, ranks, callers_groups)
         stack.enter_context(torch.random.fork_rng([ranks.device] * (ranks.device.type == "cuda")))
+        stack.enter_context(warnings.catch_warnings())  # DeepSpeed calls torch by older names.
+        warnings.filterwarnings("ignore", ".*is deprecated", FutureWarning, "torch.distributed")
         stack.enter_context(ranks.watchdog.watching(config.stall_timeout))
         yield ranks
         ranks.any(False)  # So that none takes another's leaving for a failure.
