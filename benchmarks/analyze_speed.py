@@ -37,7 +37,7 @@ def main(reviews: str, joint: Path, chain: tuple[Path, ...], /, rows: int = 1000
     exact, small = _terms(found["joint"]), _terms(found["joint, int8"])
     show("terms and polarities that int8 keeps", 100 * len(exact & small) / len(exact), unit="%")
 
-    sentences = [one.text[s.start : s.end] for one in found["joint"] for s in one.sentences][:300]
+    sentences = [a.text[s.start : s.end] for a in found["joint"] for s in a.sentences][:300]
     times = [1000 * _timed(arms["joint"], [sentence], warm=True)[0] for sentence in sentences]
     show("one sentence a call, median (target under 30)", statistics.median(times), unit="ms")
     show("one sentence a call, 95th percentile", statistics.quantiles(times, n=20)[-1], unit="ms")
@@ -59,7 +59,9 @@ def _timed(
 
 
 def _terms(analyses: list[sentilare.Analysis]) -> set[tuple[int, int, int, str | None]]:
-    return {(n, a.start, a.end, a.polarity) for n, one in enumerate(analyses) for a in one.aspects}
+    return {
+        (n, a.start, a.end, a.polarity) for n, found in enumerate(analyses) for a in found.aspects
+    }
 
 
 if __name__ == "__main__":

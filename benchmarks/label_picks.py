@@ -25,19 +25,19 @@ def main(model: Path, train: Path, out: Path, /, count: int = 200, dev: int = 15
     files = {f"random-{n + 1}": pool[n * count : (n + 1) * count] for n in range(3)}
     files["suggested"] = [by_text[text] for text in pick(Predictor(model), list(by_text), count)]
     out.mkdir(parents=True, exist_ok=True)
-    for name, some in (files | {"dev": rows[:dev]}).items():
-        (out / f"{name}.jsonl").write_text("".join(json.dumps(row) + "\n" for row in some))
-        words = sum(len(row["text"].split()) for row in some)
-        terms = sum(len(row["aspects"]) for row in some)
-        print(f"{name}: {len(some):,} sentences, {words:,} words, {terms:,} terms")
+    for name, chosen in (files | {"dev": rows[:dev]}).items():
+        (out / f"{name}.jsonl").write_text("".join(json.dumps(row) + "\n" for row in chosen))
+        words = sum(len(row["text"].split()) for row in chosen)
+        terms = sum(len(row["aspects"]) for row in chosen)
+        print(f"{name}: {len(chosen):,} sentences, {words:,} words, {terms:,} terms")
 
 
 def _row(sentence: Any) -> dict[str, Any]:
-    terms = (one.attrib for one in sentence.iter("aspectTerm"))
+    terms = (term.attrib for term in sentence.iter("aspectTerm"))
     aspects = [
-        {"term": one["term"], "start": int(one["from"]), "end": int(one["to"])}
-        | {"polarity": None if one["polarity"] == "conflict" else one["polarity"]}
-        for one in terms
+        {"term": term["term"], "start": int(term["from"]), "end": int(term["to"])}
+        | {"polarity": None if term["polarity"] == "conflict" else term["polarity"]}
+        for term in terms
     ]
     return {"text": sentence.findtext("text"), "aspects": aspects}
 

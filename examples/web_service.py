@@ -29,7 +29,7 @@ def create_app() -> Flask:
         if not isinstance(reviews, list) or len(reviews) > MOST_REVIEWS:
             return {"error": f'Send JSON: {{"reviews": [at most {MOST_REVIEWS} texts]}}.'}, 400
         try:
-            return {"analyses": [one.to_dict() for one in analyzer.analyze(reviews)]}, 200
+            return {"analyses": [found.to_dict() for found in analyzer.analyze(reviews)]}, 200
         except sentilare.SentilareError as error:
             return {"error": str(error)}, 400
 

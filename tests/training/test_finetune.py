@@ -109,7 +109,9 @@ def test_a_packed_batch_gives_the_stock_models_logits(family, tiny, tmp_path):
         **{name: torch.tensor(v) for name, v in model.stock_inputs(examples).items()}
     ).logits
     ours = [list(one.probabilities.values()) for one in model.predict(examples)]
-    assert np.allclose((logits / model.spec.temperature).softmax(1).detach(), ours, atol=1e-4)
+    assert np.allclose(
+        (logits / model.heads[model.task].temperature).softmax(1).detach(), ours, atol=1e-4
+    )
 
 
 def test_labels_come_from_the_data_and_unseen_ones_are_refused(tiny_bert, tmp_path):
