@@ -257,7 +257,7 @@ def test_a_pretraining_arm_takes_only_a_model_of_its_variant(
     with pytest.raises(SentilareError, match=f"pretraining is full, not {variant}"):
         reproduce(replace(config, base=(f"{row}={model(tmp_path / 'other')}",)))
     reproduce(replace(config, base=(f"{row}={model(tmp_path / 'mine', variant)}",)))
-    assert [call.base for call in trained] == [str(tmp_path / "mine")]
+    assert [call.training.base for call in trained] == [str(tmp_path / "mine")]
 
 
 def test_runs_on_the_same_samples_are_tested_in_pairs(config, trained, tmp_path):
@@ -283,7 +283,7 @@ def test_departures_from_the_paper_are_marked(config, trained, tmp_path):
     assert cells(markdown, "RoBERTa †")[0] == cells(markdown, "SentiLARE †")[0] == "1"
     for words in ("in place of FacebookAI/roberta-base", "6 layers", "setting:** `--epochs 1`"):
         assert words in markdown
-    assert (trained[0].base, trained[0].epochs) == ("some/small-model", 1)
+    assert (trained[0].training.base, trained[0].training.epochs) == ("some/small-model", 1)
 
 
 @pytest.mark.parametrize(
