@@ -19,6 +19,7 @@ from sentilare.tasks import TASKS
 from sentilare_eval.evaluation import evaluate
 from sentilare_training.config import FinetuneConfig
 from sentilare_training.data.single_task import read_splits, split_off_dev
+from sentilare_training.finetune import FinetuneResult
 from support import SAMPLE, finetune, pretrain, weights_of, write_lines
 from tiny_models import FAMILIES
 
@@ -146,9 +147,15 @@ def test_a_flag_that_would_do_nothing_is_refused(task, settings, message, tmp_pa
 
 
 def test_each_aspect_task_takes_the_flags_that_it_has_a_use_for(monkeypatch, tmp_path):
-    monkeypatch.setattr("sentilare_training.finetune.finetune", lambda config, data: config)
+    configs = {}
+
+    def note(config, *_):
+        configs[config.task] = config
+        return FinetuneResult(steps=2, resumed_from_step=1)
+
+    monkeypatch.setattr("sentilare_training.objectives.finetuning.train_model", note)
     settings = {"model": "bert-il", "glove": "g", "preset": "res16", "none_class": True}
-    configs = finetune("aspects", SAMPLE / "aspects.jsonl", "unread", tmp_path, **settings)
+    finetune("aspects", SAMPLE / "aspects.jsonl", "unread", tmp_path, **settings)
     assert {task: [getattr(c, name) for name in settings] for task, c in configs.items()} == {
         "aspect-extraction": ["sentilare", None, None, False],
         "aspect-polarity": ["bert-il", "g", None, False],
