@@ -23,13 +23,15 @@ def aspect_words(aspect: str) -> list[str]:
 
 
 class AspectVectors:
+    """The word vectors that a BERT-IL model carries."""
+
     def __init__(self, words: list[str], vectors: Array) -> None:
         self.words, self.vectors = words, vectors
         self._rows = {word: row for row, word in enumerate(words)}
 
     @classmethod
     def from_glove(cls, source: str, aspects: Iterable[str]) -> Self:
-        """The general vocabulary, and any rarer word of `aspects` that the file has."""
+        """Read the general vocabulary, and any rarer word of `aspects` that the file has."""
         wanted = {word for aspect in aspects for word in aspect_words(aspect)}
         found = lower_case_vectors(_local_file(source), GENERAL_WORDS, wanted)
         return cls(list(found), np.stack(list(found.values())).astype(np.float16))
@@ -42,7 +44,7 @@ class AspectVectors:
         save_fields(path, {"words": self.words, "vectors": self.vectors})
 
     def of(self, aspect: str) -> Array:
-        """The mean of the known words, or zero."""
+        """Average the vectors of an aspect's known words. With none, it is zero."""
         rows = [self._rows[word] for word in aspect_words(aspect) if word in self._rows]
         mean: Array = self.vectors[rows].astype(np.float32).sum(axis=0) / max(1, len(rows))
         return mean

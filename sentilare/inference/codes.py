@@ -4,11 +4,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sentilare.arrays import Array
-from sentilare.records import OTHER
+from sentilare.records import OTHER, Polarity
 
 # From the lowest bit: the tag (3), the polarity plus one (2), three flags, and the token's id.
 BEGINS_WORD, BEGINS_SENTENCE, SECOND_SEGMENT = np.uint32(32), np.uint32(64), np.uint32(128)
-NEUTRAL = 1
+NEUTRAL = Polarity.NEUTRAL.row
 
 
 def pack(ids: ArrayLike, pos: Array | int = OTHER, polarity_row: Array | int = NEUTRAL) -> Array:
@@ -25,7 +25,7 @@ def pos(codes: Array) -> Array:
 
 
 def polarity_row(codes: Array) -> Array:
-    """0 negative, 1 neutral, 2 positive."""
+    """Give each token's `Polarity.row`."""
     return codes >> 3 & 3
 
 

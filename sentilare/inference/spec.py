@@ -4,8 +4,6 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal, Self
 
-import msgspec
-
 from sentilare.knowledge.identity import Identity
 from sentilare.tasks import TASKS, InputKind
 
@@ -85,10 +83,6 @@ class ModelSpec:
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
-
-    @classmethod
-    def from_json(cls, fields: dict[str, Any]) -> Self:
-        return msgspec.convert(fields, cls)
 
     @property
     def task_heads(self) -> dict[str, HeadSpec]:

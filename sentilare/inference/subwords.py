@@ -1,4 +1,4 @@
-"""Annotated words to a backbone's subwords, each of which inherits its word's knowledge."""
+"""Splits annotated words into subwords, each of which inherits its word's knowledge."""
 
 from dataclasses import dataclass
 from itertools import chain, pairwise
@@ -48,6 +48,8 @@ class Template:
 
 
 class Subwords:
+    """A backbone's tokenizer, which gives each token its knowledge."""
+
     def __init__(self, tokenizer_json: str, spaced_words: bool, cleans: bool) -> None:
         self.digest = json_digest(tokenizer_json, spaced_words, *["clean"] * cleans)
         self.arguments = (tokenizer_json, spaced_words, cleans)
@@ -59,7 +61,7 @@ class Subwords:
         self.template = self._template()
 
     def split(self, table: pa.Table) -> tuple[Pieces, Array]:
-        """The pieces of a table with the corpus's columns, joined, and each row's bounds."""
+        """Split a table with the corpus's columns into joined pieces, and each row's bounds."""
         texts = [normalize(text) for text in table["text"].to_pylist()]
         word_counts = list_lengths(table, "pos")
         words = np.stack([flat(table, "word_start"), flat(table, "word_end")], 1).astype(np.int64)
@@ -87,11 +89,11 @@ class Subwords:
         return [Pieces(*(part[a:b] for part in parts)) for a, b in pairwise(bounds)]
 
     def cleaned(self, text: str) -> Cleaned | None:
-        """What `Pieces.shown_spans` point into, unless that is the text itself."""
+        """Give what `Pieces.shown_spans` point into, unless that is the text itself."""
         return Cleaned([text]) if self._cleans and not self._spaced_words else None
 
     def plain(self, text: str) -> Array:
-        """The codes of a text with no knowledge."""
+        """Encode a text with no knowledge."""
         return codes.pack(self._tokenizer.encode(text, add_special_tokens=False).ids)
 
     def _template(self) -> Template:
@@ -111,7 +113,7 @@ class Subwords:
 def _first_overlap(
     texts: list[str], pieces: Array, row: Array, words: Array, word_row: Array
 ) -> Array:
-    """Each piece's word, found on one axis for all rows. -1 for a piece of white space."""
+    """Find each piece's word, on one axis for all rows. A piece of white space gets -1."""
     origin = bounds_of([len(text) + 1 for text in texts])[:-1, None]
     pieces, words = pieces + origin[row], words + origin[word_row]
     word = np.searchsorted(words[:, 1], pieces[:, 0], "right")
@@ -134,7 +136,7 @@ def _with_knowledge(ids: Array, word: Array, table: pa.Table) -> Array:
 
 
 def _spaced(texts: list[str], words: Array, counts: Array, cleans: bool) -> tuple[list[str], Array]:
-    """Each text as its words with a space before each, and the words' places in that."""
+    """Rewrite each text with a space before each word, and give the words' places in that."""
     shown, places = [], []
     for text, (first, last) in zip(texts, pairwise(bounds_of(counts)), strict=True):
         spans = words[first:last].tolist()

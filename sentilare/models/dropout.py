@@ -8,7 +8,7 @@ _LEVELS = 1 << 16
 
 
 def dropped(states: Tensor, rate: float) -> Tensor:
-    """Seeded from torch's generator, so that seeds and activation checkpointing work as ever."""
+    """Apply dropout, seeded from torch's generator so that seeds and checkpointing still work."""
     bits = np.random.SFC64(int(torch.randint(1 << 62, ()))).random_raw(states.numel() // 4 + 1)
     threshold = min(round(rate * _LEVELS), _LEVELS - 1)
     kept = np.asarray(bits).view(np.uint16)[: states.numel()] >= threshold

@@ -75,7 +75,7 @@ def _read_weights(path: Path) -> dict[str, Tensor]:
 
 
 def _require_pretrained(theirs: dict[str, Tensor], folder: Path) -> None:
-    """Their fine-tuning keeps the encoder, and puts a task's head in place of the other four."""
+    """Refuse a fine-tuned checkpoint, which has a task's head in place of the other four."""
     parts = {key.partition(".")[0] for key in theirs}
     if "roberta" in parts and "lm_head" not in parts:
         raise SentilareError(

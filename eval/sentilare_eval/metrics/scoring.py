@@ -13,6 +13,7 @@ from sentilare_eval.metrics.polarity import polarity_scores
 # SentiLARE's section 4.8: SST-Less has at most this many positive or negative words a sentence.
 FEW_POLAR_WORDS = 7
 
+_Scorer = Callable[[list[Any], list[Any]], Scores]
 JudgedSpan = tuple[int, int, str]
 """A term's start, end and polarity."""
 
@@ -25,8 +26,8 @@ def score(task: str, examples: Sequence[Example], predictions: Sequence[Predicti
     kind = TASKS[task]
     gold: list[Any] = [example.label for example in examples]
     predicted: list[Any] = [prediction.label for prediction in predictions]
-    is_set = isinstance(gold[0], frozenset)
-    scores = _SCORERS.get(task, measures.overlap if is_set else _label_scores)(gold, predicted)
+    usual: _Scorer = measures.overlap if isinstance(gold[0], frozenset) else _label_scores
+    scores = _SCORERS.get(task, usual)(gold, predicted)
     if task in POLARITY_TASKS:
         scores |= polarity_scores(examples, predictions)
     return {"examples": len(examples), **scores, kind.criterion: scores[kind.criterion] or 0.0}
@@ -99,7 +100,7 @@ def _term_scores(gold: list[Set[Any]], predicted: list[Set[Any]]) -> Scores:
 
 
 # Every other task has one right label an example, or one right set.
-_SCORERS: dict[str, Callable[[list[Any], list[Any]], Scores]] = {
+_SCORERS: dict[str, _Scorer] = {
     TERMS: _term_scores,
     CATEGORIES: _category_scores,
     "pair-regression": measures.regression,

@@ -125,7 +125,12 @@ class Finetuning:
         self.plan = deepspeed.plan(training, preset, len(stored), ranks.count)
         logger.info(
             "%d examples to train on and %d in dev. %.1f%% are longer than %d tokens%s.",
-            *(data.size, self.dev.size, 100 * self.too_long / data.size, self.spec.max_length),
+            *(
+                data.size,
+                len(self.dev.encoded),
+                100 * self.too_long / data.size,
+                self.spec.max_length,
+            ),
             f", and are {'cut' if self.cut else 'split'}" if self.too_long else "",
         )
 

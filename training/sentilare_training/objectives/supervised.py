@@ -75,7 +75,7 @@ class Dev:
         tolerance: float,
     ) -> None:
         self._model, self._examples, self._tolerance = model, examples, tolerance
-        self._key, self.size = encoder.key, max(map(len, examples.values()))
+        self._key = encoder.key
         # An input is run once, however many examples ask about it.
         distinct = {self._key(example): example for task in examples.values() for example in task}
         self._keys = list(distinct)
