@@ -93,12 +93,8 @@ def find_models(places: Iterable[Path | Loaded]) -> dict[str, Path | Loaded]:
         raise SentilareError("An analysis needs at least one model.")
     if (judge := found.get(TERM_POLARITY)) and TERMS not in found:
         raise SentilareError(f"{_name(judge)} needs an {TERMS} model to find its terms.")
-    judge = found.get(CATEGORY_POLARITY)
-    if (
-        judge
-        and CATEGORIES not in found
-        and NONE_CLASS not in _spec(judge).heads[CATEGORY_POLARITY].labels
-    ):
+    judge = None if CATEGORIES in found else found.get(CATEGORY_POLARITY)
+    if judge and NONE_CLASS not in _spec(judge).heads[CATEGORY_POLARITY].labels:
         raise SentilareError(f"{_name(judge)} needs a {CATEGORIES} model to find its categories.")
     return found
 
@@ -144,11 +140,8 @@ class _Round:
     def fill(self, blanks: Sequence[Analysis]) -> Iterator[Analysis]:
         sentences, overall = self._sentiments()
         aspects, categories = self._aspects(), self._categories()
-        found = {
-            column: self._found(task, aspects)
-            for task, column in listed_outputs().items()
-            if task in self._models
-        }
+        listed = listed_outputs().items()
+        found = {key: self._found(task, aspects) for task, key in listed if task in self._models}
         for row, blank in enumerate(blanks):
             # No words hold no sentiment.
             sentiment, confidence = _review_sentiment(overall[row] if sentences[row] else [])
@@ -164,32 +157,24 @@ class _Round:
 
     def _sentiments(self) -> tuple[dict[int, list[Sentence]], dict[int, list[Prediction]]]:
         """Give each row's sentences, and the verdicts that its own sentiment comes from."""
-        sentences, overall = defaultdict(list), defaultdict(list)
-        by_sentence = SENTIMENT in self._models and self._models[SENTIMENT].spec.input == "sentence"
-        split = self._split_for(SENTIMENT if by_sentence else TERMS)
-        verdicts: list[Prediction | None] = [None] * len(split.places)
-        if by_sentence:
-            verdicts = self._ask(SENTIMENT, split.examples)
+        sentences = defaultdict(list)
+        overall: dict[int, list[Prediction]] = defaultdict(list)
+        if SENTIMENT in self._models and self._models[SENTIMENT].spec.input == "sentence":
+            judged = self._by_sentence(SENTIMENT)
         else:
-            reviews = [Example(text=text) for text in self._texts]
-            for row, verdict in enumerate(self._ask(SENTIMENT, reviews)):
-                overall[row] = [verdict] if verdict else []
-        for (row, start, end), verdict in zip(split.places, verdicts, strict=True):
-            label, probability = (
-                (str(verdict.label), verdict.confidence) if verdict else (None, None)
-            )
-            sentences[row].append(
-                Sentence(start=start, end=end, sentiment=label, confidence=probability)
-            )
+            judged = [(place, None) for place in self._split_for(TERMS).places]
+            reviews = self._ask(SENTIMENT, [Example(text=text) for text in self._texts])
+            overall |= {row: [verdict] for row, verdict in enumerate(reviews) if verdict}
+        for (row, start, end), verdict in judged:
+            label, sure = (str(verdict.label), verdict.confidence) if verdict else (None, None)
+            sentences[row].append(Sentence(start=start, end=end, sentiment=label, confidence=sure))
             overall[row] += [verdict] if verdict else []
         return sentences, overall
 
     def _aspects(self) -> dict[int, list[Aspect]]:
-        split = self._split_for(TERMS)
-        answers = zip(split.places, self._ask(TERMS, split.examples), strict=True)
         found = [
             (row, replace(aspect, start=aspect.start + offset, end=aspect.end + offset))
-            for (row, offset, _), answer in answers
+            for (row, offset, _), answer in self._by_sentence(TERMS)
             for aspect in (answer.aspects if answer else ())
         ]
         verdicts: list[Prediction | None] = [None] * len(found)
@@ -209,8 +194,7 @@ class _Round:
         return aspects
 
     def _categories(self) -> dict[int, list[Category]]:
-        split = self._split_for(CATEGORIES if CATEGORIES in self._models else CATEGORY_POLARITY)
-        detected = zip(split.places, self._ask(CATEGORIES, split.examples), strict=True)
+        detected = self._by_sentence(CATEGORIES, CATEGORY_POLARITY)
         found = [
             (place, name, probability)
             for place, answer in detected
@@ -225,9 +209,8 @@ class _Round:
                 mentions[row, name].append((probability, verdict))
         categories = defaultdict(list)
         for (row, name), answers in sorted(mentions.items()):
-            polarity, confidence = _likeliest(
-                [verdict for _, verdict in answers if verdict], NONE_CLASS
-            )
+            judged = [verdict for _, verdict in answers if verdict]
+            polarity, confidence = _likeliest(judged, NONE_CLASS)
             confidence = confidence or max(probability for probability, _ in answers)
             categories[row].append(
                 Category(category=name, polarity=polarity, confidence=confidence)
@@ -236,11 +219,8 @@ class _Round:
 
     def _found(self, task: str, aspects: Mapping[int, list[Aspect]]) -> dict[int, list[Any]]:
         """Gather by row what a listed output finds in the sentences."""
-        split, head = self._split_for(task), self._models[task].heads[task]
-        found: dict[int, list[Any]] = defaultdict(list)
-        for (row, offset, _), answer in zip(
-            split.places, self._ask(task, split.examples), strict=True
-        ):
+        head, found = self._models[task].heads[task], defaultdict[int, list[Any]](list)
+        for (row, offset, _), answer in self._by_sentence(task):
             for items in answer.found.values() if answer else ():
                 found[row] += [head.in_review(item, offset, aspects[row]) for item in items]
         return found
@@ -252,10 +232,15 @@ class _Round:
         judge = self._models.get(CATEGORY_POLARITY)
         return [(name, 1.0) for name in judge.heads[CATEGORY_POLARITY].categories] if judge else []
 
-    def _split_for(self, task: str) -> "_Sentences":
-        """Give the sentences as the annotator of a task's model splits them."""
-        model = self._models.get(task) or next(iter(self._models.values()))
-        return self._sentences[model.spec.annotator.version]
+    def _split_for(self, *tasks: str) -> "_Sentences":
+        """Give the sentences as they are split for the first of these tasks that has a model."""
+        task = next(task for task in (*tasks, *self._models) if task in self._models)
+        return self._sentences[self._models[task].spec.annotator.version]
+
+    def _by_sentence(self, task: str, *others: str) -> list[tuple[list[int], Prediction | None]]:
+        """Ask a task's model about each sentence, which is given as its row, start and end."""
+        split = self._split_for(task, *others)
+        return list(zip(split.places, self._ask(task, split.examples), strict=True))
 
     def _ask(self, task: str, examples: list[Example]) -> list[Prediction | None]:
         """Ask a task's model. An answer is None if there is no model, or it cannot give one."""
@@ -266,9 +251,8 @@ class _Round:
         if identity not in self._knowledge:
             with ANNOTATING:
                 self._knowledge[identity] = _Knowledge(model.annotator, self._texts)
-        answers = model.answers(
-            examples, task, self._knowledge[identity].table, self._outputs[model]
-        )
+        annotate = self._knowledge[identity].table
+        answers = model.answers(examples, task, annotate, self._outputs[model])
         return [answer if isinstance(answer, Prediction) else None for answer in answers]
 
 
