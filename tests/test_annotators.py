@@ -40,8 +40,8 @@ def old_judge(old_base):
 
 
 def test_a_model_inherits_its_annotator(old_base, old_judge, pretrained, joint):
-    assert versions(old_base) == versions(old_judge) == (1, 1)
-    assert versions(pretrained) == versions(joint) == (2, 2)
+    assert versions(old_base) == versions(old_judge) == (3, 1)
+    assert versions(pretrained) == versions(joint) == (3, 2)
 
 
 def test_knowledge_of_two_annotators_is_never_mixed(old_base, pretrained, tmp_path):
