@@ -21,6 +21,7 @@ from sentilare.models.bert_il import BertIl
 from sentilare.models.la_mlm import LabelAwareMLM
 from sentilare.models.packing import ATTENTION
 from sentilare.models.task_model import StockModel, TaskModel
+from sentilare.records import Polarity
 from sentilare_training.config import TrainingConfig
 from sentilare_training.data.batches import rank_shares
 from sentilare_training.data.token_store import ROW
@@ -163,7 +164,7 @@ def _spec(**fields: Any) -> ModelSpec:
 
 
 def _codes(count: int) -> Array:
-    polarity = np.where(RANDOM.random(count) < POLAR_SHARE, 2, codes.NEUTRAL)
+    polarity = np.where(RANDOM.random(count) < POLAR_SHARE, 2, Polarity.NEUTRAL.row)
     packed = codes.pack(
         RANDOM.integers(4, VOCABULARY, count), RANDOM.integers(5, size=count), polarity
     )

@@ -12,11 +12,12 @@ the packages above it, and every heavy import waits until first use.
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack, overload
 
 from sentilare.calls import calling, keywords_of
 from sentilare.errors import SentilareError
 from sentilare.keywords import (
+    AnalyzeKeywords,
     DistillKeywords,
     EvaluateKeywords,
     ExportKeywords,
@@ -44,11 +45,14 @@ from sentilare.records import (
 )
 
 if TYPE_CHECKING:
+    import pyarrow
+
     from sentilare.commands import Written
     from sentilare.inference.analyzer import Analyzer, Models
     from sentilare.inference.predictor import Predictor
     from sentilare.knowledge.annotator import Annotator
     from sentilare_eval.commands import EvaluateResult
+    from sentilare_eval.report.command import AnalyzeResult, ReportResult
     from sentilare_prep.jobs.annotation import PrepResult
     from sentilare_training.finetune import FinetuneResult
     from sentilare_training.pretrain import PretrainResult
@@ -81,7 +85,9 @@ __all__ = [
     "prepare",
     "pretrain",
     "read_reviews",
+    "report",
     "suggest",
+    "to_table",
 ]
 
 
@@ -120,7 +126,9 @@ def read_reviews(
     rating_scale: str | None = None,
     label_field: str | None = None,
     encoding: str = "utf-8",
-    group_by: str | None = None,
+    group_by: str | Sequence[str] | None = None,
+    date_field: str | None = None,
+    keep_column: str | Sequence[str] | None = None,
 ) -> Iterator[Review | Rejected]:
     """Stream the rows of any files that `sentilare prep` reads, to pass to `analyze`.
 
@@ -138,19 +146,95 @@ def read_reviews(
         label_field=label_field,
         encoding=encoding,
     )
-    return iter(ReviewStream(list(map(str, inputs)), options, keep_empty=True, group_by=group_by))
+    columns: dict[str, Any] = {
+        "group_by": group_by,
+        "date_field": date_field,
+        "keep_columns": keep_column,
+    }
+    paths = list(map(str, inputs))
+    return iter(ReviewStream(paths, options, keep_empty=True, strict=False, dated=True, **columns))
 
 
+@overload
 def analyze(
-    reviews: Iterable[Any], models: "Models", *, device: str | None = None, int8: bool = False
-) -> Iterator[Analysis]:
+    reviews: Reviews,
+    models: "Models | None" = None,
+    *,
+    model: "Models | None" = None,
+    out: None = None,
+    device: str | None = None,
+    **keywords: Unpack[AnalyzeKeywords],
+) -> Iterator[Analysis]: ...
+
+
+@overload
+def analyze(
+    reviews: Reviews,
+    models: "Models | None" = None,
+    *,
+    model: "Models | None" = None,
+    out: FilePath,
+    **keywords: Unpack[AnalyzeKeywords],
+) -> "AnalyzeResult": ...
+
+
+@keywords_of("sentilare_eval.report.config:AnalyzeConfig")
+def analyze(
+    reviews: Reviews,
+    models: "Models | None" = None,
+    *,
+    model: "Models | None" = None,
+    out: FilePath | None = None,
+    device: str | None = None,
+    **keywords: Unpack[AnalyzeKeywords],
+) -> "Iterator[Analysis] | AnalyzeResult":
     """Find what reviews praise and criticise: one `Analysis` for each, streamed in order.
 
-    Each call loads any model that is given as a folder. For many calls, keep an `Analyzer`.
+    The reviews are a file, a table, or texts. With `out`, the analyses are stored there with a
+    report. Each call loads any model that is given as a folder: for many, keep an `Analyzer`.
     """
-    from sentilare.inference.analyzer import Analyzer
+    from sentilare.inference.analyzer import folders_of
+    from sentilare.readers.objects import as_texts_or_file
+    from sentilare_eval.report import command
 
-    return Analyzer(models, device=device, int8=int8).analyze(reviews)
+    if out and device:
+        raise SentilareError("With `out`, the device is chosen by CUDA_VISIBLE_DEVICES.")
+    given = {"model": folders_of(models or model), "out": out, **keywords}
+    with calling(analyze, given, reviews=[as_texts_or_file(reviews)]) as config:
+        if out:
+            return command.write_analysis(config)
+        stream = command.open_reviews(config, strict=isinstance(config.inputs[0], str))
+        return command.stream_analyses(config, stream, models or model, device)
+
+
+def to_table(analyses: Iterable[Analysis]) -> "pyarrow.Table":
+    """Lay analyses out as an Arrow table, with a row for each mention of a term.
+
+    It has the columns of a report's mentions.csv, but for the theme. `.to_pandas()` converts it.
+    """
+    from sentilare.mention_table import mention_table
+
+    return mention_table(analyses)
+
+
+@keywords_of("sentilare_eval.report.config:AnalyzeConfig")
+def report(
+    reviews: Reviews,
+    *,
+    model: "Models | None" = None,
+    out: FilePath | None = None,
+    **keywords: Unpack[AnalyzeKeywords],
+) -> "ReportResult":
+    """Draw a report on some reviews, or again on the folder of an analysis.
+
+    The result has the figures as `findings`, and shows the page in a notebook.
+    """
+    from sentilare.inference.analyzer import folders_of
+    from sentilare_eval.report.command import report_on
+
+    given = {"model": folders_of(model), "out": out, **keywords}
+    with calling(report, given, reviews=[reviews]) as config:
+        return report_on(config, keywords)
 
 
 @keywords_of("sentilare_training.recipes.learn.command:LearnConfig")

@@ -77,7 +77,9 @@ def calling(
     function: Callable[..., Any], keywords: Mapping[str, Any], reviews: Iterable[Any] | None = None
 ) -> Iterator[Any]:
     """Yield a call's config, show its progress, and leave the caller's process as it was."""
-    with restored_process(), progress_on_stderr():
+    from sentilare.cache import writable_caches
+
+    with restored_process(), writable_caches(), progress_on_stderr():
         yield config_for(function, keywords, reviews)
 
 

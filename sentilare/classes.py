@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterable
 
-NEGATIVE, NEITHER, POSITIVE = -1, 0, 1
+from sentilare.records import Polarity
 
 _DIRECTIONS = {
-    **dict.fromkeys(("negative", "neg", "bad", "poor"), NEGATIVE),
-    **dict.fromkeys(("neutral", "neu", "mixed", "conflict"), NEITHER),
-    **dict.fromkeys(("positive", "pos", "good"), POSITIVE),
+    **dict.fromkeys(("negative", "neg", "bad", "poor"), Polarity.NEGATIVE),
+    **dict.fromkeys(("neutral", "neu", "mixed", "conflict"), Polarity.NEUTRAL),
+    **dict.fromkeys(("positive", "pos", "good"), Polarity.POSITIVE),
 }
 _STRENGTHS = {
     **dict.fromkeys(("slightly", "somewhat", "weakly"), 0.4),
@@ -20,22 +20,22 @@ _NEUTRAL_MARGIN = 0.2
 
 
 def leanings(labels: Iterable[str]) -> dict[str, float]:
-    """Where each label lies from -1 to 1, lowest first. Those with no evident place are absent."""
+    """Place each label from -1 to 1, lowest first. Those with no evident place are absent."""
     names = list(labels)
     found = _number_leanings(names) or _word_leanings(names)
     return dict(sorted(found.items(), key=lambda item: (item[1], item[0])))
 
 
-def sides(labels: Iterable[str]) -> dict[str, int]:
-    """NEGATIVE, NEITHER or POSITIVE for each label that `leanings` can place."""
-    return {label: side(leaning, _NEUTRAL_MARGIN) for label, leaning in leanings(labels).items()}
+def sides(labels: Iterable[str]) -> dict[str, Polarity]:
+    """Give the polarity of each label that `leanings` can place."""
+    return {label: _polarity(leaning) for label, leaning in leanings(labels).items()}
 
 
-def side(leaning: float, margin: float) -> int:
+def _polarity(leaning: float) -> Polarity:
     # The tolerance keeps rounding from treating the two edges of the margin differently.
-    if abs(leaning) <= margin + 1e-9:
-        return NEITHER
-    return POSITIVE if leaning > 0 else NEGATIVE
+    if abs(leaning) <= _NEUTRAL_MARGIN + 1e-9:
+        return Polarity.NEUTRAL
+    return Polarity.POSITIVE if leaning > 0 else Polarity.NEGATIVE
 
 
 def _number_leanings(labels: list[str]) -> dict[str, float]:

@@ -8,9 +8,8 @@ import sys
 import threading
 import uuid
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from sentilare.errors import SentilareError
 
@@ -62,13 +61,6 @@ def staged(path: Path) -> Iterator[Path]:
         temporary.unlink(missing_ok=True)
 
 
-def new_folder(path: Path) -> AbstractContextManager[Path]:
-    """Call `stored.output.new_folder`, for modules that do not yet import it from there."""
-    from sentilare.stored import output
-
-    return output.new_folder(path)
-
-
 @contextmanager
 def unwind_on_termination() -> Iterator[None]:
     """Turn SIGTERM and SIGHUP into `SystemExit`, so that scratch files are deleted on the way out.
@@ -95,20 +87,3 @@ def unwind_on_termination() -> Iterator[None]:
 def write_json(path: Path, content: object) -> None:
     with staged(path) as temporary:
         temporary.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
-
-
-def parse_header(content: bytes, place: object, kind: str, newest: int) -> dict[str, Any]:
-    """Parse the JSON file that heads one of our stored formats, and check its version."""
-    try:
-        header: dict[str, Any] = json.loads(content)
-        found, version = header["format"], int(header["version"])
-    except (ValueError, KeyError, TypeError) as error:
-        raise SentilareError(f"{place} is damaged, or is not from a {kind}.") from error
-    if found != kind:
-        raise SentilareError(f"{place} is from a {found}, not a {kind}.")
-    if version > newest:
-        raise SentilareError(
-            f"{place} has format version {version}, but this release reads up to {newest}. "
-            "Upgrade sentilare."
-        )
-    return header

@@ -100,6 +100,7 @@ class PretrainKeywords(TrainingKeywords, total=False):
     random_tables: bool
     long: Literal["cut", "windows"]
     held_out: int | None
+    rating_scale: str | None
 
 
 class FinetuneKeywords(TrainingKeywords, LabelKeywords, total=False):
@@ -126,6 +127,17 @@ class DistillKeywords(TrainingKeywords, PoolKeywords, ReadKeywords, total=False)
     int8: bool
     revise: bool
     ranks: int | None
+
+
+class AnalyzeKeywords(ReadKeywords, PoolKeywords, total=False):
+    int8: bool
+    group_by: Names | None
+    date_field: str | None
+    keep_column: Names | None
+    title: str | None
+    min_confidence: float | None
+    themes: FilePath | None
+    date_format: str | None
 
 
 class EvaluateKeywords(LabelKeywords, total=False):

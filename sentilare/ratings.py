@@ -18,12 +18,9 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, Self
 
-from sentilare.classes import NEGATIVE, NEITHER, POSITIVE, leanings, sides
 from sentilare.errors import SentilareError
 from sentilare.records import Origin, Polarity
 from sentilare.text.verdicts import plain_verdict
-
-__all__ = ["NEGATIVE", "NEITHER", "POSITIVE", "leanings", "sides"]
 
 _WRITTEN_SCALE = re.compile(r" *(-?\d{1,9}(?:\.\d+)?) *(?:-|–|to) *\+?(-?\d{1,9}(?:\.\d+)?) *")
 # The shares of a file's values that may be slips, just past a scale's end and far beyond it.
@@ -55,10 +52,6 @@ class Scale:
     def out_of(cls, top: float) -> Self:
         """The scale of a rating such as 4/5. Stars start at one, and points at zero."""
         return cls(1 if 1 < top < 10 else 0, top)
-
-    @classmethod
-    def spanning(cls, low: float, high: float) -> Self:
-        return cls(min(low, 1) if low > high / 2 else low, high)
 
     def __str__(self) -> str:
         return f"{self.worst:g}-{self.best:g}"

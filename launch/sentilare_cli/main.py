@@ -12,6 +12,7 @@ from typing import Annotated, Any, NoReturn
 
 import tyro
 
+from sentilare.cache import writable_caches
 from sentilare.errors import SentilareError
 from sentilare.files import unwind_on_termination
 from sentilare.flags import Switch
@@ -55,7 +56,7 @@ def main(arguments: list[str] | None = None) -> None:
     # The DeepSpeed launcher adds this flag, and says the same in the environment.
     given = [word for word in given if not re.fullmatch(r"--local_rank=\d+", word)]
     try:
-        with unwind_on_termination(), progress_on_stderr(always=True):
+        with unwind_on_termination(), writable_caches(), progress_on_stderr(always=True):
             parse(given).run()
     except BrokenPipeError:  # As after `| head`.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

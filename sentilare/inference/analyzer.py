@@ -99,6 +99,11 @@ def find_models(places: Iterable[Path | Loaded]) -> dict[str, Path | Loaded]:
     return found
 
 
+def folders_of(models: "Models | None") -> list[Path]:
+    """List the folders of models that may be loaded already."""
+    return list(map(_name, _each_model(models or ())))
+
+
 def _each_model(models: Models) -> list[Path | Predictor]:
     given: Any = models.models if isinstance(models, Analyzer) else models
     if isinstance(given, Mapping):

@@ -8,10 +8,11 @@ from sentilare.records import OTHER, Polarity
 
 # From the lowest bit: the tag (3), the polarity plus one (2), three flags, and the token's id.
 BEGINS_WORD, BEGINS_SENTENCE, SECOND_SEGMENT = np.uint32(32), np.uint32(64), np.uint32(128)
-NEUTRAL = Polarity.NEUTRAL.row
 
 
-def pack(ids: ArrayLike, pos: Array | int = OTHER, polarity_row: Array | int = NEUTRAL) -> Array:
+def pack(
+    ids: ArrayLike, pos: Array | int = OTHER, polarity_row: Array | int = Polarity.NEUTRAL.row
+) -> Array:
     codes = np.asarray(ids, np.int64) << 8 | np.asarray(polarity_row, np.int64) << 3 | pos
     return np.asarray(codes, np.uint32)
 

@@ -83,7 +83,3 @@ class ModelSpec:
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
-
-    @property
-    def task_heads(self) -> dict[str, HeadSpec]:
-        return self.heads

@@ -11,7 +11,7 @@ from sentilare.arrays import Array, bounds_of, group_of
 from sentilare.files import json_digest
 from sentilare.inference import codes
 from sentilare.knowledge.tables import flat, list_lengths
-from sentilare.records import OTHER
+from sentilare.records import OTHER, Polarity
 from sentilare.text.cleaning import Cleaned, normalize
 from sentilare.text.treebank import quote_form
 
@@ -51,7 +51,7 @@ class Subwords:
     """A backbone's tokenizer, which gives each token its knowledge."""
 
     def __init__(self, tokenizer_json: str, spaced_words: bool, cleans: bool) -> None:
-        self.digest = json_digest(tokenizer_json, spaced_words, *["clean"] * cleans)
+        self.digest = json_digest(tokenizer_json, spaced_words, cleans)
         self.arguments = (tokenizer_json, spaced_words, cleans)
         self._spaced_words, self._cleans = spaced_words, cleans
         self._tokenizer = Tokenizer.from_str(tokenizer_json)
@@ -123,7 +123,7 @@ def _first_overlap(
 
 def _with_knowledge(ids: Array, word: Array, table: pa.Table) -> Array:
     pos = np.append(flat(table, "pos"), OTHER)[word]
-    polarity_row = np.append(flat(table, "polarity") + 1, codes.NEUTRAL)[word]
+    polarity_row = np.append(flat(table, "polarity") + 1, Polarity.NEUTRAL.row)[word]
     first_word = bounds_of(list_lengths(table, "pos"))[:-1]
     sentence_start = flat(table, "sentence_start") + np.repeat(
         first_word, list_lengths(table, "sentence_start")

@@ -36,7 +36,7 @@ _BY_BYTES = ("utf-8", "utf-8-sig", "ascii", "cp1252", "iso8859-1", "iso8859-15")
 
 
 @dataclass(kw_only=True)
-class Findings:
+class BlockFacts:
     """All that reading a block gives, besides its reviews."""
 
     rejected: list[Rejected] = field(default_factory=list)
@@ -53,17 +53,17 @@ class Findings:
 class Block(NamedTuple):
     key: str | None
     """Stands for its bytes and for how they are read. None if it has to be parsed each time."""
-    findings: Findings
+    facts: BlockFacts
     reviews: Callable[[], list[Review]]
     """Parses the block, if that has not been done."""
 
 
-Recall = Callable[[str], Findings | None]
-"""Gives the findings of an earlier block with this key."""
+Recall = Callable[[str], BlockFacts | None]
+"""Gives the facts of an earlier block with this key."""
 
 
 class ReviewBlocks(ReviewStream):
-    """For each of `files`, pass its blocks' findings to `report`. Then call `finish`."""
+    """For each of `files`, pass its blocks' facts to `report`. Then call `finish`."""
 
     def __init__(
         self, inputs: Sequence[str | HeldReviews], options: ReadOptions, *, exclude: str | None
@@ -99,10 +99,10 @@ class ReviewBlocks(ReviewStream):
                 yield from found.blocks(self._reviews(file, usual))
         yield found.block([])
 
-    def report(self, findings: Findings) -> None:
-        for line in findings.said:
+    def report(self, facts: BlockFacts) -> None:
+        for line in facts.said:
             self._notes.say(line)
-        for count in findings.counted:
+        for count in facts.counted:
             self._notes.count(*count)
 
     def finish(self, *, had_rows: bool) -> None:
@@ -146,7 +146,7 @@ class ReviewBlocks(ReviewStream):
                     yield Block(key, moved, partial(parse_later, content, encoding))
                 else:
                     block = found.block(parse(io.BytesIO(content), encoding, position, found))
-                    seen = block.findings
+                    seen = block.facts
                     seen.lines_before, seen.lines = before.lines, position.lines - before.lines
                     seen.decodable = position.decodable - before.decodable
                     # Notes name their place, and what bad bytes mean depends on all before them.
@@ -164,15 +164,15 @@ class _Finder(Notes):
 
     def __init__(self) -> None:
         super().__init__(quiet=True)
-        self._findings = Findings()
+        self._facts = BlockFacts()
 
     def say(self, line: str) -> None:
-        if line not in self._findings.said:
-            self._findings.said.append(line)
+        if line not in self._facts.said:
+            self._facts.said.append(line)
 
     def count(self, line: str, first: str = "", times: int = 1) -> None:
         if times:
-            self._findings.counted.append((line, first, times))
+            self._facts.counted.append((line, first, times))
 
     def block(self, rows: Iterable[Review | Rejected]) -> Block:
         reviews: list[Review] = []
@@ -180,11 +180,11 @@ class _Finder(Notes):
             if isinstance(row, Review):
                 reviews.append(row)
             else:
-                self._findings.rejected.append(row)
-        findings, self._findings = self._findings, Findings()
+                self._facts.rejected.append(row)
+        facts, self._facts = self._facts, BlockFacts()
         runs = groupby(reviews, attrgetter("origin.file", "origin.scale"))
-        findings.origins = [(file, scale, len(list(run))) for (file, scale), run in runs]
-        return Block(None, findings, lambda: reviews)
+        facts.origins = [(file, scale, len(list(run))) for (file, scale), run in runs]
+        return Block(None, facts, lambda: reviews)
 
     def blocks(self, rows: Iterable[Review | Rejected]) -> Iterator[Block]:
         return map(self.block, runs_of(rows))
@@ -210,11 +210,11 @@ def _readers_hash() -> str:
     return xxh3_128_hexdigest(b"".join(path.read_bytes() for path in paths))
 
 
-def _moved(findings: Findings, name: str, lines_before: int) -> Findings:
-    shift = lines_before - findings.lines_before
-    rejected = [replace(row, file=name, line=row.line + shift) for row in findings.rejected]
-    origins = [(name, scale, rows) for _, scale, rows in findings.origins]
-    return replace(findings, rejected=rejected, origins=origins, lines_before=lines_before)
+def _moved(facts: BlockFacts, name: str, lines_before: int) -> BlockFacts:
+    shift = lines_before - facts.lines_before
+    rejected = [replace(row, file=name, line=row.line + shift) for row in facts.rejected]
+    origins = [(name, scale, rows) for _, scale, rows in facts.origins]
+    return replace(facts, rejected=rejected, origins=origins, lines_before=lines_before)
 
 
 def _cut(name: str, stream: IO[bytes]) -> Iterator[bytes | IO[bytes]]:

@@ -12,8 +12,9 @@ import numpy as np
 import pyarrow as pa
 
 from sentilare.errors import SentilareError
-from sentilare.readers.fields import TEXT, Fields, columns_named
+from sentilare.readers.fields import TEXT, Fields, columns_named, plain, vocabulary
 from sentilare.readers.files import InputFile
+from sentilare.readers.formats.totals import without_totals
 from sentilare.readers.messages import Notes, show_all
 from sentilare.readers.options import ReadOptions
 from sentilare.readers.row_file import RowFile, Rows
@@ -61,38 +62,45 @@ class HeldReviews:
 class HeldRows:
     """Gives held reviews as one file of rows, as `RowFiles` does for paths."""
 
-    def __init__(self, reviews: HeldReviews, options: ReadOptions) -> None:
+    def __init__(self, reviews: HeldReviews, options: ReadOptions, *, strict: bool) -> None:
+        """Unless it is `strict`, every row is given, and a bare text as it is and with no id."""
         self.files, self.unpacker = [InputFile(name=NAME)], Unpacker()
         self.fraction_read = 0.0
-        self._reviews, self._options = reviews, options
+        self.reviews, self._options, self._strict = reviews, options, strict
 
     def open(self, notes: Notes, only: InputFile | None = None) -> Iterator[RowFile]:
         rows = self._rows()
         first = list(islice(rows, 1))
-        yield RowFile(
+        file = RowFile(
             source=Source(name=NAME, head=b"", stream=io.BytesIO(), named=True),
             options=self._options,
             notes=notes,
-            text_names=frozenset(),
+            text_names=frozenset(map(plain, self._options.text_fields)) or vocabulary(TEXT),
             known_names=frozenset(),
             chosen_names=(),
             keep_blank=True,
             columns=tuple(name for row in first if isinstance(row, tuple) for name in row[1]),
-            rows=chain(first, rows),
         )
+        file.rows = chain(first, rows)
+        if self._strict and len(file.columns) > 1:
+            file.rows = without_totals(file, file.rows)
+        yield file
         notes.finish()
 
     def _rows(self) -> Rows:
-        for index, row in enumerate(self._reviews):
-            self.fraction_read = (index + 1) / (self._reviews.size or math.inf)
+        for index, row in enumerate(self.reviews):
+            self.fraction_read = (index + 1) / (self.reviews.size or math.inf)
             yield row if isinstance(row, Rejected) else (index + 1, self._fields(index, row))
 
     def _fields(self, index: int, row: Any) -> Fields:
         if isinstance(row, Review):
             return {READ_ALREADY: row}
         row = _plain(row)
-        given = row if isinstance(row, Mapping) else {"text": row}
-        fields = {str(name): _plain(value) for name, value in given.items()}
+        if not isinstance(row, Mapping):
+            if not isinstance(row, str | None):
+                raise SentilareError(f"The input at index {index} is {_shown(row)}, not a text.")
+            return {"text": row} if self._strict else {READ_ALREADY: Review("", row or "", None)}
+        fields = {str(name): _plain(value) for name, value in row.items()}
         for chosen in self._options.text_fields or (None,):
             if not (found := columns_named(tuple(fields), TEXT, chosen)):
                 raise SentilareError(

@@ -22,6 +22,15 @@ def as_inputs(reviews: Any) -> tuple[Any, ...]:
     return (held,)
 
 
+def as_texts_or_file(reviews: Any) -> Any:
+    """For `analyze`, whose lists of strings are always texts, whatever they look like."""
+    if isinstance(reviews, str) and not is_path(reviews):
+        raise SentilareError("`analyze` takes texts, not one text. Write `analyze([text], ...)`.")
+    is_list = isinstance(reviews, list | tuple) and reviews
+    names_files = is_list and all(isinstance(given, os.PathLike) for given in reviews)
+    return reviews if is_path(reviews) or names_files else HeldReviews(reviews)
+
+
 def is_path(value: Any) -> bool:
     """Tell a path from a review's text. A mistyped path must still be reported as one."""
     if not isinstance(value, str):
@@ -42,11 +51,11 @@ def blank_analysis(review: Review | Rejected, row: int) -> Analysis:
     if isinstance(review, Rejected):
         return Analysis(id=review.id, text="", error=str(review), row=row)
     return Analysis(
-        id=review.id,
+        id=review.id or None,
         text=review.text,
         rating=review.rating,
         group=review.group,
-        row=row,
+        row=row if review.id else None,  # A bare text comes from no table.
         date=review.date,
         kept=review.kept,
         origin=review.origin,

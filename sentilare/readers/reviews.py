@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any, NamedTuple, Self
 
@@ -51,7 +52,8 @@ class ReviewStream:
     An input is a file, a folder or a glob, local or on S3, or `-` for standard input. Reviews that
     the program holds may stand in their place. The folder `exclude` is never searched.
     `keep_empty` is for prediction: an empty text or an unreadable rating is then no fault. Such a
-    stream fails at its end if most rows with content were unreadable, unless it is not `strict`.
+    stream fails at its end if most rows with content were unreadable. One that is not `strict`
+    never does, and keeps step with a table by giving even its rows of totals.
     `group_by` names the columns for `Review.group`. A date and an author are read only if `dated`.
     """
 
@@ -76,8 +78,12 @@ class ReviewStream:
         self._date_field = date_field
         self._date_names, self._author_names = (names.DATE, names.AUTHOR) if dated else ((), ())
         self._files: RowFiles | HeldRows
+        if len(inputs) > 1 and any(isinstance(given, HeldReviews) for given in inputs):
+            raise SentilareError(
+                "A table or a list of texts must be the only input. Join them first."
+            )
         if inputs and isinstance(inputs[0], HeldReviews):
-            self._files = HeldRows(inputs[0], options)
+            self._files = HeldRows(inputs[0], options, strict=strict)
         else:
             self._files = RowFiles(
                 list(map(str, inputs)),
@@ -91,6 +97,7 @@ class ReviewStream:
                 keep_blank=keep_empty,
             )
         self._notes, self._rows = Notes(), 0
+        self._scales: RatingScales | None = None
         self._begun: Iterator[Review | Rejected] | None = None
 
     @property
@@ -109,19 +116,32 @@ class ReviewStream:
         return self._notes.lines
 
     @property
+    def can_be_read_again(self) -> bool:
+        if isinstance(self._files, HeldRows):
+            return bool(self._files.reviews.size)
+        return all(file.size or not file.named for file in self._files.files)
+
+    @property
     def left_out(self) -> dict[str, int]:
         """By cause, what was not read so far, besides the rejected rows."""
         return dict(self._notes.left_out)
 
     def survey_ratings(self) -> RatingScales | None:
         """Read all the files once, quietly, and settle their scales. A pipe gives None."""
-        if not all(file.size or not file.named for file in self._files.files):
+        if not self.can_be_read_again:
             return None
         survey = RatingSurvey(self._options.rating_scale)
         for row in self._read(Notes(quiet=True)):
             if isinstance(row, Review):
                 survey.add(row.rating, row.origin, row.text)
         return survey.settle()
+
+    def rescale(self) -> Scale | None:
+        """Give all ratings on their common scale from now on, and return that scale."""
+        self._scales = self.survey_ratings()
+        if not self._scales:
+            raise SentilareError("The reviews have to be read twice, so give a file and no pipe.")
+        return self._scales.common
 
     def checked(self) -> Self:
         """Raise what the inputs' first rows would raise, before the caller starts heavy work."""
@@ -149,6 +169,8 @@ class ReviewStream:
                     unreadable, first_fault = unreadable + 1, first_fault or row
                 else:
                     with_text += bool(row.text) and not row.text.isspace()
+                    if self._scales:
+                        row = replace(row, rating=self._scales.convert(row.rating, row.origin))
                 yield row
         if self._strict and unreadable > with_text:
             raise SentilareError(

@@ -46,14 +46,6 @@ def read_span(text: str, fields: Fields, *, utf16: bool) -> Span:
     return span
 
 
-def untrimmed(span: Span, text: str, fields: Fields) -> Span:
-    """Widen a span by the spaces that the file's own offsets take in."""
-    start, end = to_index(get(fields, START), "start"), to_index(get(fields, END), "end")
-    if start is None or end is None or _trimmed(text, start, end) != span:
-        return span
-    return Span(start, end)
-
-
 def _trimmed(text: str, start: int, end: int) -> Span | None:
     words = text[start:end]
     if end > len(text) or not words.strip():

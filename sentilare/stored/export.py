@@ -12,7 +12,6 @@ from torch import Tensor, nn
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from sentilare.errors import SentilareError
-from sentilare.files import new_folder
 from sentilare.hub import quiet_transformers
 from sentilare.inference.heads.head import Head
 from sentilare.inference.spec import ModelSpec
@@ -25,6 +24,7 @@ from sentilare.records import POS_NAMES
 from sentilare.stored.card import model_card
 from sentilare.stored.folder import ModelSource
 from sentilare.stored.loading import load_pretraining_model, load_task_model
+from sentilare.stored.output import new_folder
 from sentilare.text.cleaning import APOSTROPHES, EMOJI_RUN
 
 

@@ -17,8 +17,9 @@ import msgspec
 from pyarrow import fs
 
 from sentilare.errors import SentilareError
-from sentilare.files import digest, parse_header
+from sentilare.files import digest
 from sentilare.storage import locate
+from sentilare.stored.formats import Format
 
 LIST, LOCK = "_sentilare.jsonl", "_sentilare.lock"
 FORMAT, VERSION = "sentilare output", 1
@@ -108,7 +109,7 @@ class Listing:
             raise SentilareError(f"{place.location}/{LIST} is not a plain file. {cure}")
         header, *lines = place.read(LIST).split(b"\n")
         try:
-            parse_header(header, f"{place.location}/{LIST}", FORMAT, VERSION)
+            Format(FORMAT, VERSION, dict).read(header, f"{place.location}/{LIST}")
         except SentilareError as error:
             raise SentilareError(f"{error} {cure}") from error
         with suppress(FileNotFoundError):

@@ -9,11 +9,11 @@ from torch import Tensor
 from transformers import RobertaConfig, RobertaForMaskedLM, RobertaTokenizer
 
 from sentilare.errors import SentilareError
-from sentilare.files import new_folder
 from sentilare.hub import quiet_loading
 from sentilare.inference.spec import ModelSpec
 from sentilare.knowledge.annotator import Annotator
 from sentilare.models.la_mlm import LabelAwareMLM
+from sentilare.stored.output import new_folder
 from sentilare.stored.writer import ModelWriter
 
 _FILES = ("pytorch_model.bin", "config.json", "vocab.json", "merges.txt")

@@ -1,6 +1,7 @@
 import pyarrow as pa
 import pytest
 
+from sentilare.ratings import STARS
 from sentilare.readers.examples import read_examples
 from sentilare.records import Span
 from sentilare.stored.corpus import ShardEntry
@@ -31,7 +32,7 @@ def revised(tmp_path):
             digest = folder.write_shard(name, serialize_shard(pa.Table.from_pylist(rows), name, {}))
             entries.append(ShardEntry(name=name, rows=len(rows), digest=digest))
         folder.publish({"format": FORMAT, "version": VERSION}, entries, [])
-        rows = read_lines(revise(tmp_path / "labels", tmp_path / "revised.jsonl"))
+        rows = read_lines(revise(tmp_path / "labels", tmp_path / "revised.jsonl", STARS))
         return {one["text"]: one for one in rows}
 
     return revised

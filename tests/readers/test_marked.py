@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from sentilare import SentilareError
 from sentilare.readers.formats.marked import SIGNS
-from sentilare.readers.joint import read_labelled
+from sentilare.readers.labelled import read_labelled
 from sentilare.readers.options import LabelOptions
 from support import ROOT
 

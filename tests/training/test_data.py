@@ -10,7 +10,7 @@ from sentilare.inference.spec import ModelSpec
 from sentilare.inference.subwords import Subwords, Template
 from sentilare.knowledge.pack import Pack
 from sentilare.models import backbone
-from sentilare.records import OTHER
+from sentilare.records import OTHER, Polarity
 from sentilare.stored.corpus import Corpus
 from sentilare_training.data import token_store
 from sentilare_training.data.batches import global_batch, rank_shares, shuffled
@@ -57,7 +57,7 @@ def test_whole_words_are_masked_and_give_nothing_away(seed, examples):
     hidden = np.isin(fate, (1, 2))
     assert (batch.tokens[~hidden] == batch.original[~hidden]).all()
     assert (codes.pos(batch.tokens[hidden]) == OTHER).all()
-    assert (codes.polarity_row(batch.tokens[hidden]) == codes.NEUTRAL).all()
+    assert (codes.polarity_row(batch.tokens[hidden]) == Polarity.NEUTRAL.row).all()
 
 
 def test_the_rates_are_the_papers():

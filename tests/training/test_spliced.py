@@ -13,6 +13,7 @@ from sentilare.flags import configure
 from sentilare.inference import codes
 from sentilare.knowledge.tables import knowledge_table
 from sentilare.models import backbone
+from sentilare.ratings import infer_scale
 from sentilare.stored.export import export_model
 from sentilare.stored.folder import ModelSource
 from sentilare_training.config import PretrainConfig
@@ -55,8 +56,8 @@ def starred(tmp_path_factory):
     ],
 )
 def test_any_rating_scale_has_polarities(scale, expected):
-    found = rating_polarity(np.array([*scale, np.nan]), tuple(scale))
-    assert "".join("-=+ "[polarity] for polarity in found) == expected + " "
+    found = rating_polarity(np.array([*scale, np.nan]), infer_scale(scale))
+    assert "".join("-=+ "[polarity + 1] for polarity in found) == expected + " "
 
 
 @pytest.mark.parametrize("family", ["bert", "roberta"])

@@ -132,6 +132,9 @@ class PretrainConfig:
     """Cut a long review at --max-length as the paper does, or train on all of it in windows."""
     held_out: int | None = None
     """About how many reviews to evaluate on and never train on. By default 5%, at most 2,000."""
+    rating_scale: str | None = None
+    """The worst and the best rating, such as 0-10, or 5-1 where one is best. By default it is
+    prep's, or else found for each file."""
 
     def __post_init__(self) -> None:
         _check_ranges(self)

@@ -17,9 +17,9 @@ from matplotlib.colors import LinearSegmentedColormap, to_hex, to_rgb
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 
+from sentilare.classes import leanings
 from sentilare.errors import SentilareError
 from sentilare.files import staged
-from sentilare.ratings import leanings
 from sentilare.records import Word
 from sentilare_eval.report.text import shorten
 

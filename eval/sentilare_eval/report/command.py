@@ -3,20 +3,22 @@
 import html
 import logging
 import shlex
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from pyarrow import fs
 
 from sentilare.errors import SentilareError
-from sentilare.flags import several
+from sentilare.flags import configure, flag_fields, flag_values, several
 from sentilare.ratings import Scale
 from sentilare.readers.fields import columns_named
 from sentilare.readers.messages import show, show_all
 from sentilare.readers.reviews import ReviewStream, combined_group
 from sentilare.records import Analysis, Result
+from sentilare.storage import MANIFEST
 from sentilare.stored.analysis import RESULTS, ReportSettings, StoredAnalysis
 from sentilare.stored.output import OwnedFolder, check_free, claim, identity
 from sentilare_eval.report.config import AnalyzeConfig, ReportConfig, ReportOptions
@@ -34,8 +36,8 @@ class Report(Result):
 
     rows: int
     unreadable: int
-    report: str
-    """Where its page is."""
+    report: str | None
+    """Where its page is, if that was stored."""
     findings: dict[str, Any] = field(repr=False)
     """What findings.json holds."""
     html: str = field(repr=False)
@@ -70,7 +72,7 @@ class ReportResult(Report):
 
 
 def open_reviews(config: AnalyzeConfig, *, strict: bool = True) -> ReviewStream:
-    """Check the reviews' first rows, before any model loads."""
+    """Open the reviews with all that an analysis keeps of them."""
     return ReviewStream(
         config.inputs,
         config.reading,
@@ -84,16 +86,37 @@ def open_reviews(config: AnalyzeConfig, *, strict: bool = True) -> ReviewStream:
     )
 
 
-def stream_analyses(config: AnalyzeConfig, reviews: ReviewStream) -> Iterator[Analysis]:
-    """Give an analysis for each row, and store nothing."""
-    _require_model(config)
+def stream_analyses(
+    config: AnalyzeConfig, reviews: ReviewStream, models: Any = None, device: str | None = None
+) -> Iterator[Analysis]:
+    """Give an analysis for each row, and store nothing. Loaded `models` stand for the config's."""
+    if not models:
+        _require_model(config)
     if config.report.themes or config.report.min_confidence is not None:
         logger.warning("--themes and --min-confidence shape only the report, which needs --out.")
     reviews.checked()
 
     from sentilare.inference.analyzer import Analyzer
 
-    return Analyzer(config.model, int8=config.int8).analyze(reviews)
+    return Analyzer(models or config.model, device=device, int8=config.int8).analyze(reviews)
+
+
+def report_on(config: AnalyzeConfig, given: Collection[str]) -> ReportResult:
+    """Report on reviews or, with no model and no `out`, redraw the analysis that the input names.
+
+    `given` are the keywords of the call. Reviews with no `out` leave no file behind.
+    """
+    place = config.inputs[0]
+    if isinstance(place, str) and not (config.model or config.out) and _holds_analysis(place):
+        flags = {flag.name for flag in flag_fields(ReportConfig)}
+        if strange := sorted(set(given) - flags):
+            raise SentilareError(f"{place} is analysed already, so {strange[0]!r} does nothing.")
+        values = {name: value for name, value in flag_values(config).items() if name in flags}
+        return redraw_report(configure(ReportConfig, folder=place, **values))
+    if config.out:
+        return _report_result(write_analysis(config))
+    with TemporaryDirectory() as scratch:
+        return replace(_report_result(write_analysis(replace(config, out=scratch))), report=None)
 
 
 def write_analysis(config: AnalyzeConfig) -> AnalyzeResult:
@@ -145,8 +168,17 @@ def redraw_report(config: ReportConfig) -> ReportResult:
         drawn = _draw(folder, analyses, replace(remembered, group_by=group_by))
         if remembered != stored.settings:
             stored.save_settings(remembered)
+    return _report_result(drawn)
+
+
+def _report_result(drawn: Report) -> ReportResult:
+    shared = {part.name: getattr(drawn, part.name) for part in fields(Report)}
     counts = {name: drawn.findings[name] for name in ("reviews", "repeats")}
-    return ReportResult(**vars(drawn), **counts, themes=len(drawn.findings["themes"]))
+    return ReportResult(**shared, **counts, themes=len(drawn.findings["themes"]))
+
+
+def _holds_analysis(place: str) -> bool:
+    return OwnedFolder(place).exists(f"{RESULTS}/{MANIFEST}")
 
 
 def _require_model(config: AnalyzeConfig) -> None:

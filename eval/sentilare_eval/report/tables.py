@@ -9,6 +9,7 @@ from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
+from sentilare.mention_table import sentence_of
 from sentilare.readers.values import to_number
 from sentilare.records import Polarity
 from sentilare.spreadsheet import escape_formula
@@ -18,7 +19,7 @@ from sentilare_eval.report.ledger import Ledger
 from sentilare_eval.report.left_out import Omission
 from sentilare_eval.report.mentions import TERM
 from sentilare_eval.report.shares import Share, Split
-from sentilare_eval.report.text import printable, stretch_around
+from sentilare_eval.report.text import printable
 
 _ASPECT_COLUMNS = [
     *("aspect", "lemma", "mentions"),
@@ -79,8 +80,7 @@ def _mention_rows(ledger: Ledger, themes: dict[int, str]) -> Iterator[list[objec
         for _, theme, kind, polarity, confidence, start, end, first, last in own:
             term = _cell(text[start:end]) if kind == TERM else ""
             verdict = [themes.get(theme, ""), term, _cell(polarity), round(confidence, 4)]
-            shown = stretch_around(start, end, first, last)
-            sentence = "…" * (shown[0] > first) + text[slice(*shown)] + "…" * (shown[1] < last)
+            sentence = sentence_of(text, start, end, first, last)
             yield [*about, *verdict, start, end, _cell(sentence), repeat, *extras]
             about, extras = list(map(_brief, about)), list(map(_brief, extras))
 

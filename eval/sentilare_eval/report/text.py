@@ -12,7 +12,7 @@ from sentilare.records import NOUN
 from sentilare_eval.report.privacy import mask, name_blots
 
 NAME_LENGTH = 80
-_CONTEXT_LENGTH, _LONGEST_SENTENCE = 130, 500
+_CONTEXT_LENGTH = 130
 # Controls, lone surrogates (which UTF-8 cannot hold), non-characters and direction overrides.
 _BLANKS = re.compile(r"[\s\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff\u202a-\u202e\u2066-\u2069]+")
 # What review sites' exports leave in place of a writer's punctuation.
@@ -80,14 +80,6 @@ def quote(sentence: str, start: int, end: int) -> Quote:
         before = "…" + before[-_CONTEXT_LENGTH:].split(" ", 1)[-1]
     term = shorten(readable(sentence[start:end]), NAME_LENGTH)
     return Quote(readable(before).lstrip(), term, _opening(after, _CONTEXT_LENGTH))
-
-
-def stretch_around(start: int, end: int, first: int, last: int) -> tuple[int, int]:
-    """Bound a mention's sentence, which in a text with no full stop is the whole text."""
-    if last - first <= _LONGEST_SENTENCE:
-        return first, last
-    first = max(first, start - _CONTEXT_LENGTH)
-    return first, min(last, end + _CONTEXT_LENGTH, first + _LONGEST_SENTENCE)
 
 
 def excerpt(text: str) -> Quote:

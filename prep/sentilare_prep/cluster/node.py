@@ -52,7 +52,7 @@ def _unpack(source: Path | Bundle) -> Path:
     return Entry("bundles", source.digest, source.write).keep()
 
 
-class Stages:
+class WorkerStages:
     """Offers a job's stages to the pool. A small run calls them in the driver, without Ray."""
 
     def __init__(self, job: Job, folders: Mapping[str, Path]) -> None:
@@ -92,7 +92,9 @@ class NodeWorker:
     def start(self, job: Job, folders: Mapping[str, Path | Bundle], gpu: bool) -> Reply:
         if not gpu:
             os.environ.update(_ONE_CORE)
-        self._stages = Stages(job, {name: _unpack(source) for name, source in folders.items()})
+        self._stages = WorkerStages(
+            job, {name: _unpack(source) for name, source in folders.items()}
+        )
         if gpu and not use_gpu():
             os.environ.update(_ONE_CORE)
             gpu = False

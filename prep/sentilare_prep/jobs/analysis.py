@@ -77,7 +77,7 @@ def analyze_into(
         run = run_shards(details.noted(reviews), lambda: reviews.fraction_read, job, results, pool)
         if not details.with_text:  # Before any earlier results are replaced.
             raise nothing_to_report(details.rows)
-        labels = {task: read_header(at)[0].task_heads[task].labels for task, at in models.items()}
+        labels = {task: read_header(at)[0].heads[task].labels for task, at in models.items()}
         settings = replace(
             settings,
             group_by=" / ".join(reviews.group_columns) or None,

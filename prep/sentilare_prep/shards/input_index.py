@@ -21,7 +21,7 @@ from xxhash import xxh3_128
 
 from sentilare.arrays import Array
 from sentilare.errors import SentilareError
-from sentilare.readers.blocks import Block, Findings, ReviewBlocks
+from sentilare.readers.blocks import Block, BlockFacts, ReviewBlocks
 from sentilare.readers.files import InputFile
 from sentilare.readers.messages import printable
 from sentilare.records import Rejected
@@ -35,7 +35,7 @@ _HASH_BYTES = 16
 
 class _Record(NamedTuple):
     key: str | None
-    findings: Findings
+    facts: BlockFacts
     marks: Array
 
 
@@ -60,11 +60,11 @@ class IndexedInput:
             key = self._stream.file_key(stored)
             read = self._recalled(stored, key) if key in self._old.files else self._read(stored)
             for record, rows in read:
-                entry = {"key": record.key, "rows": len(record.marks), **asdict(record.findings)}
+                entry = {"key": record.key, "rows": len(record.marks), **asdict(record.facts)}
                 self._new.write(json.dumps(entry).encode() + b"\n" + record.marks.tobytes())
-                self._stream.report(record.findings)
-                self._extend_origins(record.findings.origins)
-                rejections.add(len(record.marks), record.findings.rejected)
+                self._stream.report(record.facts)
+                self._extend_origins(record.facts.origins)
+                rejections.add(len(record.marks), record.facts.rejected)
                 yield Batch(record.marks, rows)
             # A file that changed meanwhile has other rows than its key stands for.
             if key and _state(stored) == state:
@@ -87,19 +87,19 @@ class IndexedInput:
 
     def _read(self, stored: InputFile) -> Iterator[tuple[_Record, Callable[[], Sequence[Row]]]]:
         self._bytes_into_file = lambda: min(stored.size, self._stream.bytes_into_file)
-        for block in self._stream.blocks(stored, self._old.findings):
+        for block in self._stream.blocks(stored, self._old.facts):
             rows = cache(block.reviews)
             marks = (self._old.block(block.key) or Batch.of(rows())).marks
-            yield _Record(block.key, block.findings, marks), rows
+            yield _Record(block.key, block.facts, marks), rows
 
     def _recalled(
         self, stored: InputFile, key: str
     ) -> Iterator[tuple[_Record, Callable[[], Sequence[Row]]]]:
         """An unchanged file is not even opened, unless a shard to be built has rows of it."""
-        blocks = enumerate(self._stream.blocks(stored, self._old.findings))
+        blocks = enumerate(self._stream.blocks(stored, self._old.facts))
 
         def rows(number: int, marks: Array) -> Sequence[Row]:
-            block: Block | None = next((one for at, one in blocks if at == number), None)
+            block: Block | None = next((found for at, found in blocks if at == number), None)
             batch = Batch.of(block.reviews() if block else [])
             if batch.marks.tobytes() != marks.tobytes():
                 raise SentilareError(
@@ -152,8 +152,8 @@ class _OldIndex:
     def block(self, key: str | None) -> _Record | None:
         return self.read(self.blocks[key])[0] if key in self.blocks else None
 
-    def findings(self, key: str) -> Findings | None:
-        return record.findings if (record := self.block(key)) else None
+    def facts(self, key: str) -> BlockFacts | None:
+        return record.facts if (record := self.block(key)) else None
 
     def read(self, offset: int) -> tuple[_Record, int]:
         """A block's record, and where the next one starts."""
@@ -161,7 +161,7 @@ class _OldIndex:
         entry: dict[str, Any] = json.loads(self._file.readline())
         marks = np.frombuffer(self._file.read(entry.pop("rows") * MARK.itemsize), MARK)
         key, rejected = entry.pop("key"), [Rejected(**row) for row in entry.pop("rejected")]
-        return _Record(key, Findings(**entry, rejected=rejected), marks), self._file.tell()
+        return _Record(key, BlockFacts(**entry, rejected=rejected), marks), self._file.tell()
 
 
 def _checksum(file: Any) -> bytes:

@@ -12,9 +12,10 @@ from typing import IO, Any
 from xxhash import xxh3_128_hexdigest
 
 from sentilare.errors import SentilareError
-from sentilare.files import digest, parse_header
+from sentilare.files import digest
 from sentilare.storage import MANIFEST
 from sentilare.stored.corpus import REJECTED, ShardEntry
+from sentilare.stored.formats import Format
 from sentilare.stored.output import Location, OwnedFolder
 from sentilare_prep.shards.job import is_whole_shard, shard_stamp
 
@@ -57,7 +58,9 @@ class OutputFolder:
         if MANIFEST in self._present:
             place = f"{self.location}/{MANIFEST}"
             try:
-                old = parse_header(self.read(MANIFEST), place, header["format"], header["version"])
+                old = Format(header["format"], header["version"], dict).read(
+                    self.read(MANIFEST), place
+                )
             except SentilareError as error:
                 raise SentilareError(f"{error} Move it away, or choose another --out.") from error
             self._listed = {shard["name"]: shard["digest"] for shard in old["shards"]}

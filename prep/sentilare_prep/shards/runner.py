@@ -13,7 +13,7 @@ from tqdm import tqdm
 from sentilare.files import json_digest
 from sentilare.readers.blocks import runs_of
 from sentilare.stored.corpus import ShardEntry
-from sentilare_prep.cluster.node import Stages
+from sentilare_prep.cluster.node import WorkerStages
 from sentilare_prep.cluster.pool import Pool
 from sentilare_prep.config import PoolOptions
 from sentilare_prep.shards.cutting import Batch, Row, cut_shards
@@ -104,7 +104,7 @@ def _execute(
         return
     work = ((shard.name, input_table(shard.rows)) for shard in _large_first(chain(ahead, shards)))
     if characters <= threshold:
-        stages = Stages(job, job.folders)
+        stages = WorkerStages(job, job.folders)
         yield from ((name, stages.whole(name, rows)) for name, rows in work)
         nodes.add("the driver's")
         return

@@ -1,8 +1,11 @@
 """Lifts an earlier release's corpus, and the meaning that its runs gave to ratings."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
 
+import numpy as np
+
+from sentilare.arrays import Array
 from sentilare.ratings import Scale
 
 RATINGS_AS_WRITTEN = "as written"
@@ -15,7 +18,13 @@ def lift(manifest: dict[str, Any], version: int) -> dict[str, Any]:
     return manifest | {"rating_scale": None, "origins": [("", None, rows)]}
 
 
-def scale_as_written(ratings: Sequence[float]) -> Scale:
+def keeps_written_ratings(begun: Mapping[str, Any] | None) -> bool:
+    """Say whether a run with this identity is one whose rating table has a row for every value."""
+    return begun is not None and begun.get("rating_scale", RATINGS_AS_WRITTEN) == RATINGS_AS_WRITTEN
+
+
+def scale_as_written(by_shard: Iterable[Array]) -> Scale | None:
     """Such a run took the range of the ratings for their scale, and has to go on with it."""
-    low, high = min(ratings), max(ratings)
-    return Scale(min(low, 1) if low > high / 2 else low, high)
+    ends = [end(ratings) for ratings in by_shard for end in (np.fmin.reduce, np.fmax.reduce)]
+    low, high = float(np.fmin.reduce(ends)), float(np.fmax.reduce(ends))
+    return Scale(min(low, 1) if low > high / 2 else low, high) if low < high else None

@@ -15,12 +15,13 @@ from sentilare.arrays import Array
 from sentilare.errors import SentilareError
 from sentilare.inference import codes
 from sentilare.ratings import Scale
-from sentilare.records import ADJECTIVE, NOUN, POLARITY_NAMES
+from sentilare.records import ADJECTIVE, NOUN, POLARITY_NAMES, Polarity
 from sentilare_training.data.clauses import ClauseCutter, Clauses
 from sentilare_training.data.token_store import TokenStore, mapped
 
 PLACE = np.dtype([("start", "<i8"), ("length", "<i4")])
-NEGATIVE, NEUTRAL, POSITIVE, NO_POLARITY = 0, 1, 2, -1
+NO_POLARITY = 2
+_POLAR = Polarity.NEGATIVE, Polarity.POSITIVE
 
 _FITTED_REVIEWS = 20_000  # Of each polarity.
 # In log-odds. Plain narration leans negative, since complaints tell longer stories.
@@ -39,15 +40,14 @@ class ClausePools:
     held_out: list[Array]
 
 
-def rating_polarity(rating: Array, scale: tuple[float, ...]) -> Array:
-    """An index into `POLARITY_NAMES`. Of five stars, three and four say too little."""
-    span = Scale.spanning(scale[0], scale[-1])
-    place = (rating - span.low) / (span.high - span.low)
-    return np.select([place <= 0.3, place >= 0.85], [NEGATIVE, POSITIVE], NO_POLARITY)
+def rating_polarity(rating: Array, scale: Scale) -> Array:
+    """Give each rating's polarity, if it has one. Of five stars, three and four say too little."""
+    place = scale.position(rating)
+    return np.select([place <= 0.3, place >= 0.85], _POLAR, NO_POLARITY)
 
 
 def find_pools(
-    store: TokenStore, cutter: ClauseCutter, scale: tuple[float, ...], held_out_share: float
+    store: TokenStore, cutter: ClauseCutter, scale: Scale, held_out_share: float
 ) -> ClausePools:
     def write(folder: Path) -> None:
         folder.mkdir()
@@ -61,11 +61,11 @@ def find_pools(
             # By the text's hash, so that a repeated review never stands on both sides.
             is_held_out = (rows["hash"] / 2.0**64 < held_out_share)[clauses.row]
             for split, in_split in (("train", ~is_held_out), ("held_out", is_held_out)):
-                for index, name in enumerate(POLARITY_NAMES):
+                for sign, name in zip(Polarity, POLARITY_NAMES, strict=True):
                     with (folder / f"{split}-{name}.bin").open("ab") as file:
-                        file.write(places[in_split & (polarity == index)].tobytes())
+                        file.write(places[in_split & (polarity == sign)].tobytes())
 
-    folder = store.derived(("clauses", scale, cutter.room, held_out_share), write)
+    folder = store.derived(("clauses", str(scale), cutter.room, held_out_share), write)
 
     def read(split: str) -> list[Array]:
         paths = (folder / f"{split}-{name}.bin" for name in POLARITY_NAMES)
@@ -75,13 +75,13 @@ def find_pools(
 
 
 def _word_weights(
-    store: TokenStore, cutter: ClauseCutter, scale: tuple[float, ...], held_out_share: float
+    store: TokenStore, cutter: ClauseCutter, scale: Scale, held_out_share: float
 ) -> tuple[Array, float] | None:
-    """A weight for each of the clauses' features, and a bias. None if one polarity has none."""
+    """Fit a weight for each of the clauses' features, and a bias. None if one polarity has none."""
     from sklearn.linear_model import LogisticRegression
 
     sides = []
-    for polarity in (NEGATIVE, POSITIVE):
+    for polarity in _POLAR:
         sample = next(store.rows())[:0]
         for rows in store.rows():
             fitting = rating_polarity(rows["rating"], scale) == polarity
@@ -98,7 +98,7 @@ def _word_weights(
 
 
 def _highest_hashes(rows: Array) -> Array:
-    """A sample of distinct reviews that does not depend on their order."""
+    """Draw a sample of distinct reviews that does not depend on their order."""
     return rows[np.unique(rows["hash"], return_index=True)[1][-_FITTED_REVIEWS:]]
 
 
@@ -109,9 +109,9 @@ def _polarity(clauses: Clauses, stars: Array, fitted: tuple[Array, float] | None
     odds = features @ weights + bias
     telling = features @ (abs(weights) >= _TELLING_WEIGHT) > 0
     adjective = codes.pos(clauses.codes) == ADJECTIVE
-    telling |= clauses.have(adjective & (codes.polarity_row(clauses.codes) != codes.NEUTRAL))
+    telling |= clauses.have(adjective & (codes.polarity_row(clauses.codes) != Polarity.NEUTRAL.row))
     neutral = ~telling & (odds > _NEUTRAL_RANGE[0]) & (odds < _NEUTRAL_RANGE[1])
-    agrees = np.where(odds > 0, POSITIVE, NEGATIVE) == stars
+    agrees = np.where(odds > 0, Polarity.POSITIVE, Polarity.NEGATIVE) == stars
     judges = clauses.have(adjective) | (abs(odds) > _CLEAR)
-    polarity = np.select([neutral, agrees & judges], [NEUTRAL, stars], NO_POLARITY)
+    polarity = np.select([neutral, agrees & judges], [Polarity.NEUTRAL, stars], NO_POLARITY)
     return np.where(clauses.have(codes.pos(clauses.codes) == NOUN), polarity, NO_POLARITY)

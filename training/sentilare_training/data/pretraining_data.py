@@ -1,5 +1,6 @@
 """What every pretraining objective starts from: a base model, and a corpus in its subwords."""
 
+from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
@@ -9,6 +10,11 @@ from sentilare.knowledge.annotator import Annotator
 from sentilare.models import backbone
 from sentilare.stored.corpus import Corpus
 from sentilare.stored.folder import ModelSource
+from sentilare.stored.migrations.corpora import (
+    RATINGS_AS_WRITTEN,
+    keeps_written_ratings,
+    scale_as_written,
+)
 from sentilare.stored.writer import ModelWriter
 from sentilare_training.config import PretrainConfig
 from sentilare_training.data.passages import find_passages
@@ -17,7 +23,8 @@ from sentilare_training.presets import PRETRAINING, pretraining_variant
 
 
 class PretrainingData:
-    def __init__(self, config: PretrainConfig) -> None:
+    def __init__(self, config: PretrainConfig, begun: Mapping[str, Any] | None = None) -> None:
+        """`begun` is the identity of the run that is being continued."""
         self.variant = pretraining_variant(config)
         self.corpus, self.source = Corpus(config.data), ModelSource.of_base(config.training.base)
         annotator, spaced_words = self._annotator(), self.source.spec.spaced_words
@@ -36,13 +43,14 @@ class PretrainingData:
         self.writer = ModelWriter(config.training.out, self.tokenizer, annotator)
 
         self.store, rows = TokenStore(self.corpus, self.subwords), self.corpus.rows
+        self._rating_scales = self._settle_ratings(config.rating_scale, begun)
         held_out = min(2000, rows // 20) if config.held_out is None else config.held_out
         self.held_out_share = held_out / rows
         room = self.spec.max_length - self.subwords.template.overhead(pair=False)
         self.passages = find_passages(self.store, room, config.long == "windows", held_out / rows)
 
     def identity(self) -> dict[str, Any]:
-        """What a resumed run must share, whatever its objective."""
+        """List what a resumed run must share, whatever its objective."""
         return {
             "data": self.corpus.digest,
             "base": self.source.fingerprint(),
@@ -50,7 +58,17 @@ class PretrainingData:
             "variant": self.spec.variant,
             "max_length": self.spec.max_length,
             "held_out": len(self.passages.held_out),
+            "rating_scale": self._rating_scales,
         }
+
+    def _settle_ratings(self, declared: str | None, begun: Mapping[str, Any] | None) -> str:
+        """Give the store's ratings their meaning, and describe it."""
+        if not (self.variant.rating or self.variant.spliced):
+            return "unused"
+        if keeps_written_ratings(begun):
+            self.store.scale = scale_as_written(rows["rating"] for rows in self.store.rows())
+            return RATINGS_AS_WRITTEN
+        return " and ".join(map(str, sorted(self.store.settle_ratings(declared).counts)))
 
     def _annotator(self) -> Annotator:
         base, corpus = self.source.spec, self.corpus

@@ -8,6 +8,7 @@ import json
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,9 @@ from sentilare.batching import chunks
 from sentilare.cache import Entry, cache_root
 from sentilare.files import json_digest, write_json
 from sentilare.inference.subwords import Subwords
+from sentilare.ratings import RatingScales, Scale
 from sentilare.stored.corpus import Corpus, parse_shard, text_hashes
+from sentilare_training.data.corpus_ratings import CorpusRatings
 
 ROW = np.dtype([("start", "<i8"), ("length", "<i8"), ("rating", "<f8"), ("hash", "<u8")])
 
@@ -33,6 +36,9 @@ _TASKS_A_ROUND = 64
 class TokenStore:
     def __init__(self, corpus: Corpus, subwords: Subwords) -> None:
         self.corpus = corpus
+        self.scale: Scale | None = None
+        """That of the ratings in `rows`, once it is known."""
+        self._ratings: CorpusRatings | None = None
         entry = Entry("tokens-1", _store_name(corpus, subwords), Path.mkdir)
         self.folder, self._entries = entry.path, [entry]
         self._index_path = self.folder / _INDEX
@@ -44,17 +50,27 @@ class TokenStore:
         entry.trim_cache()
         self.codes = mapped(self.folder / "codes.bin", np.dtype("<u4"), self._index["codes"])
 
+    def settle_ratings(self, declared: str | None) -> RatingScales:
+        """Find each file's scale. From then on, `rows` gives ratings on their common one."""
+        self._ratings = CorpusRatings(self.corpus, (r["rating"] for r in self.rows()), declared)
+        self.scale = self._ratings.scales.common
+        return self._ratings.scales
+
     def rows(self) -> Iterator[Array]:
-        """For each shard of the corpus in turn, where its rows lie in `codes`."""
-        for shard in self.corpus.shards:
+        """For each shard of the corpus in turn, say where its rows lie in `codes`."""
+        for number, shard in enumerate(self.corpus.shards):
             offset = self._index["shards"][shard.name] * ROW.itemsize
-            yield np.fromfile(self.folder / "rows.bin", ROW, shard.rows, offset=offset)
+            rows = np.fromfile(self.folder / "rows.bin", ROW, shard.rows, offset=offset)
+            if self._ratings:
+                rows["rating"] = self._ratings.convert(number, rows["rating"])
+            yield rows
 
     def derived(self, settings: object, write: Callable[[Path], object]) -> Path:
-        """A folder of the cache that points into `codes`, and is in use as long as this store."""
+        """Give a cached folder that points into `codes`, and is in use as long as this store."""
         # A store that was dropped and made again can have the same shards elsewhere.
         starts = [int(rows["start"][0]) for rows in self.rows()]
-        name = json_digest(self.folder.name, self.corpus.digest, starts, settings)
+        ratings = self._ratings and (self.corpus.manifest.origins, repr(self._ratings.scales))
+        name = json_digest(self.folder.name, self.corpus.digest, starts, ratings, settings)
         self._entries.append(Entry("passages-1", name, write))
         return self._entries[-1].path
 
@@ -67,10 +83,10 @@ class TokenStore:
             # Rounds bound both what waits in memory and what an interruption loses.
             for shards in chunks(missing, _SHARDS_A_TASK * _TASKS_A_ROUND):
                 tasks = (
-                    delayed(_tokenize)(subwords.arguments, list(map(self.corpus.shard_bytes, some)))
-                    for some in chunks(shards, _SHARDS_A_TASK)
+                    delayed(_tokenize)(subwords.arguments, list(map(self.corpus.shard_bytes, task)))
+                    for task in chunks(shards, _SHARDS_A_TASK)
                 )
-                results = (r for task in Parallel(jobs, return_as="generator")(tasks) for r in task)
+                results = chain.from_iterable(Parallel(jobs, return_as="generator")(tasks))
                 for shard, (codes, rows) in zip(shards, results, strict=True):
                     self._index["shards"][shard.name] = self._index["rows"]
                     rows["start"] += self._index["codes"]
@@ -87,10 +103,10 @@ class TokenStore:
 
 
 def _store_name(corpus: Corpus, subwords: Subwords) -> str:
-    """The store with most of the corpus, of those in which at least half is the corpus's."""
+    """Name the store with most of the corpus, of those in which at least half is the corpus's."""
     shared = {f"{subwords.digest}-{corpus.digest}": 0}
     for path in sorted(cache_root().glob(f"tokens-1/{subwords.digest}*/{_INDEX}")):
-        with suppress(FileNotFoundError):  # Another process may be dropping it.
+        with suppress(OSError, ValueError, KeyError):  # It may be damaged, or being dropped.
             index = json.loads(path.read_text())
             rows = sum(shard.rows for shard in corpus.shards if shard.name in index["shards"])
             if 2 * rows >= index["rows"]:

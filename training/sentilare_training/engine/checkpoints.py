@@ -13,7 +13,8 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from sentilare.errors import SentilareError
-from sentilare.files import folder_digests, parse_header, verify_digests
+from sentilare.files import folder_digests, verify_digests
+from sentilare.stored.formats import Format
 from sentilare.stored.output import OwnedFolder, claim
 from sentilare_training.engine.deepspeed_engine import EngineState
 
@@ -125,7 +126,7 @@ def _read(folder: Path) -> Checkpoint | None:
         verify_digests(folder, json.loads(content)["files"], "")
     except (FileNotFoundError, ValueError, KeyError, SentilareError):
         return None
-    header = parse_header(content, folder, FORMAT, VERSION)
+    header = Format(FORMAT, VERSION, dict).read(content, folder)
     weights, moments, best = (load_file(folder / name) for name in _TENSORS)
     return Checkpoint(
         step=header["step"],

@@ -9,6 +9,7 @@ from sentilare.inference import codes
 from sentilare.inference.batch import PackedBatch, Rows, pack_tokens
 from sentilare.inference.subwords import Template
 from sentilare.models.batch import Batch, to_tensors
+from sentilare.records import Polarity
 
 _MASKED, _REPLACED = 0.8, 0.1
 
@@ -99,7 +100,7 @@ class Masker:
         begins = codes.has(content, codes.BEGINS_WORD)
         begins[bounds_of(counts)[:-1]] = True  # A window can begin inside a word.
         word = np.cumsum(begins) - 1
-        polar = codes.polarity_row(content[begins]) != codes.NEUTRAL
+        polar = codes.polarity_row(content[begins]) != Polarity.NEUTRAL.row
         chosen = (random.random(len(polar)) < np.where(polar, self.mask_polar, self.mask_other))[
             word
         ]

@@ -1,6 +1,7 @@
 """What the pretraining objectives share: their corpus, and how the loop saves their model."""
 
 from abc import ABC, abstractmethod
+from functools import partial
 from typing import Any
 
 from torch import Tensor
@@ -11,6 +12,7 @@ from sentilare_training.config import PretrainConfig
 from sentilare_training.data.pretraining_data import PretrainingData
 from sentilare_training.engine.plan import DeepSpeedConfig, EnginePlan
 from sentilare_training.engine.ranks import Ranks
+from sentilare_training.engine.run_record import begun_identity
 from sentilare_training.loop import LoopState, Objective
 
 
@@ -23,7 +25,9 @@ class Pretraining(ABC):
     def __init__(self, config: PretrainConfig, ranks: Ranks) -> None:
         self.config, self.ranks = config, ranks
         self.deepspeed = DeepSpeedConfig(config.training.ds_config, ranks.device.type == "cuda")
-        self.data = PretrainingData(config)
+        self.data = PretrainingData(
+            config, ranks.on_first(partial(begun_identity, config.training))
+        )
 
     def objective(self) -> Objective:
         return Objective(

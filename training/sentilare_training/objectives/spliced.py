@@ -37,10 +37,11 @@ class SplicedPretraining(Pretraining):
     def __init__(self, config: PretrainConfig, ranks: Ranks) -> None:
         super().__init__(config, ranks)
         data = self.data
-        if len(scale := data.passages.ratings) < 2:
+        if not (scale := data.store.scale) or len(data.passages.ratings) < 2:
             raise SentilareError(
                 f"--variant {config.variant} learns from ratings that differ, and {config.data} "
-                f"has {'only one value' if scale else 'none'}. Check prep's --rating-field."
+                f"has {'only one value' if data.passages.ratings else 'none'}. "
+                "Check prep's --rating-field."
             )
         self.splicer = Splicer(
             data.store.codes, data.tokenizer, data.subwords, data.spec.max_length
@@ -54,7 +55,9 @@ class SplicedPretraining(Pretraining):
                 f"{config.data} has too few reviews with low and with high ratings. "
                 f"Its usable clauses are {shown}."
             )
-        logger.info("Clauses to splice: %s. Ratings run from %g to %g.", shown, scale[0], scale[-1])
+        logger.info(
+            "Clauses to splice: %s. Ratings run from %g to %g.", shown, scale.low, scale.high
+        )
 
         torch.manual_seed(config.training.seed)
         spec = replace(data.spec, heads={TERM_POLARITY: HeadSpec(labels=POLARITY_NAMES)})

@@ -82,6 +82,7 @@ def distill(config: DistillConfig) -> DistillResult:
     _check_teacher_and_labels(config)
     _check_out(config)
     reviews = ReviewStream(config.inputs, config.reading, keep_empty=True, exclude=str(out))
+    scale = reviews.rescale() if config.revise else None
     reviews.checked()
 
     # These import torch, so every mistake in the input has shown by now.
@@ -98,7 +99,7 @@ def distill(config: DistillConfig) -> DistillResult:
         run = label_into(labels, reviews, config.teacher, config.pool, int8=config.int8)
         if config.revise:
             with folder.staging() as stage:
-                revise(labels, stage / _REVISED)
+                revise(labels, stage / _REVISED, scale)
     student = FinetuneConfig(
         training=config.training,
         reading=LabelOptions(),
@@ -135,7 +136,7 @@ def _check_out(config: DistillConfig) -> None:
 
 
 def _check_teacher_and_labels(config: DistillConfig) -> None:
-    from sentilare.readers.joint import read_labelled
+    from sentilare.readers.labelled import read_labelled
     from sentilare.stored.header import read_header
 
     spec = read_header(config.teacher)[0]

@@ -31,7 +31,7 @@ from sentilare_prep.jobs.labelling import FORMAT, SOURCE_RATING, VERSION
 Row = dict[str, Any]
 
 # Chosen on SemEval-2014's training files, with the restaurant domains held out of the teacher's.
-_USUAL_CHANCE, _CAPITAL_WEIGHT, _CORPUS_WEIGHT = 0.3, 0.5, 2.0
+_USUAL_PROBABILITY, _CAPITAL_WEIGHT, _CORPUS_WEIGHT = 0.3, 0.5, 2.0
 _RARE_USES, _RARE_PENALTY = 3, 0.25
 _MARGIN = 0.15
 
@@ -47,7 +47,7 @@ class _Words:
     bounds: Array
     start: Array
     end: Array
-    chance: Array
+    probability: Array
     """The teacher's, that the word is in a term."""
     noun: list[str]
     """In lower case, and empty for any other word."""
@@ -55,21 +55,18 @@ class _Words:
     """What this use says of the noun in general. Above zero, it is a term."""
 
 
-def revise(labels: Path, out: Path) -> Path:
-    """Write the sentences whose terms are then clear, as JSON lines."""
-    folder, annotator = (
-        ShardedFolder(str(labels), Format(FORMAT, VERSION, Manifest)),
-        Annotator(attention="prior"),
-    )
+def revise(labels: Path, out: Path, scale: Scale | None) -> Path:
+    """Write the sentences whose terms are then clear, as JSON lines. `scale` is their ratings'."""
+    folder = ShardedFolder(str(labels), Format(FORMAT, VERSION, Manifest))
+    annotator = Annotator(attention="prior")
 
     def shards() -> Iterator[tuple[list[Row], _Words]]:
         for shard in folder.shards:
             if rows := pq.read_table(pa.BufferReader(folder.shard_bytes(shard))).to_pylist():
                 yield rows, _words(rows, annotator)
 
-    uses, evidence, ratings = defaultdict[str, int](int), defaultdict[str, float](float), set()
-    for rows, words in shards():
-        ratings |= {row[SOURCE_RATING] for row in rows} - {None}
+    uses, evidence = defaultdict[str, int](int), defaultdict[str, float](float)
+    for _, words in shards():
         for noun, amount in zip(words.noun, words.evidence.tolist(), strict=True):
             if noun:
                 uses[noun] += 1
@@ -78,8 +75,7 @@ def revise(labels: Path, out: Path) -> Path:
         noun: (_CORPUS_WEIGHT * evidence[noun] - _RARE_PENALTY * _RARE_USES) / (count + _RARE_USES)
         for noun, count in uses.items()
     }
-    scale = Scale.spanning(min(ratings), max(ratings)) if len(ratings) > 1 else None
-    with staged(out) as temporary, temporary.open("w") as file:
+    with staged(out) as temporary, temporary.open("w", encoding="utf-8") as file:
         for rows, words in shards():
             for row in _revised(rows, words, shifts):
                 file.write(json.dumps(_uncontradicted(row, scale)) + "\n")
@@ -91,13 +87,13 @@ def revise(labels: Path, out: Path) -> Path:
 def _words(rows: Sequence[Row], annotator: Annotator) -> _Words:
     tagged = annotator.annotate([row["text"] for row in rows])
     words, bounds = tagged.words, tagged.words.text_bounds
-    chance = np.zeros(len(words.form))
+    probability = np.zeros(len(words.form))
     for row, (first, last) in zip(rows, pairwise(bounds), strict=True):
         for term in row["aspects"]:
             inside = (words.start[first:last] < term["end"]) & (
                 words.end[first:last] > term["start"]
             )
-            chance[first:last][inside] = term["probability"]
+            probability[first:last][inside] = term["probability"]
 
     sentence = group_of(np.diff(bounds))
     lower = np.array([form.lower() for form in words.forms], object)[words.form]
@@ -112,13 +108,13 @@ def _words(rows: Sequence[Row], annotator: Annotator) -> _Words:
     whole = beside(np.isin(lower, ("this", "these")), -1)
     capital = np.array([form[0].isupper() and not form.isupper() for form in words.forms], bool)
     named = capital[words.form] & beside(np.ones(len(lower), bool), -1)
-    evidence = chance - _USUAL_CHANCE + judged - whole - _CAPITAL_WEIGHT * named
+    evidence = probability - _USUAL_PROBABILITY + judged - whole - _CAPITAL_WEIGHT * named
     nouns = np.where(tagged.pos == NOUN, lower, "").tolist()
-    return _Words(bounds, words.start, words.end, chance, nouns, evidence)
+    return _Words(bounds, words.start, words.end, probability, nouns, evidence)
 
 
 def _revised(rows: Sequence[Row], words: _Words, shifts: Mapping[str, float]) -> Iterator[Row]:
-    revised = words.chance + [shifts[noun] if noun else 0 for noun in words.noun]
+    revised = words.probability + [shifts[noun] if noun else 0 for noun in words.noun]
     for row, (first, last) in zip(rows, pairwise(words.bounds), strict=True):
         if (abs(revised[first:last] - 0.5) < _MARGIN).any():
             continue
@@ -130,23 +126,27 @@ def _revised(rows: Sequence[Row], words: _Words, shifts: Mapping[str, float]) ->
 
 
 def _term(row: Row, start: int, end: int) -> Row:
-    """With the polarity of the teacher's likeliest term there. A new one has none."""
-    there = (one for one in row["aspects"] if one["start"] < end and one["end"] > start)
-    likeliest: Row = max(there, key=lambda one: one["probability"], default={})
+    """Make a term, with the polarity of the teacher's likeliest one there, if there is any."""
+    there = (term for term in row["aspects"] if term["start"] < end and term["end"] > start)
+    likeliest: Row = max(there, key=lambda term: term["probability"], default={})
     place = {"term": row["text"][start:end], "start": start, "end": end}
     return place | {"polarity": likeliest.get("polarity")}
 
 
 def _uncontradicted(row: Row, scale: Scale | None) -> Row:
-    """Without praise from a low-rated review, or blame from a top-rated one. Its terms stay."""
+    """Drop praise from a low-rated review, and blame from a top-rated one. Its terms stay."""
     rating = row.pop(SOURCE_RATING)
     if scale is None or rating is None:
         return row
     stars = scale.polarity(rating)
 
-    def kept(chances: Mapping[str, float] | None) -> Mapping[str, float] | None:
-        side = sides(chances).get(max(chances, key=chances.__getitem__), 0) if chances else 0
-        return None if side * stars < 0 else chances
+    def kept(probabilities: Mapping[str, float] | None) -> Mapping[str, float] | None:
+        side = (
+            sides(probabilities).get(max(probabilities, key=probabilities.__getitem__), 0)
+            if probabilities
+            else 0
+        )
+        return None if side * stars < 0 else probabilities
 
     for term in row["aspects"]:
         term["polarity"] = kept(term["polarity"])

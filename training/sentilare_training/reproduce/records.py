@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from sentilare.errors import SentilareError
-from sentilare.files import parse_header
+from sentilare.stored.formats import Format
 from sentilare.stored.output import check_free, claim
 from sentilare_training.config import FinetuneConfig
 from sentilare_training.finetune import FinetuneResult
@@ -56,7 +56,7 @@ def _write_in_turn(path: Path, content: bytes) -> None:
 def read_scores(path: Path, split: str) -> dict[str, Any]:
     cure = "Delete it to repeat that run."
     try:
-        scores = parse_header(path.read_bytes(), path, FORMAT, VERSION).get(split)
+        scores = Format(FORMAT, VERSION, dict).read(path.read_bytes(), path).get(split)
     except SentilareError as error:
         raise SentilareError(f"{error} {cure}") from error
     if not isinstance(scores, dict):

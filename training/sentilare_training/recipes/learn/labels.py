@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 import sentilare_training.data
+from sentilare.classes import sides
 from sentilare.errors import SentilareError
 from sentilare.inference.spec import WORK
-from sentilare.ratings import sides
 from sentilare.readers.labelled import read_labelled
 from sentilare.readers.options import LabelOptions
 from sentilare.records import (

@@ -12,10 +12,8 @@ from sentilare.arrays import Array
 from sentilare.devices import use_gpu
 from sentilare.ratings import Scale, infer_scale
 from sentilare.readers.options import LabelOptions
-from sentilare.records import Review
+from sentilare.records import Polarity, Review
 from sentilare_training.data.clause_pools import (
-    NEGATIVE,
-    POSITIVE,
     NothingToSplice,
     rating_polarity,
 )
@@ -123,10 +121,8 @@ def _train_on_stars(run: LearnRun, base: str, name: str) -> Path | None:
         run.stages.skip(name, "the reviews have no ratings that differ")
         return None
     rated = [review for review in run.reviews if review.rating is not None]
-    polarity = rating_polarity(
-        np.array([review.rating for review in rated]), (run.scale.low, run.scale.high)
-    )
-    low, high = _lengths(rated)[polarity == NEGATIVE], _lengths(rated)[polarity == POSITIVE]
+    polarity = rating_polarity(np.array([review.rating for review in rated]), run.scale)
+    low, high = (_lengths(rated)[polarity == end] for end in (Polarity.NEGATIVE, Polarity.POSITIVE))
     if min(len(low), len(high)) < _FEWEST_A_SIDE:
         cause = f"it needs {_FEWEST_A_SIDE} low and {_FEWEST_A_SIDE} top ratings to train on"
         run.stages.skip(name, f"{cause}, and has {len(low):,} and {len(high):,}")

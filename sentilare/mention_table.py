@@ -1,0 +1,56 @@
+"""Lays analyses out as one flat table, for pandas, DuckDB or a spreadsheet."""
+
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import pyarrow as pa
+
+from sentilare.batching import chunks
+from sentilare.records import Analysis
+
+_CONTEXT_LENGTH, _LONGEST_SENTENCE = 130, 500
+_SCHEMA = pa.schema(
+    {
+        "row": pa.int64(),
+        **dict.fromkeys(("id", "date"), pa.string()),
+        "rating": pa.float64(),
+        **dict.fromkeys(("group", "term", "polarity"), pa.string()),
+        "confidence": pa.float64(),
+        **dict.fromkeys(("start", "end"), pa.int64()),
+        "sentence": pa.string(),
+    }
+)
+
+
+def mention_table(analyses: Iterable[Analysis]) -> pa.Table:
+    """Give a row for each term of each analysis, with its review's details and kept columns."""
+    rows = (row for pair in enumerate(analyses, 1) for row in _mentions(*pair))
+    parts = [_SCHEMA.empty_table()]
+    for chunk in chunks(rows, 4096):
+        kept = dict.fromkeys(name for row in chunk for name in row if name not in _SCHEMA.names)
+        schema = pa.schema([*_SCHEMA, *((name, pa.string()) for name in kept)])
+        parts.append(pa.Table.from_pylist(chunk, schema))
+    return pa.concat_tables(parts, promote_options="default")
+
+
+def sentence_of(text: str, start: int, end: int, first: int, last: int) -> str:
+    """Quote the sentence from `first` to `last` or, if it is long, the stretch around a mention."""
+    if last - first <= _LONGEST_SENTENCE:
+        return text[first:last]
+    opening = max(first, start - _CONTEXT_LENGTH)
+    closing = min(last, end + _CONTEXT_LENGTH, opening + _LONGEST_SENTENCE)
+    return "…" * (opening > first) + text[opening:closing] + "…" * (closing < last)
+
+
+def _mentions(number: int, review: Analysis) -> Iterator[dict[str, Any]]:
+    about = {name: getattr(review, name) for name in ("id", "date", "rating", "group")}
+    about |= {f"kept_{k}" if k in _SCHEMA.names else k: v for k, v in review.kept.items()}
+    starts = [sentence.start for sentence in review.sentences]
+    for aspect in review.aspects:
+        first, last = 0, len(review.text)
+        if index := bisect_right(starts, aspect.start):
+            first, last = starts[index - 1], max(review.sentences[index - 1].end, aspect.end)
+        own = {k: getattr(aspect, k) for k in ("term", "polarity", "confidence", "start", "end")}
+        sentence = sentence_of(review.text, aspect.start, aspect.end, first, last)
+        yield {"row": review.row or number, **about, **own, "sentence": sentence}
