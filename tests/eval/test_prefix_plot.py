@@ -7,6 +7,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from sentilare.errors import SentilareError
 from sentilare.records import Word
 from sentilare_eval.plots.prefix_plot import draw_prefixes, prefix_figure
+from sentilare_eval.plots.prefixes import explain_prefixes
 
 AWKWARD = ["$x^2$", r"$\frac$", "<b>&", "好吃", "🥰", "a\x00\ud800b"]
 EVEN = {"negative": 0.5, "positive": 0.5}
@@ -42,7 +43,7 @@ def test_words_stay_text_in_svg(tmp_path):
 def test_bars_run_from_bad_to_good_with_the_probabilities_as_lengths(names):
     bad, middle, good = names
     figure = prefix_figure(words(["fine"]), {"model": [{good: 0.7, bad: 0.1, middle: 0.2}]})
-    lengths = [box.get_extents().width for box in figure.axes[0].collections[-1].get_paths()]
+    lengths = [bar.get_width() for bar in figure.axes[0].patches[-3:]]
     assert [length / sum(lengths) for length in lengths] == pytest.approx([0.1, 0.2, 0.7])
 
 
@@ -62,13 +63,13 @@ def test_120_words_for_two_models_fit_and_do_not_overlap():
     boxes = [text.get_window_extent(renderer) for text in drawn]
     assert [text.get_text() for text in drawn] == texts
     assert all(figure.bbox.contains(*box.min) and figure.bbox.contains(*box.max) for box in boxes)
-    assert not any(one.overlaps(other) for one, other in combinations(boxes, 2))
+    assert not any(first.overlaps(second) for first, second in combinations(boxes, 2))
 
 
 @pytest.mark.parametrize(
-    ("texts", "name", "message"), [(["a"], "figure.doc", r"\.png"), ([], "figure.png", "no words")]
+    ("text", "name", "message"), [("a", "figure.doc", r"\.png"), ("", "figure.png", "words, not 0")]
 )
-def test_a_mistake_is_named_and_leaves_no_file(texts, name, message, tmp_path):
+def test_a_mistake_is_named_and_leaves_no_file(text, name, message, tmp_path):
     with pytest.raises(SentilareError, match=message):
-        draw_prefixes(words(texts), {"model": [EVEN] * len(texts)}, tmp_path / name)
+        explain_prefixes(text, [tmp_path / "model"], tmp_path / name)
     assert not list(tmp_path.iterdir())

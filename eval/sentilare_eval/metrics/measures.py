@@ -1,4 +1,4 @@
-"""Measures on plain labels, sets and numbers. A measure that is undefined is None, never NaN."""
+"""Computes measures of labels, sets and numbers. An undefined measure is None, never NaN."""
 
 import math
 from collections import Counter

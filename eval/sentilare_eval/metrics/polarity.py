@@ -1,4 +1,4 @@
-"""The further measures of the two polarity tasks: hard sentences, the None class and SentiHood."""
+"""Scores the two polarity tasks on hard sentences, the None class and SentiHood's measures."""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence

@@ -1,4 +1,4 @@
-"""One metric over several seeds: its mean and spread, and whether two settings differ."""
+"""Sums up a metric over several seeds, and tests whether two settings differ."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

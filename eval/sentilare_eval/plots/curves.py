@@ -1,8 +1,9 @@
-"""A training run's curves in one picture."""
+"""Draws a training run's curves in one picture."""
 
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -28,14 +29,15 @@ def draw_curves(records: Sequence[Mapping[str, Any]], path: Path) -> None:
 
 
 def curves_figure(records: Sequence[Mapping[str, Any]]) -> Figure:
-    """One panel for each name after the slash, with a line for each split."""
+    """Draw a panel for each name after the slash, with a line for each split."""
     panels = _panels(records)
     columns = min(len(panels), _COLUMNS) or 1
     rows = math.ceil(len(panels) / columns) or 1
     figure = Figure(figsize=(columns * _PANEL_WIDTH, rows * _PANEL_HEIGHT))
     if not panels:
         figure.text(0.5, 0.5, "Nothing was logged.", ha="center")
-    colors = _split_colors({split for lines in panels.values() for split in lines})
+    others = sorted({split for lines in panels.values() for split in lines} - {"train"})
+    colors = dict(zip(others, cycle(_OTHER_COLORS)), train=_TRAIN_COLOR)
     # Fixed margins: a layout engine would draw everything twice.
     grid = figure.add_gridspec(rows, columns, wspace=0.28, hspace=0.52)
     grid.update(left=0.18 / columns, right=0.98, bottom=0.19 / rows, top=1 - 0.16 / rows)
@@ -53,12 +55,6 @@ def _panels(records: Sequence[Mapping[str, Any]]) -> dict[str, dict[str, Points]
                 # NaN and infinity stay: they leave a gap in the line where the run diverged.
                 panels[name][split].append((record["step"], value))
     return panels
-
-
-def _split_colors(splits: set[str]) -> dict[str, str]:
-    others = enumerate(sorted(splits - {"train"}))
-    colors = {split: _OTHER_COLORS[number % len(_OTHER_COLORS)] for number, split in others}
-    return colors | {"train": _TRAIN_COLOR}
 
 
 def _draw_panel(axes: Axes, name: str, lines: dict[str, Points], colors: dict[str, str]) -> None:

@@ -1,4 +1,4 @@
-"""The paper's Figure 2: class probabilities after each prefix of a text.
+"""Draws the paper's Figure 2: class probabilities after each prefix of a text.
 
 Words run down the page, so that none is tilted, and a long text continues in the next block.
 All coordinates are inches from the top left corner.
@@ -12,53 +12,40 @@ from typing import Any
 
 import matplotlib
 from matplotlib.axes import Axes
-from matplotlib.collections import PolyCollection
 from matplotlib.colors import LinearSegmentedColormap, to_hex, to_rgb
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 
 from sentilare.classes import leanings
-from sentilare.errors import SentilareError
-from sentilare.files import staged
-from sentilare.records import Word
+from sentilare.records import Polarity, Word
 from sentilare_eval.report.text import shorten
 
 Probabilities = Mapping[str, Sequence[Mapping[str, float]]]
 """By model, for each word, the probability of each class once that word has been read."""
 
-FORMATS = ("png", "svg", "pdf")
-
 _ROW, _WORD_WIDTH, _BAR_WIDTH, _GAP, _MARGIN = 0.22, 1.65, 2.3, 0.18, 0.25
+_BAR_HEIGHT = 0.84 * _ROW
 _BLOCK_WORDS, _MOST_BLOCKS = 40, 3
 _WORD_LENGTH, _NAME_LENGTH = 18, 28
 _CHARACTER_WIDTH = 0.075
 _INK, _QUIET = "#1c2530", "#5a6573"
 # Blue and orange can be told apart with every common kind of colour blindness.
-_WORD_COLORS = {-1: "#a8480a", 0: _INK, 1: "#1d5a96"}
-_WORD_SIGNS = {-1: "−", 0: "", 1: "+"}
+_WORD_COLORS = {Polarity.NEGATIVE: "#a8480a", Polarity.NEUTRAL: _INK, Polarity.POSITIVE: "#1d5a96"}
+_WORD_SIGNS = {Polarity.NEGATIVE: "−", Polarity.POSITIVE: "+"}
 _BAD_TO_GOOD = LinearSegmentedColormap.from_list("", ["#e0731d", "#dfe3e8", "#1d5a96"], N=255)
 _UNORDERED = ("#44aa99", "#332288", "#ddcc77", "#aa4499", "#88ccee", "#117733", "#cc6677")
 _FALLBACK_FONTS = ("Noto Sans CJK SC", "Noto Sans CJK JP", "Microsoft YaHei")
 
 
-def picture_format(path: Path) -> str:
-    file_format = path.suffix.lower().removeprefix(".")
-    if file_format not in FORMATS:
-        raise SentilareError(f"Cannot draw {path}: end its name with .png, .svg or .pdf.")
-    return file_format
-
-
 def draw_prefixes(words: Sequence[Word], probabilities: Probabilities, path: Path) -> None:
     """Write the figure in the format that the path's suffix names."""
-    file_format = picture_format(path)
-    with matplotlib.rc_context(_settings()), warnings.catch_warnings(), staged(path) as temporary:
+    with matplotlib.rc_context(_settings()), warnings.catch_warnings():
         # A character that no font has is drawn as a box, which says enough.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        prefix_figure(words, probabilities).savefig(temporary, format=file_format, dpi=130)
+        prefix_figure(words, probabilities).savefig(path, dpi=130)
 
 
 def prefix_figure(words: Sequence[Word], probabilities: Probabilities) -> Figure:
-    _check(words, probabilities)
     blocks = min(math.ceil(len(words) / _BLOCK_WORDS), _MOST_BLOCKS)
     rows = math.ceil(len(words) / blocks)
     block_width = _WORD_WIDTH + len(probabilities) * (_BAR_WIDTH + _GAP)
@@ -82,14 +69,6 @@ def prefix_figure(words: Sequence[Word], probabilities: Probabilities) -> Figure
     return figure
 
 
-def _check(words: Sequence[Word], probabilities: Probabilities) -> None:
-    if not words:
-        raise SentilareError("The text has no words, so there is nothing to draw.")
-    for model, prefixes in probabilities.items():
-        if len(prefixes) != len(words):
-            raise ValueError(f"{model} has {len(prefixes)} prefixes for {len(words)} words")
-
-
 def _settings() -> dict[Any, Any]:
     # matplotlib logs a complaint for each font, or weight of one, that it cannot find.
     installed = {(font.name, font.weight) for font in fontManager.ttflist}
@@ -102,7 +81,7 @@ def _settings() -> dict[Any, Any]:
 
 
 def _class_colors(probabilities: Probabilities) -> dict[str, str]:
-    """Bad to good, then the classes with no evident order. Each model has its own scale."""
+    """Colour the classes from bad to good on each model's own scale, then those with no order."""
     places: dict[str, float] = {}
     names: dict[str, None] = {}
     for prefixes in probabilities.values():
@@ -128,7 +107,7 @@ def _draw_heading(axes: Axes, colors: Mapping[str, str], width: float) -> float:
         length = 0.4 + len(label) * _CHARACTER_WIDTH
         if x + length > width:
             x, y = _MARGIN, y + _ROW
-        axes.add_collection(PolyCollection([_box(x, y, 0.15)], facecolors=color))
+        axes.barh(y, 0.15, _BAR_HEIGHT, x, color=color)
         _text(axes, x + 0.2, y, label)
         x += length
     return y + 2.6 * _ROW
@@ -136,11 +115,12 @@ def _draw_heading(axes: Axes, colors: Mapping[str, str], width: float) -> float:
 
 def _draw_words(axes: Axes, words: Sequence[Word], right: float, top: float) -> None:
     for row, word in enumerate(words):
-        y, color = top + row * _ROW, _WORD_COLORS[word.polarity]
+        y, polarity = top + row * _ROW, Polarity(word.polarity)
+        color = _WORD_COLORS[polarity]
         style: dict[str, Any] = {"color": color, "weight": "bold" if word.polarity else "normal"}
         _text(axes, right - 0.22, y, shorten(word.text, _WORD_LENGTH), ha="right", **style)
         if word.polarity:
-            _text(axes, right - 0.11, y, _WORD_SIGNS[word.polarity], ha="center", **style)
+            _text(axes, right - 0.11, y, _WORD_SIGNS[polarity], ha="center", **style)
 
 
 def _draw_bars(
@@ -150,24 +130,16 @@ def _draw_bars(
     left: float,
     top: float,
 ) -> None:
-    boxes, fills = [], []
     for row, prefix in enumerate(prefixes):
         x, y = left, top + row * _ROW
         likeliest = max(prefix, key=prefix.__getitem__)
         for name in filter(prefix.__contains__, colors):
             length = prefix[name] * _BAR_WIDTH
-            boxes.append(_box(x, y, length))
-            fills.append(colors[name])
+            axes.barh(y, length, _BAR_HEIGHT, x, color=colors[name], edgecolor="white", lw=0.5)
             if name == likeliest and length > 0.3:
                 ink = _ink_on(colors[name])
                 _text(axes, x + length / 2, y, f"{prefix[name]:.0%}", 7, ha="center", color=ink)
             x += length
-    axes.add_collection(PolyCollection(boxes, facecolors=fills, edgecolors="white", linewidths=0.5))
-
-
-def _box(left: float, middle: float, length: float) -> list[tuple[float, float]]:
-    top, bottom = middle - 0.42 * _ROW, middle + 0.42 * _ROW
-    return [(left, top), (left + length, top), (left + length, bottom), (left, bottom)]
 
 
 def _ink_on(color: str) -> str:

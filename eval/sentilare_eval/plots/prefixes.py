@@ -1,4 +1,4 @@
-"""`sentilare explain`: what sentiment models answer after each word of a text."""
+"""Runs `sentilare explain`, which draws what sentiment models answer after each word of a text."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,13 +7,14 @@ from sentilare.errors import SentilareError
 from sentilare.inference.predictor import Predictor
 from sentilare.knowledge.annotator import Annotator
 from sentilare.stored.output import check_free, claim
-from sentilare_eval.plots.prefix_plot import draw_prefixes, picture_format
+from sentilare_eval.plots.prefix_plot import draw_prefixes
 
 _MOST_WORDS = 120
 
 
 def explain_prefixes(text: str, folders: Sequence[Path], out: Path) -> None:
-    picture_format(out)  # Before the models are loaded.
+    if out.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise SentilareError(f"Cannot draw {out}: end its name with .png, .svg or .pdf.")
     check_free(out.parent, [out.name])
     if len(set(folders)) not in (1, 2):
         raise SentilareError("--model takes one model or two.")
