@@ -1,4 +1,4 @@
-"""CSV and TSV, by Python's `csv`. Only a row that it refuses is read in any other way."""
+"""Reads CSV and TSV with Python's `csv`. Only a row that it refuses is read in another way."""
 
 import csv
 from collections import deque
@@ -32,13 +32,14 @@ def read(file: RowFile, separators: str = _SEPARATORS, quoting: Quoting = "check
     if not table.names_positions(file) and (header := rated_rows_header(file)):
         hint = "; --format zhang undoes escapes" if "\\n" in "".join(file.head) else ""
         file.note(f"has no header; read as {', '.join(header.names)}{hint}")
+        file.columns = tuple(header.names)
     else:
         header = table.choose_header(file, records)
     return totals.without_totals(file, read_below(file, header, quoting))
 
 
 def has_header(file: RowFile) -> bool:
-    """Whether a file that nothing declares is a table. Prose has commas and such words too."""
+    """Say whether a file of no declared format is a table. Prose has commas and such words too."""
     if not (records := _first_records(file)):
         return False
     if table.names_positions(file) or (',"' in file.head[0][:5] and rated_rows_header(file)):
