@@ -1,4 +1,4 @@
-"""Reviews in blocks that are known by their bytes, so that a caller need not parse them again.
+"""Reads reviews in blocks that are keyed by their bytes, so that none need be parsed twice.
 
 JSON lines, plain or compressed, are cut into blocks at lines that their own hash picks. A change
 then disturbs only the block that it is in. Any other file is known only as a whole.
@@ -25,8 +25,7 @@ from sentilare.readers.messages import Notes, printable
 from sentilare.readers.options import ReadOptions
 from sentilare.readers.reviews import ReviewStream
 from sentilare.readers.row_file import MAX_ROW_CHARS, RowFile
-from sentilare.readers.rows import converted
-from sentilare.readers.sources import Unpacker, content_hash, rejoined
+from sentilare.readers.sources import content_hash, rejoined
 from sentilare.records import Rejected, Review
 
 _BLOCK_ROWS = 512
@@ -37,7 +36,7 @@ _BY_BYTES = ("utf-8", "utf-8-sig", "ascii", "cp1252", "iso8859-1", "iso8859-15")
 
 @dataclass(kw_only=True)
 class BlockFacts:
-    """All that reading a block gives, besides its reviews."""
+    """Holds all that reading a block gives, besides its reviews."""
 
     rejected: list[Rejected] = field(default_factory=list)
     said: list[str] = field(default_factory=list)
@@ -63,31 +62,30 @@ Recall = Callable[[str], BlockFacts | None]
 
 
 class ReviewBlocks(ReviewStream):
-    """For each of `files`, pass its blocks' facts to `report`. Then call `finish`."""
+    """Reads each of `files` as `blocks`. Pass their facts to `report`, and then call `finish`."""
 
     def __init__(
         self, inputs: Sequence[str | HeldReviews], options: ReadOptions, *, exclude: str | None
     ) -> None:
         super().__init__(inputs, options, exclude=exclude)
         self.files = self._files.files
-        self._unpacker = self._files.unpacker
         chosen = [getattr(options, option.name) for option in fields(ReadOptions)]
         self._way_of_reading = (chosen, sys.version_info[:2], _readers_hash())
 
     @property
     def bytes_into_file(self) -> int:
         """How far the latest call of `blocks` has read."""
-        return self._unpacker.bytes_read
+        return self._files.unpacker.bytes_read
 
     def file_key(self, stored: InputFile) -> str | None:
-        """Stands for all that decides a file's blocks. A pipe has none: it can be read but once."""
+        """Hash all that decides a file's blocks. A pipe can be read only once, so it has no key."""
         if not stored.size:
             return None
         return self._key(stored.name, stored.named, stored.inside, content_hash(stored))
 
     def blocks(self, stored: InputFile, recall: Recall) -> Iterator[Block]:
-        """Those that `recall` knows are not parsed, unless their reviews are asked for."""
-        found, self._unpacker = _Finder(), self._files.unpacker
+        """Yield a file's blocks. Those that `recall` knows are parsed only on demand."""
+        found = _Finder()
         for file in self._files.open(found, stored):
             usual = self._check_columns(file)
             is_member = file.name != printable(stored.name)
@@ -111,9 +109,8 @@ class ReviewBlocks(ReviewStream):
             next(self._read(Notes(quiet=True)), None)  # Raises why every file was skipped.
 
     def _line_blocks(self, file: RowFile, stored: InputFile, recall: Recall) -> Iterator[Block]:
-        """The file's first rows have shown how to read it. This starts again, with its bytes."""
+        """Cut JSON lines into blocks, from the start, now that their first rows have been seen."""
         usual, position, encoding = self._check_columns(file), json_lines.Position(), file.encoding
-
         assert usual
         columns = usual.texts, usual.rating, usual.id  # Not the file's name, which may change.
 
@@ -124,15 +121,15 @@ class ReviewBlocks(ReviewStream):
             part.encoding = encoding
             part.rows = json_lines.read(part, position)
             if file.flattened:
-                part.rows = converted(part, part.rows, nested.flatten)
+                part.rows = part.converted(part.rows, nested.flatten)
             return self._reviews(part, usual)
 
         def parse_later(content: bytes, encoding: str) -> list[Review]:
             rows = parse(io.BytesIO(content), encoding, json_lines.Position(), _Finder())
             return [row for row in rows if isinstance(row, Review)]
 
-        self._unpacker = Unpacker()
-        for source in self._unpacker.sources(stored):
+        self._files.unpacker.bytes_read = 0
+        for source in self._files.unpacker.sources(stored):
             for content in _cut(source.name, source.stream):
                 found, before = _Finder(), replace(position)
                 if not isinstance(content, bytes):
@@ -191,7 +188,7 @@ class _Finder(Notes):
 
 
 def runs_of(rows: Iterable[Review | Rejected]) -> Iterator[list[Review | Rejected]]:
-    """Some hundred rows at a time, and fewer if they are long."""
+    """Yield the rows a few hundred at a time, and fewer if they are long."""
     run: list[Review | Rejected] = []
     characters = 0
     for row in rows:
@@ -205,7 +202,7 @@ def runs_of(rows: Iterable[Review | Rejected]) -> Iterator[list[Review | Rejecte
 
 
 def _readers_hash() -> str:
-    """Of their source, so that no change to them can leave a stale result."""
+    """Hash the readers' source, so that no change to them can leave a stale result."""
     paths = sorted(Path(__file__).parent.rglob("*.py"))
     return xxh3_128_hexdigest(b"".join(path.read_bytes() for path in paths))
 
@@ -218,7 +215,7 @@ def _moved(facts: BlockFacts, name: str, lines_before: int) -> BlockFacts:
 
 
 def _cut(name: str, stream: IO[bytes]) -> Iterator[bytes | IO[bytes]]:
-    """Runs of whole lines. From a line that is too long to hold, the rest of the stream."""
+    """Yield runs of whole lines or, from a line that is too long to hold, the rest as a stream."""
     pending = b""
     while chunk := stream.read(_CHUNK_BYTES):
         end_of_line = stream.readline(MAX_ROW_CHARS)

@@ -1,4 +1,4 @@
-"""The names that columns go by, and a row's values by those names."""
+"""Lists the names that columns go by, and finds a row's values by those names."""
 
 import re
 from collections.abc import Iterable
@@ -50,7 +50,7 @@ _NOT_OF_THE_NAME = re.compile(r"\(.{0,200}\)|[\W_]")
 
 @lru_cache(maxsize=1024)
 def plain(name: str) -> str:
-    """A name without case, punctuation or a unit: `Star Rating (1-5)` is `starrating`."""
+    """Drop a name's case, punctuation and unit: `Star Rating (1-5)` is `starrating`."""
     return _NOT_OF_THE_NAME.sub("", name).casefold() or name.strip()
 
 
@@ -60,7 +60,7 @@ def vocabulary(*all_names: Names) -> frozenset[str]:
 
 @lru_cache(maxsize=1024)
 def columns_named(columns: tuple[str, ...], names: Names, chosen: str | None = None) -> Names:
-    """The column that the user has `chosen`, or else those with the best of `names`."""
+    """Return the column that the user has `chosen`, or else those with the best of `names`."""
     if chosen is not None and chosen in columns:
         return (chosen,)
     groups = [group.split() for group in names] if chosen is None else [[plain(chosen)]]
@@ -79,7 +79,7 @@ def find_column(
 
 @lru_cache(maxsize=256)
 def first_column(columns: tuple[str, ...], names: Names) -> str | None:
-    """The column with the earliest of `names`, where a tie is no reason to stop."""
+    """Return the column with the earliest of `names`, where a tie is no reason to stop."""
     by_name = {plain(column): column for column in reversed(columns)}
     return next((by_name[name] for name in " ".join(names).split() if name in by_name), None)
 
@@ -89,7 +89,7 @@ def find_id_column(columns: tuple[str, ...]) -> str | None:
 
 
 def has(columns: Iterable[str], *all_names: Names) -> bool:
-    """Whether there is a column of any of these names."""
+    """Say whether there is a column of any of these names."""
     return any(columns_named(tuple(columns), names) for names in all_names)
 
 

@@ -60,9 +60,8 @@ def find_files(inputs: Sequence[str], exclude: str | None = None) -> list[InputF
         except OSError as error:
             raise _mistake(given, f"cannot be listed ({error})") from error
         if not found and len(search.passed_over) == passed:
-            raise _mistake(
-                given, "no file matches" if _WILDCARD.search(given) else "holds no files"
-            )
+            cause = "no file matches" if _WILDCARD.search(given) else "holds no files"
+            raise _mistake(given, cause)
         only_ours += [given] * (not found)
         files += found
     if only_ours and not files:
@@ -74,7 +73,7 @@ def find_files(inputs: Sequence[str], exclude: str | None = None) -> list[InputF
 
 
 def is_hidden(name: str) -> bool:
-    """Whether a file or folder is some tool's own, such as .DS_Store, _SUCCESS or __MACOSX."""
+    """Say whether a file or folder is a tool's own, such as .DS_Store, _SUCCESS or __MACOSX."""
     return name.startswith((".", "_"))
 
 
@@ -115,7 +114,7 @@ class _Search:
         raise _mistake(given, "no such file or folder")
 
     def is_in_out(self, file: InputFile) -> bool:
-        """Whether a file lies in a part of --out that the command writes to."""
+        """Say whether a file lies in a part of --out that the command writes to."""
         if self._out is None or not (path := PurePath(identity(file.name))).is_relative_to(
             self._out
         ):
@@ -144,7 +143,7 @@ class _Search:
         return theirs
 
     def _is_ours(self, file: InputFile) -> bool:
-        """Whether a file is ours or an edited copy, and not a user's under the same name."""
+        """Say whether a file is ours or an edited copy, and not a user's under the same name."""
         if not (entry := self._entry(file)):
             return False
         folder, _, name = file.path.replace(os.sep, "/").rpartition("/")

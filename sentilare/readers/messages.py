@@ -1,4 +1,4 @@
-"""What the readers tell the user: a row's fault, a file's, and notes on what they left out."""
+"""Defines the faults of rows and files, and the notes on what the readers left out."""
 
 import logging
 import re

@@ -1,4 +1,4 @@
-"""How to read input files. Light enough to import for `--help`."""
+"""Holds the options for reading input files. It is light enough to import for `--help`."""
 
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,4 +1,4 @@
-"""One file while it is read: its text, what the caller looks for in it, and then its rows."""
+"""Holds a file while it is read: its text, what the caller looks for in it, and its rows."""
 
 import codecs
 import io
@@ -109,6 +109,17 @@ class RowFile:
                     yield number, parse(line.rstrip("\r\n"))
             except BadRow as fault:
                 yield self.rejected(number, fault)
+
+    def converted(self, rows: Rows, convert: Callable[[Fields], Fields]) -> Rows:
+        """Convert each row's fields. A row that cannot be converted is rejected."""
+        for row in rows:
+            if isinstance(row, Rejected):
+                yield row
+                continue
+            try:
+                yield row[0], convert(row[1])
+            except BadRow as fault:
+                yield self.rejected(row[0], fault, row[1])
 
     def count_known(self, columns: Iterable[str]) -> int:
         return len(self.known_names.intersection(map(plain, columns)))

@@ -1,7 +1,7 @@
-"""Every input as files of rows, whatever its format."""
+"""Opens every input as files of rows, whatever its format."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain, islice
 from typing import TypeVar
@@ -25,7 +25,7 @@ _Item = TypeVar("_Item")
 
 
 class RowFiles:
-    """The files of some inputs that have a text column of the names `text`.
+    """Opens those of the inputs' files that have a text column of the names `text`.
 
     `others` are the further columns that the caller has a use for, and `columns` those that the
     user has named beyond `options`. A tool's own columns are converted to ours if the rows are
@@ -64,6 +64,13 @@ class RowFiles:
         )
         self._total_bytes = sum(file.size for file in self.files)
         self._bytes_at_end_of_file, self._finished = 0, False
+        self._seen_text_fields: set[str] = set()
+        # A misspelt --text-field must stop a run before its work, but a pipe is read only once.
+        if len(self._text_fields) > 1 and all(file.size or not file.named for file in self.files):
+            for _ in self.open(Notes(quiet=True)):
+                if self._seen_text_fields.issuperset(self._text_fields):
+                    break
+            self._bytes_at_end_of_file, self._finished = 0, False
 
     @property
     def fraction_read(self) -> float:
@@ -77,14 +84,14 @@ class RowFiles:
         self._bytes_at_end_of_file = self.unpacker.bytes_read = 0
         skipped: list[str] = []
         members: list[RowFile] = []
-        unseen, usable = set(self._text_fields), False
+        usable = False
         for file in self._tables(notes, [only] if only else self.files):
             sample: list[Fields] = []
             try:
                 sample = self._first_rows(file)
                 is_member = self._labelled and doccano.is_export(file, sample)
                 sample = self._convert(file, sample)
-                unseen -= self._check_texts(file, sample)
+                self._check_texts(file, sample)
             except (Unusable, BadRow) as reason:
                 if file.source.named or isinstance(reason, BadRow):
                     raise SentilareError(f"{file.name}: {reason}") from None
@@ -100,10 +107,13 @@ class RowFiles:
         yield from doccano.merge_members(members)
         self._finished = True
         notes.finish()
+        if only and len(self.files) > 1:
+            return
         place = printable(", ".join(self._inputs))
-        if not usable and not only:
+        if not usable:
             raise SentilareError(f"{place}: holds nothing to read{''.join(skipped[:5])}")
-        if unseen and not only:
+        unseen = [name for name in self._text_fields if name not in self._seen_text_fields]
+        if unseen and self._seen_text_fields:  # If all the files are empty, none was seen.
             raise SentilareError(f"{place}: has no column {show_all(unseen)}; check --text-field")
 
     def _tables(self, notes: Notes, stored_files: Sequence[InputFile]) -> Iterator[RowFile]:
@@ -133,21 +143,21 @@ class RowFiles:
         if layout and (
             self._labelled or not (layout.only_labels and nested.has_texts(file, sample))
         ):
-            rows = converted(file, file.rows, partial(layout.convert, file))
+            rows = file.converted(file.rows, partial(layout.convert, file))
             sample = _set_rows(file, layout.tidy(file, rows))
             file.one_row_a_line = False
         if nested.hides_fields(file, sample):
-            sample = _set_rows(file, converted(file, file.rows, nested.flatten))
+            sample = _set_rows(file, file.converted(file.rows, nested.flatten))
             file.flattened = True
         return sample
 
-    def _check_texts(self, file: RowFile, sample: list[Fields]) -> set[str]:
-        """Return those of the user's text fields that a file has.
+    def _check_texts(self, file: RowFile, sample: list[Fields]) -> None:
+        """Check that a file has a text column, and note which of the user's text fields it has.
 
         Files of a folder may each have another of them, as long as no reviews stay unread.
         """
         if not file.columns:
-            return set(self._text_fields)
+            return
         found = {
             chosen: find_column(file.columns, self._text, chosen, "--text-field")
             for chosen in self._text_fields or (None,)
@@ -165,7 +175,7 @@ class RowFiles:
                 cure = "to read several columns, give --text-field for each"
                 cause = f"column of text named {show(column)}"
                 file.leave_out(cause, f"left {show(column)} unread; {cure}")
-        return {chosen for chosen, column in found.items() if chosen and column is not None}
+        self._seen_text_fields.update(name for name in self._text_fields if name not in missing)
 
 
 def read_ahead(items: Iterator[_Item]) -> Iterator[_Item]:
@@ -190,14 +200,3 @@ def _set_rows(file: RowFile, rows: Rows) -> list[Fields]:
         columns |= dict.fromkeys(key for key in keys if plain(key) not in seen)
     file.rows, file.columns = chain(first, rows), tuple(columns) or file.columns
     return sample
-
-
-def converted(file: RowFile, rows: Rows, convert: Callable[[Fields], Fields]) -> Rows:
-    for row in rows:
-        if isinstance(row, Rejected):
-            yield row
-            continue
-        try:
-            yield row[0], convert(row[1])
-        except BadRow as fault:
-            yield file.rejected(row[0], fault, row[1])

@@ -1,4 +1,4 @@
-"""From a stored file to the plain streams in it. Compression and archives are told by content."""
+"""Unpacks a stored file into plain streams. Compression and archives are told by content."""
 
 import bz2
 import gzip
@@ -125,7 +125,12 @@ def _unpack(
 ) -> Iterator[Source]:
     if depth > _MAX_NESTING:
         raise SentilareError(f"{name}: archives are nested too deeply; unpack it first")
-    head, stream = _peek(name, stream, rewind=depth == 0 and stream.seekable())
+    with _reporting_damage(name):
+        head = stream.read(HEAD_BYTES)
+    if depth == 0 and stream.seekable():
+        stream.seek(-len(head), io.SEEK_CUR)
+    else:
+        stream = rejoined(name, head, stream)
     for magic, decompress in _DECOMPRESSORS.items():
         if head.startswith(magic):
             yield from _unpack(
@@ -146,15 +151,6 @@ def _unpack(
         path = "/" + "/".join(parts)
         if not any(map(is_hidden, parts)) and (not inside or f"/{inside}/" in f"{path}/"):
             yield from _unpack(name + printable(path), member, named=False, depth=depth + 1)
-
-
-def _peek(name: str, stream: IO[bytes], *, rewind: bool) -> tuple[bytes, IO[bytes]]:
-    with _reporting_damage(name):
-        head = stream.read(HEAD_BYTES)
-    if rewind:
-        stream.seek(-len(head), io.SEEK_CUR)
-        return head, stream
-    return head, rejoined(name, head, stream)
 
 
 def _zip_members(name: str, stream: IO[bytes]) -> Iterator[tuple[str, IO[bytes]]]:
@@ -182,7 +178,7 @@ def _tar_members(stream: IO[bytes]) -> Iterator[tuple[str, IO[bytes]]]:
 
 
 class _StrictTarInfo(tarfile.TarInfo):
-    """Left alone, tarfile takes a missing or damaged header for the end of the archive."""
+    """Reports a missing or damaged header, which tarfile would take for the archive's end."""
 
     @classmethod
     def fromtarfile(cls, archive: tarfile.TarFile) -> Self:
@@ -220,10 +216,8 @@ class _Stream(io.RawIOBase):
         return self._rest.seek(offset, whence)
 
     def readinto(self, buffer: Any) -> int:
-        try:
+        with _reporting_damage(self._name):
             data = self._head.read(len(buffer)) or self._rest.read(len(buffer))
-        except _DAMAGE as error:
-            raise _unreadable(self._name, error) from error
         buffer[: len(data)] = data
         if self._count:
             self._count(len(data))
@@ -235,11 +229,8 @@ def _reporting_damage(name: str) -> Iterator[None]:
     try:
         yield
     except _DAMAGE as error:
-        raise _unreadable(name, error) from error
-
-
-def _unreadable(name: str, error: Exception) -> SentilareError:
-    if isinstance(error, OSError) and (error.errno or "AWS Error" in str(error)):
-        return SentilareError(f"{name}: cannot be read ({printable(error.strerror or error)})")
-    cause = printable(error)
-    return SentilareError(f"{name}: is truncated or damaged ({cause}); copy or download it again")
+        if isinstance(error, OSError) and (error.errno or "AWS Error" in str(error)):
+            cause = f"cannot be read ({printable(error.strerror or error)})"
+        else:
+            cause = f"is truncated or damaged ({printable(error)}); copy or download it again"
+        raise SentilareError(f"{name}: {cause}") from error

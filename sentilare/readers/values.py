@@ -1,4 +1,4 @@
-"""A field's value, read as a text, a number, a rating, a class or a list."""
+"""Reads a field's value as a text, a number, a rating, a class or a list."""
 
 import json
 import math
@@ -26,7 +26,7 @@ _THUMBS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 _GAPS = {"na", "n/a", "nan", "<na>", "null", "–", "—", "#n/a", "#value!", "#ref!", "#div/0!"}
 _GAPS |= {"#name?", "#num!", "#null!"}
 
-Chances = tuple[tuple[str, float], ...]
+SoftLabel = tuple[tuple[str, float], ...]
 """The probability of each class."""
 
 
@@ -53,7 +53,7 @@ def to_text(value: Any, *, keep_empty: bool) -> str:
 
 
 def join_texts(parts: Iterable[Any]) -> str:
-    """A title and a body, each on its own line, so that neither runs into the other's sentence."""
+    """Put a title and a body on separate lines, so that neither runs into the other's sentence."""
     filled = [part for part in parts if not is_blank(part)]
     for part in filled:
         to_text(part, keep_empty=True)
@@ -110,18 +110,18 @@ def to_name(value: Any) -> str | None:
     return mend(str(value).strip()) or None
 
 
-def to_label(value: Any, ignored: frozenset[str] = frozenset()) -> tuple[str | None, Chances]:
-    """Read any task's label: its name, or None if it is missing, and its chances if it is soft.
+def to_label(value: Any, ignored: frozenset[str] = frozenset()) -> tuple[str | None, SoftLabel]:
+    """Read any task's label: its name, or None if it is missing, and any probabilities.
 
     3, 3.0, "3" and ["3"] are one name. A name that is `ignored` raises Ignored.
     """
     if isinstance(value, list) and len(value) < 2:
         value = value[0] if value else None
-    chances: Chances = ()
+    soft: SoftLabel = ()
     if isinstance(value, dict) and value and all(map(is_probability, value.values())):
         if abs((total := sum(value.values())) - 1) > 0.02:  # They may have been rounded.
             raise BadRow("a label's probabilities do not add up to 1", show(value))
-        chances = tuple((to_label(key)[0] or key, chance / total) for key, chance in value.items())
+        soft = tuple((to_label(key)[0] or key, share / total) for key, share in value.items())
         value = max(value, key=value.__getitem__)
     if isinstance(value, list | tuple | dict) or str(value).startswith(("[{", "[[")):
         raise BadRow("the label is not a single name or number", show(value))
@@ -131,7 +131,7 @@ def to_label(value: Any, ignored: frozenset[str] = frozenset()) -> tuple[str | N
     )
     if ignored and {(name or "").casefold(), (to_name(value) or "").casefold()} & ignored:
         raise Ignored
-    return None if name is None or name.casefold() in _GAPS else name, chances
+    return None if name is None or name.casefold() in _GAPS else name, soft
 
 
 def is_probability(value: Any) -> bool:
@@ -160,7 +160,7 @@ def to_list(value: Any, what: str) -> list[Any]:
 
 
 def from_json(value: Any) -> Any:
-    """The list that a CSV cell holds as JSON. Any other value comes back as it is."""
+    """Parse the list that a CSV cell holds as JSON. Any other value comes back as it is."""
     try:
         return json.loads(value) if isinstance(value, str) and "[" in value[:9] else value
     except (ValueError, RecursionError):

@@ -165,6 +165,16 @@ def test_a_folder_without_reviews_still_says_why(tmp_path):
         prep(tmp_path / "in", tmp_path / "out")
 
 
+def test_a_text_field_that_no_file_has_stops_prep_before_any_work(tmp_path):
+    (folder := tmp_path / "in").mkdir()
+    write_lines(folder / "a.jsonl", [{"text": "Bright.", "stars": 5}])
+    write_lines(folder / "b.jsonl", [{"said": "Dim.", "stars": 1}])
+    with pytest.raises(SentilareError, match="has no column 'titel'"):
+        prep(folder, tmp_path / "out", text_field=["text", "said", "titel"])
+    assert not (tmp_path / "out").exists()
+    assert prep(folder, tmp_path / "out", text_field=["text", "said"]).rows == 2
+
+
 def through_the_index(source, out, midway=lambda: None):
     """What prep would get: the reviews, the bad rows and the notes."""
     stream, output = (

@@ -74,6 +74,11 @@ def test_rows_of_totals_are_counted_and_not_read(write, below):
     assert read(path) == (TEXTS, {"row of totals": len(below)})
 
 
+def test_totals_below_a_long_table_with_no_header_are_not_read(write):
+    path = write("r.csv", table(*(row[::-1] for row in REVIEWS * 20), [180, "Total"]))
+    assert read(path) == (TEXTS * 20, {"row of totals": 1})
+
+
 @pytest.mark.parametrize("name", ["r.csv", "r.xlsx"])
 @pytest.mark.parametrize(
     ("first", "second"),
@@ -182,6 +187,7 @@ def test_each_file_of_a_folder_may_have_another_of_the_text_fields(write, tmp_pa
     write("a.csv", table(["text", "stars"], REVIEWS[0]))
     write("b.csv", table(["said", "stars"], *REVIEWS[1:]))
     assert read(tmp_path, text_field=["text", "said"]) == (TEXTS, {})
+    write("empty.csv", "")
     with pytest.raises(SentilareError, match="has no column 'titel'"):
         read(tmp_path, text_field=["text", "said", "titel"])
 

@@ -1,4 +1,4 @@
-"""doccano's spans, as `[start, end, label]` or as `entities`. Its classes need no converting."""
+"""Reads doccano's spans, as `[start, end, label]` or `entities`. Its classes are read as is."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any

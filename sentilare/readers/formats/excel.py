@@ -1,4 +1,4 @@
-"""Excel and OpenDocument workbooks. Each sheet is read like a file of a folder."""
+"""Reads Excel and OpenDocument workbooks. Each sheet is read like a file of a folder."""
 
 import io
 import json

@@ -1,4 +1,4 @@
-"""IMDB: a file is one review. Its folder is the class, and its name ends with the rating."""
+"""Reads IMDB, where a file is a review, its folder the class, and its name has the rating."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""JSON laid out freely: an array of objects, which is streamed, or one object after another."""
+"""Streams JSON that is laid out freely: an array of objects, or one object after another."""
 
 import json
 import re

@@ -1,4 +1,4 @@
-"""JSON lines: one object a line. A bad line costs only itself."""
+"""Reads JSON lines, which have one object a line. A bad line costs only itself."""
 
 import json
 import re
@@ -30,7 +30,7 @@ def has_signature(file: RowFile) -> object:
 
 
 def fills_first_lines(file: RowFile) -> bool:
-    """Whether a file is JSON lines below a broken first line or a comment."""
+    """Say whether a file is JSON lines below a broken first line or a comment."""
     lines = file.first_lines[:10]
     return 2 * sum(bool(_OBJECT.match(line)) for line in lines) >= len(lines)
 
@@ -78,7 +78,7 @@ def fault_of(error: Exception) -> BadRow:
 
 
 def stops_short(error: Exception) -> bool:
-    """Whether the text ends too soon, perhaps inside a token as long as a pair of escapes."""
+    """Say whether the text ends too soon, perhaps inside a token as long as a pair of escapes."""
     if not isinstance(error, json.JSONDecodeError):
         return False
     return error.msg.startswith("Unterminated") or bool(_LAST_TOKEN.fullmatch(error.doc, error.pos))

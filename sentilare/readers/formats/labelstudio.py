@@ -1,4 +1,4 @@
-"""Label Studio's exports: full JSON, and JSON-MIN and CSV, which have a column for each control."""
+"""Reads Label Studio's full JSON, and its JSON-MIN and CSV with a column for each control."""
 
 from itertools import chain, islice
 from typing import Any
@@ -67,11 +67,11 @@ def _is_task(row: Fields) -> bool:
 def _task(file: RowFile, row: Fields) -> Fields:
     fields = {**row["data"], "id": row.get("id"), "aspects": []}
     try:
-        done = [each for each in row.get("annotations") or () if not each.get("was_cancelled")]
+        done = [work for work in row.get("annotations") or () if not work.get("was_cancelled")]
         if not done:
             return {**fields, UNLABELLED: True}
         file.notes.count(_SEVERAL, file.name, len(done) > 1)
-        for result in max(done[::-1], key=lambda each: bool(each.get("ground_truth")))["result"]:
+        for result in max(done[::-1], key=lambda work: bool(work.get("ground_truth")))["result"]:
             value = result.get("value", {})
             if "start" in value:
                 fields["aspects"] += [_aspect(value)] if "labels" in value else []

@@ -1,4 +1,4 @@
-"""MR: one sentence a line, in a file whose extension is the class."""
+"""Reads MR, which has one sentence a line, in a file whose extension is the class."""
 
 from sentilare.readers.row_file import RowFile, Rows
 

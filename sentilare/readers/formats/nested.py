@@ -1,4 +1,4 @@
-"""Fields that lie inside a row, and rows that lie inside a JSON object, as in an API's answer."""
+"""Finds the fields inside a row, and the rows inside a JSON object, as in an API's answer."""
 
 from collections.abc import Iterable, Iterator
 from itertools import chain, count, islice
@@ -29,7 +29,7 @@ def has_texts(file: RowFile, rows: Iterable[Fields]) -> bool:
 
 
 def hides_fields(file: RowFile, first_rows: list[Fields]) -> bool:
-    """Whether the rows have to be flattened to show their text, or a field that the user names."""
+    """Say whether only flattening would show the text, or a field that the user names."""
     names_a_path = any("." in name and name not in file.columns for name in file.chosen_names)
     return names_a_path or not has_texts(file, first_rows)
 

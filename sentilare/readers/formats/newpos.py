@@ -1,4 +1,4 @@
-"""The SentiLARE authors' `*_newpos.txt`: a literal of words, tags, polarities and a label."""
+"""Reads the SentiLARE authors' `*_newpos.txt`: words, tags, polarities and a label a line."""
 
 import ast
 import re
@@ -7,10 +7,10 @@ from sentilare.readers.fields import Fields
 from sentilare.readers.messages import BadRow
 from sentilare.readers.row_file import RowFile, Rows
 from sentilare.readers.values import mend
-from sentilare.records import POS_NAMES, Annotation, Word
+from sentilare.records import POS_NAMES, Annotation, Polarity, Word
 
 _START = re.compile(r"""\[\[u?['"].*\], ?\[\d""")
-_POLARITIES = {0: -1, 1: 1, 2: 0}
+_POLARITIES = {0: Polarity.NEGATIVE, 1: Polarity.POSITIVE, 2: Polarity.NEUTRAL}
 
 
 def has_signature(file: RowFile) -> object:
@@ -35,7 +35,7 @@ def _parse(line: str) -> Fields:
             raise BadRow("a word is not a string, or an id not an integer")
         if tag not in range(len(POS_NAMES)) or polarity not in _POLARITIES:
             raise BadRow("a tag id is not 0 to 4, or a polarity id not 0 to 2")
-        end, pos, sign = start + len(token), POS_NAMES[tag], _POLARITIES[polarity]
+        end, pos, sign = start + len(token), POS_NAMES[tag], _POLARITIES[polarity].value
         words.append(Word(text=mend(token), start=start, end=end, pos=pos, polarity=sign))
         start = end + 1
     text = " ".join(word.text for word in words)

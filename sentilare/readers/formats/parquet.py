@@ -1,4 +1,4 @@
-"""Parquet."""
+"""Reads Parquet."""
 
 from sentilare.errors import SentilareError
 from sentilare.readers.messages import printable

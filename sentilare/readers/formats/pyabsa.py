@@ -1,4 +1,4 @@
-"""PyABSA's three lines for an aspect: the sentence with $T$ in its place, the term, its class."""
+"""Reads PyABSA's three lines for an aspect: a sentence with $T$ in it, the term, its class."""
 
 from itertools import islice
 

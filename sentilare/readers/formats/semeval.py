@@ -1,4 +1,4 @@
-"""The XML of SemEval 2014 and 2016, read into the shape that users write as JSON lines."""
+"""Reads the XML of SemEval 2014 and 2016 into the shape that users write as JSON lines."""
 
 import codecs
 from xml.etree.ElementTree import Element, TreeBuilder

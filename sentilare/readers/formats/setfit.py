@@ -1,4 +1,4 @@
-"""SetFit's aspect data: a `span`, and the `ordinal` of its occurrence in the text, from 0."""
+"""Reads SetFit's aspect data: a `span`, and the `ordinal` of its occurrence, from 0."""
 
 import re
 from itertools import islice

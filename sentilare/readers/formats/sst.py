@@ -1,4 +1,4 @@
-"""The Stanford Sentiment Treebank: one tree a line, whose root has the sentence's label."""
+"""Reads the Stanford Sentiment Treebank: one tree a line, whose root has the label."""
 
 import re
 from itertools import accumulate

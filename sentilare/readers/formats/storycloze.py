@@ -1,4 +1,4 @@
-"""The Story Cloze test: four sentences, two endings, and the right one counted from 1."""
+"""Reads the Story Cloze test: four sentences, two endings, and the right one counted from 1."""
 
 from sentilare.readers.fields import ID, Fields, get, has, require
 from sentilare.readers.messages import BadRow, show

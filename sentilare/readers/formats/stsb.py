@@ -1,4 +1,4 @@
-"""The STS benchmark: tabs, no header and no quoting. Cells after the seventh name sources."""
+"""Reads the STS benchmark: tabs, no header and no quoting. Cells after the seventh are unused."""
 
 import re
 

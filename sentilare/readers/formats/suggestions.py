@@ -1,4 +1,4 @@
-"""The table that `suggest` writes, whose cells are guarded against being run as formulas."""
+"""Reads the table that `suggest` writes, whose cells are escaped so as not to be formulas."""
 
 from sentilare.readers.fields import OCCURRENCE, SENTENCE_SENTIMENT, TERM, Fields, has
 from sentilare.readers.row_file import RowFile

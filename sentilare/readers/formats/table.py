@@ -1,4 +1,4 @@
-"""What CSV and workbooks share: finding the header below any title."""
+"""Finds the header of a CSV file or a sheet, below any title."""
 
 import re
 from collections.abc import Sequence
@@ -78,7 +78,7 @@ def repeats_header(file: RowFile, line: int, cells: Sequence[str]) -> bool:
 
 
 def names_positions(file: RowFile) -> bool:
-    """Whether the user has named the text as `column2` or the like."""
+    """Say whether the user has named the text as `column2` or the like."""
     return any(re.fullmatch(r"column\d+", plain(name)) for name in file.options.text_fields)
 
 

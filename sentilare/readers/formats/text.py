@@ -1,4 +1,4 @@
-"""Plain text: one text a line."""
+"""Reads plain text, with one text a line."""
 
 from sentilare.readers.row_file import RowFile, Rows
 

@@ -1,12 +1,12 @@
-"""Zhang et al.'s Yelp and Amazon sets: CSV with no header, and backslash escapes in the text."""
+"""Reads Zhang et al.'s Yelp and Amazon sets: CSV with no header, and backslash escapes."""
 
 import json
 import re
 
+from sentilare.readers.fields import Fields
 from sentilare.readers.formats import delimited
 from sentilare.readers.messages import Unusable
 from sentilare.readers.row_file import RowFile, Rows
-from sentilare.records import Rejected
 
 _ESCAPES = re.compile(r'(?:\\(?:[nrt"\\]|u[0-9a-fA-F]{4}))+')
 
@@ -24,7 +24,8 @@ def has_signature(file: RowFile) -> object:
 def read(file: RowFile) -> Rows:
     if not (header := delimited.rated_rows_header(file, may_count=True)):
         raise Unusable("does not start with a class from 1 to 5 and a text, as Zhang's files do")
-    for row in delimited.read_below(file, header):
-        if not isinstance(row, Rejected):
-            row[1]["text"] = _ESCAPES.sub(lambda run: json.loads(f'"{run[0]}"'), row[1]["text"])
-        yield row
+    return file.converted(delimited.read_below(file, header), _unescape)
+
+
+def _unescape(row: Fields) -> Fields:
+    return {**row, "text": _ESCAPES.sub(lambda run: json.loads(f'"{run[0]}"'), row["text"])}
