@@ -98,13 +98,14 @@ def tiny_bert(tiny):
 @pytest.fixture(scope="session")
 def tiny_pack(tmp_path_factory, tiny_bert):
     """A pack from a made-up lexicon and a tiny encoder, which needs no download."""
+    from sentilare.knowledge.encoder import SentenceEncoder
     from sentilare_prep.packs.build import build_pack
-    from sentilare_training.doctor.random_models import save_sentence_encoder
 
     folder = tmp_path_factory.mktemp("pack")
+    SentenceEncoder(str(tiny_bert), device="cpu").save(folder / "tiny-encoder")
     return build_pack(
         folder / "pack",
-        encoder=str(save_sentence_encoder(folder / "tiny-encoder", tiny_bert)),
+        encoder=str(folder / "tiny-encoder"),
         sentiwordnet=support.write_lexicon(folder / "lexicon.txt"),
     )
 

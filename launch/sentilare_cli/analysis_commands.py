@@ -1,11 +1,13 @@
-"""`analyze`, which without --out prints its results as they come."""
+"""Runs `analyze`, which without --out prints its results as they come."""
 
 import json
+import logging
 import sys
 
 from sentilare.records import Result
-from sentilare_cli.results import warn_of_unreadable
 from sentilare_eval.report.config import AnalyzeConfig
+
+logger = logging.getLogger(__name__)
 
 
 def analyze(config: AnalyzeConfig) -> Result | None:
@@ -38,4 +40,5 @@ def _print_analyses(config: AnalyzeConfig) -> None:
             bar.total = reviews.likely_rows
             bar.update()
         bar.total = bar.n
-    warn_of_unreadable(unreadable)
+    if unreadable:
+        logger.warning("%d rows could not be read. Their results name the cause.", unreadable)

@@ -1,7 +1,6 @@
 """Prints a command's result on stdout, for people."""
 
 import json
-import logging
 from collections.abc import Iterator, Mapping
 from itertools import groupby
 from typing import Any
@@ -11,8 +10,6 @@ from sentilare.records import Result
 from sentilare_prep.commands import AnnotateResult
 from sentilare_training.doctor.command import DoctorResult
 from sentilare_training.recipes.demo import DemoResult
-
-logger = logging.getLogger(__name__)
 
 # Too long for a glance. `--json` has them.
 _DETAILS = {"settings", "data_digest"}
@@ -60,21 +57,15 @@ def show_demo(result: DemoResult) -> None:
     print(f"\nThe report: {result.report}")
 
 
-def warn_of_unreadable(rows: int) -> None:
-    if rows:
-        logger.warning("%d rows could not be read. Their results name the cause.", rows)
-
-
 def _lines(result: Mapping[str, Any], indent: str) -> Iterator[str]:
     shown = {k: v for k, v in result.items() if k not in _DETAILS and v is not None and v != {}}
     width = max((len(name) for name in shown), default=0)
     for name, value in shown.items():
         if name == "confusion":
             yield f"{indent}confusion (a row for each true label)"
-            rows = [
-                [label, *row] for label, row in zip(value["labels"], value["matrix"], strict=True)
-            ]
-            yield from _table([["", *value["labels"]], *rows], indent + "  ")
+            labels, matrix = value["labels"], value["matrix"]
+            rows = [[label, *row] for label, row in zip(labels, matrix, strict=True)]
+            yield from _table([["", *labels], *rows], indent + "  ")
         elif name in _TABLES:
             yield f"{indent}{name}"
             rows = [[label, *figures.values()] for label, figures in value.items()]

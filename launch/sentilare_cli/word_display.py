@@ -1,4 +1,4 @@
-"""Annotated words in a terminal. Signs stand beside the colours, for pipes and for all eyes."""
+"""Prints annotated words, with signs beside the colours for pipes and colour-blind readers."""
 
 from collections.abc import Sequence
 
@@ -7,6 +7,7 @@ from rich.table import Table
 from rich.text import Text
 
 from sentilare.knowledge.explain import Explanation
+from sentilare.readers.messages import printable
 from sentilare.records import POLARITY_NAMES, Polarity, Word
 
 _STYLES: dict[int, str] = dict(zip(Polarity, ("bold red", "", "bold green"), strict=True))
@@ -16,7 +17,7 @@ _SIGNS: dict[int, str] = dict(zip(Polarity, ("-", "", "+"), strict=True))
 def show_words(words: Sequence[Word]) -> None:
     line = Text()
     for word in words:
-        line.append(_printable(word.text), _STYLES[word.polarity])
+        line.append(printable(word.text), _STYLES[word.polarity])
         line.append(f"/{word.pos}", "dim")
         line.append(_SIGNS[word.polarity], _STYLES[word.polarity])
         line.append(" ")
@@ -29,7 +30,7 @@ def show_senses(explained: Sequence[Explanation]) -> None:
         word = explanation.word
         reason = "its sign is fixed" if explanation.fixed else "decided by this sentence"
         verdict = f"{POLARITY_NAMES[Polarity(word.polarity).row]}, {reason}"
-        heading = Text(f"\n{_printable(word.text)}", _STYLES[word.polarity] or "bold")
+        heading = Text(f"\n{printable(word.text)}", _STYLES[word.polarity] or "bold")
         console.print(
             heading + Text(f" ({word.pos} {explanation.lemma}): {verdict}", "not bold default")
         )
@@ -41,8 +42,3 @@ def show_senses(explained: Sequence[Explanation]) -> None:
         if not explanation.fixed:
             table.columns[3].header = "attention"
         console.print(table)
-
-
-def _printable(text: str) -> str:
-    """Escape control characters, which a terminal would take for commands."""
-    return "".join(c if c.isprintable() or c == "\u200d" else ascii(c)[1:-1] for c in text)

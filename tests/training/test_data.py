@@ -52,7 +52,7 @@ def test_whole_words_are_masked_and_give_nothing_away(seed, examples):
     batch = masked(seed, examples)
     word, shown = codes.ids(batch.original), codes.ids(batch.tokens)
     fate = np.select([~batch.is_target, shown == MASK, shown < 100], [0, 1, 2], 3)
-    assert all(len(set(fate[word == one])) == 1 for one in set(word))
+    assert all(len(set(fate[word == number])) == 1 for number in set(word))
     assert not batch.is_target[word < 100].any()
     hidden = np.isin(fate, (1, 2))
     assert (batch.tokens[~hidden] == batch.original[~hidden]).all()
@@ -114,7 +114,7 @@ def test_windows_cover_every_token_once(lengths, room):
     rows["length"], rows["start"] = lengths, np.cumsum(lengths) - lengths
     windows = cut_passages(rows, room, windows=True)
     covered = [
-        token for one in windows for token in range(one["start"], one["start"] + one["length"])
+        token for row in windows for token in range(row["start"], row["start"] + row["length"])
     ]
     assert covered == list(range(sum(lengths)))
     assert all(0 < length <= room for length in windows["length"])
@@ -201,5 +201,5 @@ def test_a_repeated_review_is_never_on_both_sides_and_cuts_are_counted(store_of)
     passages = find_passages(store, 20, False, 0.2)
     assert 40 < len(passages.held_out) < 120
     assert not set(passages.train["hash"]) & set(passages.held_out["hash"])
-    assert passages.tokens_cut == sum(max(0, len(one) - 20) for one in sequences(store)) > 0
+    assert passages.tokens_cut == sum(max(0, len(tokens) - 20) for tokens in sequences(store)) > 0
     assert find_passages(store, 20, True, 0.2).tokens_cut == 0

@@ -69,9 +69,9 @@ def test_each_token_has_its_own_reviews_polarity_and_the_joint_has_none(
     )
     job = SplicedPretraining(config, join_ranks())
     decode, joints = job.data.tokenizer.decode, set()
-    for (lesson,) in job.splicer.draw(job.pools.train, 200, np.random.default_rng(0)):
-        reads, target = lesson.supervision["aspect-polarity"]
-        ids, taught = codes.ids(lesson.input.codes), reads[:, 0]
+    for (example,) in job.splicer.draw(job.pools.train, 200, np.random.default_rng(0)):
+        reads, target = example.supervision["aspect-polarity"]
+        ids, taught = codes.ids(example.input.codes), reads[:, 0]
         seam = np.flatnonzero(np.diff(taught) > 1)[0] + 1
         for part in (slice(seam), slice(seam, None)):
             word = decode(ids[taught[part]].tolist()).strip("! ").split()[-1]

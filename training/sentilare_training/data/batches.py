@@ -1,4 +1,4 @@
-"""Which examples make up each step, and each rank's share of them. Nothing here keeps state."""
+"""Chooses each step's examples, and each rank's share of them, without keeping any state."""
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -15,7 +15,7 @@ _ROUNDS = 6
 
 
 def shuffled(places: Array, size: int, seed: list[int]) -> Array:
-    """Entries of a random permutation of `range(size)`, which is never held in memory.
+    """Look up entries of a random permutation of `range(size)`, which is never held in memory.
 
     A Feistel network permutes the numbers below a power of four. Applying it again to those that
     land past `size` leaves a permutation of the rest.
@@ -37,14 +37,14 @@ def shuffled(places: Array, size: int, seed: list[int]) -> Array:
 
 
 def global_batch(step: int, size: int, batch_size: int, seed: int) -> Array:
-    """Every example comes once an epoch, so the epoch's last batch can be short."""
+    """Choose a step's examples. Each comes once an epoch, so the last batch can be short."""
     epoch, place = divmod(step, ceil(size / batch_size))
     places = np.arange(place * batch_size, min(size, (place + 1) * batch_size))
     return shuffled(places, size, [seed, epoch])
 
 
 def rank_shares(lengths: Array, rank: int, ranks: int, parts: int) -> list[Array]:
-    """This rank's micro-batches, some perhaps empty. Dealing by length evens out the work."""
+    """Deal this rank its micro-batches, some perhaps empty, by length to even out the work."""
     return np.array_split(np.argsort(-lengths, kind="stable")[rank::ranks], parts)
 
 

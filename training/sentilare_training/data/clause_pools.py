@@ -1,4 +1,4 @@
-"""The clauses that spliced pretraining draws from: negative, neutral and positive ones.
+"""Sorts clauses into negative, neutral and positive ones, for spliced pretraining to draw from.
 
 Stars alone would mislabel most clauses, which only tell the story, or make an exception. So a
 linear model of the corpus's own words judges each first. Three stars are no source of neutral
@@ -17,7 +17,7 @@ from sentilare.inference import codes
 from sentilare.ratings import Scale
 from sentilare.records import ADJECTIVE, NOUN, POLARITY_NAMES, Polarity
 from sentilare_training.data.clauses import ClauseCutter, Clauses
-from sentilare_training.data.token_store import TokenStore, mapped
+from sentilare_training.data.token_store import TokenStore, is_held_out, mapped
 
 PLACE = np.dtype([("start", "<i8"), ("length", "<i4")])
 NO_POLARITY = 2
@@ -58,9 +58,8 @@ def find_pools(
             polarity = _polarity(clauses, stars, weights)
             places = np.empty(len(polarity), PLACE)
             places["start"], places["length"] = clauses.start, clauses.length
-            # By the text's hash, so that a repeated review never stands on both sides.
-            is_held_out = (rows["hash"] / 2.0**64 < held_out_share)[clauses.row]
-            for split, in_split in (("train", ~is_held_out), ("held_out", is_held_out)):
+            held_out = is_held_out(rows, held_out_share)[clauses.row]
+            for split, in_split in (("train", ~held_out), ("held_out", held_out)):
                 for sign, name in zip(Polarity, POLARITY_NAMES, strict=True):
                     with (folder / f"{split}-{name}.bin").open("ab") as file:
                         file.write(places[in_split & (polarity == sign)].tobytes())
@@ -68,8 +67,7 @@ def find_pools(
     folder = store.derived(("clauses", str(scale), cutter.room, held_out_share), write)
 
     def read(split: str) -> list[Array]:
-        paths = (folder / f"{split}-{name}.bin" for name in POLARITY_NAMES)
-        return [mapped(path, PLACE, path.stat().st_size // PLACE.itemsize) for path in paths]
+        return [mapped(folder / f"{split}-{name}.bin", PLACE) for name in POLARITY_NAMES]
 
     return ClausePools(read("train"), read("held_out"))
 
@@ -85,7 +83,7 @@ def _word_weights(
         sample = next(store.rows())[:0]
         for rows in store.rows():
             fitting = rating_polarity(rows["rating"], scale) == polarity
-            fitting &= rows["hash"] / 2.0**64 >= held_out_share
+            fitting &= ~is_held_out(rows, held_out_share)
             if len(sample := np.concatenate([sample, rows[fitting]])) > 2 * _FITTED_REVIEWS:
                 sample = _highest_hashes(sample)
         sides.append(cutter.cut(_highest_hashes(sample)).features())

@@ -22,14 +22,14 @@ class Clauses:
     row: Array
     """Which of the rows that were cut each is from."""
     codes: Array
-    """Those of all the clauses, joined."""
+    """The tokens of all the clauses, joined."""
 
     def have(self, marked: Array) -> Array:
-        """Whether each holds one of the `marked` codes."""
+        """Say whether each clause holds one of the `marked` codes."""
         return np.bincount(group_of(self.length), marked, len(self.length)) > 0
 
     def features(self) -> csr_matrix:
-        """A row for each, with a one for every token and pair of tokens, hashed."""
+        """Mark each clause's tokens and pairs of tokens, hashed, in a row of a sparse matrix."""
         clause, ids = group_of(self.length), codes.ids(self.codes).astype(np.uint64)
         paired = clause[1:] == clause[:-1]
         keys = np.concatenate([ids, ((ids[:-1] + np.uint64(1)) << np.uint64(24) | ids[1:])[paired]])
@@ -41,12 +41,12 @@ class Clauses:
 
 class ClauseCutter:
     def __init__(self, store: Array, subwords: Subwords, room: int) -> None:
-        """`room` is the most tokens that a clause may have."""
+        """Prepare to cut clauses of at most `room` tokens."""
         self._store, self.room = store, room
         self._contrasts, self._commas = _ids(subwords, _CONTRASTS), _ids(subwords, (",",))
 
     def cut(self, rows: Array) -> Clauses:
-        """Those of a usable length. A word of contrast belongs to neither of its neighbours."""
+        """Find the clauses of a usable length. A word of contrast belongs to neither neighbour."""
         places = ranges(rows["start"], rows["length"])
         tokens = self._store[places]
         begins_word = codes.has(tokens, codes.BEGINS_WORD)
@@ -66,6 +66,7 @@ class ClauseCutter:
 
 
 def _ids(subwords: Subwords, words: tuple[str, ...]) -> list[int]:
-    """Of every spelling that is a single token."""
-    spellings = (space + one for w in words for one in (w, w.title()) for space in ("", " "))
-    return [int(codes.ids(one[0])) for one in map(subwords.plain, spellings) if len(one) == 1]
+    """List the ids of each word's spellings that are a single token."""
+    cased = (spelling for word in words for spelling in (word, word.title()))
+    encoded = (subwords.plain(space + spelling) for spelling in cased for space in ("", " "))
+    return [int(codes.ids(tokens[0])) for tokens in encoded if len(tokens) == 1]

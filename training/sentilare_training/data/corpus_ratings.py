@@ -18,7 +18,7 @@ _SHARDS_READ = 16
 
 class CorpusRatings:
     def __init__(self, corpus: Corpus, by_shard: Iterable[Array], declared: str | None) -> None:
-        """`by_shard` has each shard's ratings, and `declared` is pretraining's `--rating-scale`."""
+        """Find each file's scale from the shards' ratings, unless one is `declared`."""
         self._origins = [Origin(file, scale) for file, scale, _ in corpus.manifest.origins]
         self._run_bounds = bounds_of([rows for *_, rows in corpus.manifest.origins])
         self._shard_bounds = bounds_of([shard.rows for shard in corpus.shards])

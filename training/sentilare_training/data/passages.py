@@ -1,4 +1,4 @@
-"""The examples of pretraining: stretches of the token store, for training or held out."""
+"""Cuts the token store into the masked LM's examples, and holds some of them out."""
 
 import json
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ import numpy as np
 from sentilare.arrays import Array, group_of, ranges
 from sentilare.files import write_json
 from sentilare.inference import codes
-from sentilare_training.data.token_store import ROW, TokenStore, mapped
+from sentilare_training.data.token_store import ROW, TokenStore, is_held_out, mapped
 
 # A scale with more values than this is rounded to ROUNDED_RATINGS evenly spaced ones.
 MAX_RATINGS, ROUNDED_RATINGS = 21, 11
@@ -28,23 +28,19 @@ class Passages:
 
 
 def find_passages(store: TokenStore, room: int, windows: bool, held_out_share: float) -> Passages:
-    """`room` is the most tokens that a passage may have."""
+    """Cut the corpus into passages of at most `room` tokens, or find them in the cache."""
     folder = store.derived(
         (room, windows, held_out_share),
         lambda stage: _write_passages(store, stage, room, windows, held_out_share),
     )
     summary = json.loads((folder / "summary.json").read_text())
-    train, held_out = (
-        mapped(path, ROW, path.stat().st_size // ROW.itemsize)
-        for path in (folder / "train.bin", folder / "held_out.bin")
-    )
-    return Passages(
-        train=train, held_out=held_out, ratings=tuple(summary.pop("ratings")), **summary
-    )
+    train, held_out = mapped(folder / "train.bin", ROW), mapped(folder / "held_out.bin", ROW)
+    ratings = tuple(summary.pop("ratings"))
+    return Passages(train=train, held_out=held_out, ratings=ratings, **summary)
 
 
 def token_counts(store: TokenStore, passages: Array) -> Array:
-    """How often each id occurs, in an evenly spaced sample of a large corpus."""
+    """Count how often each id occurs, in an evenly spaced sample of a large corpus."""
     sample = passages[:: ceil(len(passages) / _PASSAGES_TO_COUNT)]
     return np.bincount(codes.ids(store.codes[ranges(sample["start"], sample["length"])]))
 
@@ -58,10 +54,9 @@ def _write_passages(
     with (folder / "train.bin").open("wb") as train, (folder / "held_out.bin").open("wb") as held:
         for rows in store.rows():
             passages = cut_passages(rows, room, windows)
-            # By the text's hash, so that a repeated review never stands on both sides.
-            is_held_out = passages["hash"] / 2.0**64 < held_out_share
-            train.write(passages[~is_held_out].tobytes())
-            held.write(passages[is_held_out].tobytes())
+            held_out = is_held_out(passages, held_out_share)
+            train.write(passages[~held_out].tobytes())
+            held.write(passages[held_out].tobytes())
             counts["tokens"] += int(rows["length"].sum())
             counts["tokens_cut"] += int(rows["length"].sum() - passages["length"].sum())
             counts["long_rows"] += int((rows["length"] > room).sum())
@@ -74,7 +69,7 @@ def _write_passages(
 
 
 def cut_passages(rows: Array, room: int, windows: bool) -> Array:
-    """A row's windows are of equal length, so that none is a scrap too short to judge."""
+    """Cut each row short, or into windows of equal length, so that none is a mere scrap."""
     if not windows:
         passages: Array = rows[rows["length"] > 0]
         passages["length"] = np.minimum(passages["length"], room)

@@ -1,4 +1,4 @@
-"""What every pretraining objective starts from: a base model, and a corpus in its subwords."""
+"""Opens what every pretraining objective needs: a base model, and a corpus in its subwords."""
 
 from collections.abc import Mapping
 from dataclasses import asdict
@@ -24,7 +24,7 @@ from sentilare_training.presets import PRETRAINING, pretraining_variant
 
 class PretrainingData:
     def __init__(self, config: PretrainConfig, begun: Mapping[str, Any] | None = None) -> None:
-        """`begun` is the identity of the run that is being continued."""
+        """Open and tokenise the corpus. `begun` is the identity of a run that is continued."""
         self.variant = pretraining_variant(config)
         self.corpus, self.source = Corpus(config.data), ModelSource.of_base(config.training.base)
         annotator, spaced_words = self._annotator(), self.source.spec.spaced_words

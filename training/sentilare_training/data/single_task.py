@@ -1,4 +1,4 @@
-"""The data set of a single task, in memory, with the papers' dev splits."""
+"""Reads the data set of a single task into memory, with the papers' dev splits."""
 
 import random
 from functools import partial

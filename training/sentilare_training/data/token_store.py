@@ -1,4 +1,4 @@
-"""A corpus's subwords, computed once for each tokenizer and shard, and memory-mapped.
+"""Computes a corpus's subwords once for each tokenizer and shard, and maps them into memory.
 
 A store only grows. Shards are named by their content, so a rebuilt corpus adds just its new ones.
 One that has little in common with any store gets its own, so that the cache can drop the old.
@@ -37,7 +37,7 @@ class TokenStore:
     def __init__(self, corpus: Corpus, subwords: Subwords) -> None:
         self.corpus = corpus
         self.scale: Scale | None = None
-        """That of the ratings in `rows`, once it is known."""
+        """The scale of the ratings in `rows`, once it is known."""
         self._ratings: CorpusRatings | None = None
         entry = Entry("tokens-1", _store_name(corpus, subwords), Path.mkdir)
         self.folder, self._entries = entry.path, [entry]
@@ -114,8 +114,15 @@ def _store_name(corpus: Corpus, subwords: Subwords) -> str:
     return max(shared, key=shared.__getitem__)
 
 
-def mapped(path: Path, dtype: np.dtype[np.generic], count: int) -> Array:
+def mapped(path: Path, dtype: np.dtype[np.generic], count: int | None = None) -> Array:
+    """Map the first `count` values of a file into memory, or else all of them."""
+    count = path.stat().st_size // dtype.itemsize if count is None else count
     return np.asarray(np.memmap(path, dtype, "r", shape=count)) if count else np.empty(0, dtype)
+
+
+def is_held_out(rows: Array, share: float) -> Array:
+    """Choose rows by their texts' hashes, so that a repeated review never stands on both sides."""
+    return np.asarray(rows["hash"] / 2.0**64 < share)
 
 
 _subwords = lru_cache(maxsize=1)(Subwords)

@@ -1,4 +1,4 @@
-"""One check's process: python -m sentilare_training.doctor NAME SCRATCH"""
+"""Runs one check in its own process: python -m sentilare_training.doctor NAME SCRATCH"""
 
 import json
 import os

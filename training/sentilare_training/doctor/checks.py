@@ -1,4 +1,4 @@
-"""The table of checks, and what a check can say.
+"""Lists the doctor's checks, each with the cure for its failure.
 
 A check is a function without arguments. It runs in a process of its own, and returns a line about
 what it found or raises `Failed`.

@@ -13,7 +13,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from sentilare_training.doctor.checks import CHECKS, GPUS, Check, Verdict
+from sentilare_training.doctor.checks import GPUS, Check, Verdict
 
 logger = logging.getLogger(__name__)
 
@@ -31,11 +31,11 @@ _CHECKS_AT_ONCE = 2
 @dataclass(frozen=True, kw_only=True)
 class Examination:
     gpus: int
-    """Those that torch can use."""
+    """How many GPUs torch can use."""
     findings: list[Verdict]
 
 
-def examine(checks: Sequence[Check] = CHECKS) -> Examination:
+def examine(checks: Sequence[Check]) -> Examination:
     try:
         scratch = tempfile.TemporaryDirectory(
             prefix="sentilare-doctor-", ignore_cleanup_errors=True

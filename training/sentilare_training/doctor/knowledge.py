@@ -1,4 +1,4 @@
-"""The checks of what prep runs: the sentence encoder and FAISS."""
+"""Checks what prep runs: the sentence encoder and FAISS."""
 
 from pathlib import Path
 from typing import Any

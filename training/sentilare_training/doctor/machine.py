@@ -1,4 +1,4 @@
-"""The checks that only look: versions, GPUs, disks and cached models."""
+"""Checks the versions, GPUs, disks and cached models, without running a model."""
 
 import os
 import platform

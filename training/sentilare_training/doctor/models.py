@@ -1,4 +1,4 @@
-"""The checks of training and prediction. They give a tiny BERT the commands that a user would."""
+"""Checks training and prediction, by giving a tiny BERT the commands that a user would."""
 
 import json
 import shutil
@@ -21,7 +21,7 @@ from sentilare_training.engine.launcher import LaunchFailed, launch
 from sentilare_training.engine.plan import DeepSpeedConfig
 from sentilare_training.presets import PRETRAINING
 from sentilare_training.pretrain import PretrainResult, pretrain
-from sentilare_training.recipes.demo import write_labels
+from sentilare_training.recipes.demo import REVIEWS, write_labels
 
 BACKBONE, CORPUS = Path("backbone"), Path("corpus")
 REFERENCE, TRAINED = model_of("float32 reference"), model_of("training")
@@ -36,7 +36,7 @@ _PROBABILITY_LIMIT = 1e-4
 
 def reference() -> str:
     """Pretrain as one process on the CPU, without ZeRO. The other checks compare with this run."""
-    from sentilare_training.doctor.random_models import REVIEWS, save_bert
+    from sentilare_training.doctor.random_models import save_bert
 
     # Heads as wide as roberta-base's, since a GPU's attention kernel depends on that.
     save_bert(

@@ -1,4 +1,4 @@
-"""Real architectures with random weights, and a tokenizer from the sample. Nothing is fetched."""
+"""Makes real architectures with random weights, and a tokenizer for them, with no download."""
 
 import json
 import re
@@ -14,9 +14,7 @@ from sentilare.files import folder_digests, write_json
 from sentilare.hub import quiet_transformers
 from sentilare.knowledge import pack
 from sentilare.knowledge.encoder import PROBE, SentenceEncoder
-from sentilare_training.recipes.demo import SAMPLE
-
-REVIEWS = SAMPLE / "reviews.jsonl"
+from sentilare_training.recipes.demo import REVIEWS
 
 
 def sample_texts() -> list[str]:
@@ -46,11 +44,6 @@ def save_bert(folder: Path, dropout: float = 0.0, **sizes: Any) -> Path:
     with quiet_transformers():
         transformers.BertForMaskedLM(config).save_pretrained(folder)
         tokenizer.save_pretrained(folder)
-    return folder
-
-
-def save_sentence_encoder(folder: Path, backbone: Path) -> Path:
-    SentenceEncoder(str(backbone), device="cpu").save(folder)
     return folder
 
 

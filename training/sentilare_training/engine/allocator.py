@@ -1,6 +1,6 @@
-"""Settings that make training on a CPU reuse its memory.
+"""Makes training on a CPU reuse its memory.
 
-They hold for the whole process and cannot be undone, so only a command applies them.
+The settings hold for the whole process and cannot be undone, so only a command applies them.
 """
 
 import ctypes

@@ -1,4 +1,4 @@
-"""Everything that touches DeepSpeed."""
+"""Wraps a model and its optimizer in DeepSpeed, which no other module imports."""
 
 import logging
 import os

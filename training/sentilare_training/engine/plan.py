@@ -1,4 +1,4 @@
-"""Flags, a DeepSpeed config and a preset, resolved into one set of settings.
+"""Resolves flags, a DeepSpeed config and a preset into one set of settings.
 
 Where a flag and the config both speak, they must agree.
 """

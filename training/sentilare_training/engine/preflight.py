@@ -1,4 +1,4 @@
-"""What a run needs only later, checked before its first step."""
+"""Checks, before a run's first step, what it will need only later."""
 
 import os
 import shutil
@@ -22,7 +22,7 @@ def check_disk(
     keeps_best: bool,
     model_extras: int,
 ) -> None:
-    """`model_extras` are the bytes of the finished model's files beside its weights."""
+    """Refuse a run that would fill its disk. `model_extras` counts bytes beside the weights."""
     weights = 4 * sum(parameter.numel() for parameter in model.parameters())
     moments = 8 * sum(p.numel() for p in model.parameters() if p.requires_grad)
     checkpoint, finished = weights * (1 + keeps_best) + moments, weights + model_extras

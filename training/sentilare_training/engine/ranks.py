@@ -1,4 +1,4 @@
-"""The processes of a run, and how they agree. All of this goes through host memory."""
+"""Joins the processes of a run, and lets them agree on values through host memory."""
 
 import os
 import socket

@@ -1,4 +1,4 @@
-"""The folder of a run: who may use it, and what it is resumed from."""
+"""Claims a run's folder, checks that it holds the same run, and finds where to resume."""
 
 import json
 from collections.abc import Iterator

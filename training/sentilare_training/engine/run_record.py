@@ -1,4 +1,4 @@
-"""`checkpoints/run.json`, which says what a run began with. Reading it needs no torch."""
+"""Reads `checkpoints/run.json`, which says what a run began with, without importing torch."""
 
 from dataclasses import dataclass
 from typing import Any

@@ -1,4 +1,4 @@
-"""Requests to stop. The loop honours them between steps, after saving."""
+"""Notices requests to stop, which the loop honours between steps, after saving."""
 
 import signal
 import threading

@@ -1,4 +1,4 @@
-"""Pretraining's measures on reviews that it never trains on. The masks are always the same."""
+"""Measures the masked LM on reviews that it never trains on, always with the same masks."""
 
 from collections import Counter
 from dataclasses import dataclass, replace

@@ -1,4 +1,4 @@
-"""The label-aware masked LM of SentiLARE, and its ablations, as an objective."""
+"""Sets up SentiLARE's label-aware masked LM, or one of its ablations, for the loop."""
 
 import logging
 from dataclasses import replace
@@ -6,14 +6,10 @@ from typing import Any
 
 import numpy as np
 import torch
-from transformers import PreTrainedTokenizerBase
 
 from sentilare.errors import SentilareError
-from sentilare.inference.spec import ModelSpec
-from sentilare.inference.subwords import Template
 from sentilare.models.batch import Batch
 from sentilare.models.la_mlm import LabelAwareMLM
-from sentilare.stored.folder import ModelSource
 from sentilare.stored.loading import load_pretraining_model, pooler_weights
 from sentilare_training.config import PretrainConfig
 from sentilare_training.data.batches import global_batch, rank_shares
@@ -40,9 +36,18 @@ class MaskedPretraining(Pretraining):
         _report_passages(self.passages, config, data.corpus.rows, data.spec.max_length)
 
         ratings = self.passages.ratings if variant.rating else ()
-        ratings = data.source.spec.ratings if _within(ratings, data.source) else ratings
-        self.spec = replace(data.spec, ratings=ratings)
-        self.masker = _masker(data.tokenizer, data.subwords.template, self.spec, variant, config)
+        if ratings and set(ratings) <= set(data.source.spec.ratings):
+            ratings = data.source.spec.ratings  # The base's rating table serves as it is.
+        self.spec, tokenizer = replace(data.spec, ratings=ratings), data.tokenizer
+        self.masker = Masker(
+            template=data.subwords.template,
+            mask_id=tokenizer.mask_token_id,
+            ordinary_ids=np.setdiff1d(np.arange(len(tokenizer)), tokenizer.all_special_ids),
+            ratings=ratings,
+            early_fusion=variant.early_fusion,
+            mask_polar=config.mask_other if variant.mask_polar is None else variant.mask_polar,
+            mask_other=config.mask_other,
+        )
         self.plan = self.deepspeed.plan(
             config.training, PRETRAINING, len(self.passages.train), ranks.count
         )
@@ -93,32 +98,10 @@ class MaskedPretraining(Pretraining):
                 run.log.add(step, split, {"word_loss": loss})
 
 
-def _within(ratings: tuple[float, ...], source: ModelSource) -> bool:
-    return bool(ratings) and set(ratings) <= set(source.spec.ratings)
-
-
 def _targets(variant: Variant) -> set[str]:
     if not variant.rating:
         return set()
     return {"pos", "polarity", "rating"} if variant.early_fusion < 1 else {"pos", "polarity"}
-
-
-def _masker(
-    tokenizer: PreTrainedTokenizerBase,
-    template: Template,
-    spec: ModelSpec,
-    variant: Variant,
-    config: PretrainConfig,
-) -> Masker:
-    return Masker(
-        template=template,
-        mask_id=tokenizer.mask_token_id,
-        ordinary_ids=np.setdiff1d(np.arange(len(tokenizer)), tokenizer.all_special_ids),
-        ratings=spec.ratings,
-        early_fusion=variant.early_fusion,
-        mask_polar=config.mask_other if variant.mask_polar is None else variant.mask_polar,
-        mask_other=config.mask_other,
-    )
 
 
 def _report_passages(passages: Passages, config: PretrainConfig, rows: int, length: int) -> None:

@@ -1,4 +1,4 @@
-"""LA-MLM's collator. It masks the whole global batch, so ranks and micro-batches change nothing."""
+"""Masks a whole step's examples at once, so that ranks and micro-batches change nothing."""
 
 from dataclasses import dataclass
 
@@ -44,9 +44,8 @@ class MaskedBatch:
         words, rated = int(self.is_target.sum()), int((self.rating_target >= 0).sum())
         heads = {name: rows(0, part(answers), words) for name, part in word_targets.items()}
         heads["rating"] = rows(len(targets), rating_target[late], rated)
-        tokens = pack_tokens(self.tokens[places], lengths)._replace(
-            rating=self.rating_input[places]
-        )
+        tokens = pack_tokens(self.tokens[places], lengths)
+        tokens = tokens._replace(rating=self.rating_input[places])
         batch: Batch = to_tensors(PackedBatch(tokens, keep, heads))
         return batch
 
@@ -56,7 +55,7 @@ class Masker:
     template: Template
     mask_id: int
     ordinary_ids: Array
-    """Those that a word can be replaced by."""
+    """The tokens that a word can be replaced by."""
     ratings: tuple[float, ...]
     early_fusion: float
     mask_polar: float
@@ -101,9 +100,8 @@ class Masker:
         begins[bounds_of(counts)[:-1]] = True  # A window can begin inside a word.
         word = np.cumsum(begins) - 1
         polar = codes.polarity_row(content[begins]) != Polarity.NEUTRAL.row
-        chosen = (random.random(len(polar)) < np.where(polar, self.mask_polar, self.mask_other))[
-            word
-        ]
+        probability = np.where(polar, self.mask_polar, self.mask_other)
+        chosen = (random.random(len(polar)) < probability)[word]
         fate = random.random(len(polar))[word]
 
         # A hidden word enters as other and neutral, or its knowledge would give the answer away.

@@ -1,4 +1,4 @@
-"""What the pretraining objectives share: their corpus, and how the loop saves their model."""
+"""Gives both pretraining objectives their corpus, and tells the loop how to save their model."""
 
 from abc import ABC, abstractmethod
 from functools import partial
@@ -20,7 +20,7 @@ class Pretraining(ABC):
     model: KnowledgeModel
     plan: EnginePlan
     pooler: dict[str, Tensor]
-    """The base's, which is not trained and is saved as it was."""
+    """The base's pooler, which is not trained and is saved as it was."""
 
     def __init__(self, config: PretrainConfig, ranks: Ranks) -> None:
         self.config, self.ranks = config, ranks
@@ -42,7 +42,7 @@ class Pretraining(ABC):
         )
 
     def own_settings(self) -> dict[str, Any]:
-        """Those of this objective that a resumed run must share."""
+        """List the settings of this objective that a resumed run must share."""
         return {}
 
     @abstractmethod

@@ -1,4 +1,4 @@
-"""Spliced supervision's collator: clauses of two reviews, each token with its own one's stars.
+"""Joins clauses of two reviews, and labels each token with the stars of its own review.
 
 Predicting a review's stars at its first token says little about which words they are for. Here
 the model must tell where one opinion ends and the other begins, as it must for aspect terms.

@@ -6,17 +6,14 @@ from pathlib import Path
 
 import sentilare
 from sentilare.calls import config_for
-from sentilare.flags import configure
 from sentilare.keywords import PretrainKeywords
 from sentilare.knowledge.identity import DEFAULT_ENCODER
 from sentilare.records import Analysis, Result
-from sentilare_eval.report.config import AnalyzeConfig
 from sentilare_training.engine.launcher import launch
 from sentilare_training.recipes.learn.command import LearnResult
 from sentilare_training.recipes.steps import MODEL_FILES, announce, run_step
 
-SAMPLE = Path(__file__).parents[1] / "data" / "sample"
-REVIEWS = SAMPLE / "reviews.jsonl"
+REVIEWS = Path(__file__).parents[1] / "data" / "sample" / "reviews.jsonl"
 NEW_SENTENCES = (
     "What a wonderful evening, we will definitely come back.",
     "The noodles were cold and the waiter ignored us.",
@@ -63,7 +60,15 @@ def demo(config: DemoConfig) -> DemoResult:
     )
     title = "4/5 Learning what the reviews praise and criticise, with no labels"
     learned = run_step(title, sentilare.learn, REVIEWS, base=DEFAULT_ENCODER, out=model)
-    _write_report(model, out / "analysis")
+    run_step(
+        "5/5 Analysing the reviews, and a few new sentences",
+        sentilare.analyze,
+        REVIEWS,
+        model=model,
+        group_by="business_id",
+        title="Six invented venues",
+        out=out / "analysis",
+    )
     return DemoResult(
         learned=learned,
         analyses=list(sentilare.analyze(NEW_SENTENCES, model)),
@@ -105,12 +110,3 @@ def _pretrain(corpus: Path, out: Path) -> None:
     title = "2/5 Pretraining MiniLM with the label-aware masked LM, under DeepSpeed"
     announce(title, pretrain, **keywords)
     launch(pretrain, config_for(sentilare.pretrain, keywords))
-
-
-def _write_report(model: Path, out: Path) -> None:
-    from sentilare_eval.report.command import write_analysis
-
-    keywords = {"model": (model,), "group_by": "business_id", "title": "Six invented venues"}
-    title = "5/5 Analysing the reviews, and a few new sentences"
-    announce(title, sentilare.analyze, REVIEWS, **keywords, out=out)
-    write_analysis(configure(AnalyzeConfig, inputs=(str(REVIEWS),), **keywords, out=str(out)))

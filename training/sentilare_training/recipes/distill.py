@@ -14,7 +14,7 @@ from sentilare.tasks import JOINT, TERMS
 from sentilare_prep.config import ModelPoolOptions
 from sentilare_training.config import FinetuneConfig, TrainingConfig
 from sentilare_training.engine.launcher import launch, refuse_ranks
-from sentilare_training.recipes.steps import MODEL_FILES
+from sentilare_training.recipes.steps import MODEL_FILES, check_training
 
 if TYPE_CHECKING:
     from sentilare_training.finetune import FinetuneResult
@@ -86,14 +86,10 @@ def distill(config: DistillConfig) -> DistillResult:
     reviews.checked()
 
     # These import torch, so every mistake in the input has shown by now.
-    from sentilare.devices import use_gpu
-    from sentilare.models.backbone import load_config
     from sentilare_prep.jobs.labelling import label_into
-    from sentilare_training.engine.plan import DeepSpeedConfig
     from sentilare_training.recipes.revision import revise
 
-    load_config(config.training.base)
-    DeepSpeedConfig(config.training.ds_config, use_gpu())
+    check_training([config.training.base], config.training.ds_config)
     with claim(out) as folder:  # Training claims it anew, perhaps in another process.
         labels = folder.subfolder(_LABELS)
         run = label_into(labels, reviews, config.teacher, config.pool, int8=config.int8)

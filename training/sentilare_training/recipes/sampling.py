@@ -1,4 +1,4 @@
-"""A bounded sample of the distinct reviews in any number of files, for `learn` and `suggest`."""
+"""Draws a bounded sample of the distinct reviews in any files, for `learn` and `suggest`."""
 
 import logging
 import re

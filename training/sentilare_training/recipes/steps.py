@@ -1,8 +1,8 @@
-"""What recipes share: each step logs its command line, so that a user can repeat or vary it."""
+"""Runs a recipe's steps. Each logs its command line, so that a user can repeat or vary it."""
 
 import logging
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import ParamSpec, TypeVar
 
 from sentilare.flags import flag_words
@@ -20,6 +20,17 @@ MODEL_FILES = (
 """What every model folder has. A recipe looks for a user's file of such a name before any work."""
 
 _COMMANDS = {"prepare": "prep"}  # Every other function has its command's name.
+
+
+def check_training(bases: Iterable[str], ds_config: str | None) -> None:
+    """Refuse a wrong base model or DeepSpeed config now, before the steps that precede training."""
+    from sentilare.devices import use_gpu
+    from sentilare.models.backbone import load_config
+    from sentilare_training.engine.plan import DeepSpeedConfig
+
+    for base in bases:
+        load_config(base)
+    DeepSpeedConfig(ds_config, use_gpu())
 
 
 def announce(

@@ -1,4 +1,4 @@
-"""The model that a row starts from: finding it, identifying it, and checking it against the row."""
+"""Finds the model that a row starts from, identifies it, and checks it against the row."""
 
 import json
 from dataclasses import dataclass

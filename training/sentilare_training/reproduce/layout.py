@@ -1,4 +1,4 @@
-"""What a table is made of: rows of models, columns of benchmarks, and the paper's figures."""
+"""Defines the parts of a table: rows of models, columns of benchmarks, and the paper's figures."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

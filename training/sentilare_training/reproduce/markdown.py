@@ -1,4 +1,4 @@
-"""A plan as Markdown: its list of runs, or its results beside the paper's."""
+"""Writes a plan as Markdown: its list of runs, or its results beside the paper's."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -7,7 +7,6 @@ from sentilare.flags import flag
 from sentilare_eval.metrics.measures import Scores
 from sentilare_eval.metrics.statistics import p_value, paired_p_value, summarize
 from sentilare_training.reproduce.bases import departure, read_spec
-from sentilare_training.reproduce.config import ReproduceConfig
 from sentilare_training.reproduce.layout import Column, Measure, TableRow
 from sentilare_training.reproduce.plan import TablePlan
 from sentilare_training.reproduce.records import read_scores
@@ -15,76 +14,65 @@ from sentilare_training.reproduce.records import read_scores
 BySeed = dict[int, Scores]
 
 
-def runs_markdown(plan: TablePlan, config: ReproduceConfig) -> str:
-    statuses = ["finished" if run.record.exists() else "to run" for run in plan.runs]
-    lines = [
-        [
-            run.column.name,
-            run.row.name,
-            run.config.training.base,
-            str(run.config.training.seed),
-            status,
-        ]
-        for run, status in zip(plan.runs, statuses, strict=True)
-    ]
-    waiting = statuses.count("to run")
+def runs_markdown(plan: TablePlan) -> str:
+    lines = []
+    for run in plan.runs:
+        training, status = run.config.training, "finished" if run.record.exists() else "to run"
+        lines.append([run.column.name, run.row.name, training.base, str(training.seed), status])
+    waiting = sum(status == "to run" for *_, status in lines)
     blocks = [f"# {plan.table.title}", f"{waiting} of {len(plan.runs)} runs are still to do."]
     if lines:
         blocks.append(_grid(["Column", "Row", "Base", "Seed", "Status"], lines))
     if others := [row.name for row in plan.table.rows if row.on_request and row not in plan.rows]:
         blocks.append(f"Further rows, run when --rows names them: {', '.join(others)}.")
-    return "\n\n".join([*blocks, *_notes(plan, config), *_not_run(plan)]) + "\n"
+    return "\n\n".join([*blocks, *_notes(plan), *_not_run(plan)]) + "\n"
 
 
-def results_markdown(plan: TablePlan, config: ReproduceConfig) -> str:
+def results_markdown(plan: TablePlan) -> str:
     scores: dict[str, dict[str, BySeed]] = defaultdict(lambda: defaultdict(dict))
     for run in plan.runs:
         if run.record.exists():
             by_seed = scores[run.column.name][run.row.name]
-            by_seed[run.config.training.seed] = read_scores(run.record, config.split)
-    test = "a two-sided t-test paired by seed," if _paired(config) else "Welch's two-sided t-test"
+            by_seed[run.config.training.seed] = read_scores(run.record, plan.config.split)
+    test = "a two-sided t-test paired by seed," if _paired(plan) else "Welch's two-sided t-test"
     blocks = [
         f"# {plan.table.title}",
-        f"Scores on {config.split} in percent: mean ± sample standard deviation over seeds. "
+        f"Scores on {plan.config.split} in percent: mean ± sample standard deviation over seeds. "
         f"p is from {test} against the row's baseline.",
     ]
     for column in plan.columns:
-        blocks += [
-            f"## {column.title} (`{column.name}`)",
-            _column_grid(plan, config, column, scores[column.name]),
-        ]
-    return "\n\n".join([*blocks, *_notes(plan, config), *_not_run(plan)]) + "\n"
+        blocks.append(f"## {column.title} (`{column.name}`)")
+        blocks.append(_column_grid(plan, column, scores[column.name]))
+    return "\n\n".join([*blocks, *_notes(plan), *_not_run(plan)]) + "\n"
 
 
-def _column_grid(
-    plan: TablePlan, config: ReproduceConfig, column: Column, scores: dict[str, BySeed]
-) -> str:
+def _column_grid(plan: TablePlan, column: Column, scores: dict[str, BySeed]) -> str:
     figures = plan.table.figures()
     # The papers' figures are for test sets.
-    quoted = [m for m in column.measures if m.in_paper and config.split == "test"]
+    quoted = [m for m in column.measures if m.in_paper and plan.config.split == "test"]
     header, lines = ["Model", "Seeds"], []
     for measure in column.measures:
         header += [measure.title, "Paper"] if measure in quoted else [measure.title]
     for row in plan.rows:
         if not (row.start or quoted):
             continue
-        runs, baseline = scores[row.name], _baseline(plan, config, row)
+        runs, baseline = scores[row.name], _baseline(plan, row)
         seeds = str(len(runs) or "not run") if row.start else "quoted"
         line = [row.title + (" †" if _departure(plan, row) else ""), seeds]
         for measure in column.measures:
-            line.append(_cell(measure, runs, scores[baseline] if baseline else {}, _paired(config)))
+            line.append(_cell(measure, runs, scores[baseline] if baseline else {}, _paired(plan)))
             if measure in quoted:
                 line.append(figures.get((row.name, column.name, measure.key), "-"))
         lines.append(line)
     return _grid(header, lines)
 
 
-def _paired(config: ReproduceConfig) -> bool:
+def _paired(plan: TablePlan) -> bool:
     """Say whether the t-test pairs the runs by seed.
 
     A seed draws the same sample for every row, and samples differ more than runs on one do.
     """
-    return config.train_size is not None
+    return plan.config.train_size is not None
 
 
 def _cell(measure: Measure, runs: BySeed, baseline: BySeed, paired: bool) -> str:
@@ -110,8 +98,8 @@ def _cell(measure: Measure, runs: BySeed, baseline: BySeed, paired: bool) -> str
     return cell if len(values) == len(runs) else f"{cell}, defined in {len(values)}"
 
 
-def _baseline(plan: TablePlan, config: ReproduceConfig, row: TableRow) -> str | None:
-    name = config.baseline or plan.table.baselines.get(row.name)
+def _baseline(plan: TablePlan, row: TableRow) -> str | None:
+    name = plan.config.baseline or plan.table.baselines.get(row.name)
     return name if name != row.name and name in plan.bases else None
 
 
@@ -120,8 +108,8 @@ def _departure(plan: TablePlan, row: TableRow) -> str | None:
     return departure(row.start, base) if row.start and base else None
 
 
-def _notes(plan: TablePlan, config: ReproduceConfig) -> list[str]:
-    notes = [_model_note(plan, config, row) for row in plan.rows if row.name in plan.bases]
+def _notes(plan: TablePlan) -> list[str]:
+    notes = [_model_note(plan, row) for row in plan.rows if row.name in plan.bases]
     starts = [row.start for row in plan.rows if row.start and row.name in plan.bases]
     if any(start.recipe and start.backbone for start in starts):
         notes.append(
@@ -134,10 +122,10 @@ def _notes(plan: TablePlan, config: ReproduceConfig) -> list[str]:
     if glove := next((run.inputs["glove"] for run in plan.runs if "glove" in run.inputs), None):
         notes.append(f"GloVe is `{glove.name}`. The paper's is the 300-wide one of Wikipedia 2014.")
     notes += [*(row.note for row in plan.rows if row.note), *plan.table.notes]
-    return ["## Notes", _bullets(notes)] if notes else []
+    return ["## Notes", "\n".join(f"- {note}" for note in notes)] if notes else []
 
 
-def _model_note(plan: TablePlan, config: ReproduceConfig, row: TableRow) -> str:
+def _model_note(plan: TablePlan, row: TableRow) -> str:
     base = plan.bases[row.name]
     note = f"{row.title} (`{row.name}`) starts from `{base.name}`"
     if (spec := read_spec(base)) and spec.polarity:
@@ -146,7 +134,7 @@ def _model_note(plan: TablePlan, config: ReproduceConfig, row: TableRow) -> str:
     note += "."
     if difference := _departure(plan, row):
         note += f" † **Not the paper's setting:** {difference}."
-    if baseline := _baseline(plan, config, row):
+    if baseline := _baseline(plan, row):
         note += f" Its baseline is `{baseline}`."
     return note
 
@@ -167,7 +155,3 @@ def _grid(header: Sequence[str], lines: Iterable[Sequence[str]]) -> str:
     widths = [max(3, *map(len, column)) for column in zip(*cells, strict=True)]
     cells.insert(1, ["-" * width for width in widths])
     return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in cells)
-
-
-def _bullets(items: Iterable[str]) -> str:
-    return "\n".join(f"- {item}" for item in items)

@@ -1,14 +1,14 @@
-"""The chosen part of a table as a list of runs, each named by all that decides its result."""
+"""Lists the runs of the chosen part of a table, each named by all that decides its result."""
 
 import logging
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from sentilare.errors import SentilareError
 from sentilare.files import json_digest
 from sentilare.flags import configure, flag_values
-from sentilare.tasks import JOINT, TaskName
+from sentilare.tasks import JOINT
 from sentilare_training.config import FinetuneConfig
 from sentilare_training.presets import finetuning_preset
 from sentilare_training.reproduce.bases import Resource, find_base
@@ -40,6 +40,7 @@ class PlannedRun:
 
 @dataclass(kw_only=True)
 class TablePlan:
+    config: ReproduceConfig
     table: Table
     rows: list[TableRow]
     columns: list[Column]
@@ -68,22 +69,17 @@ def _preset(config: FinetuneConfig) -> dict[str, Any]:
     return {name: value for name, value in preset.items() if name in _OVERRIDES}
 
 
-def _overrides(config: ReproduceConfig) -> dict[str, Any]:
-    """Collect the flags that replace the presets' settings."""
-    return {name: value for name in _OVERRIDES if (value := getattr(config, name)) is not None}
-
-
 def make_plan(config: ReproduceConfig) -> TablePlan:
     """Read and check every input, so that a mistake shows before hours of training."""
     table, rows, columns = chosen_part(config)
-    plan = TablePlan(table=table, rows=rows, columns=columns)
-    _find_models(plan, config)
+    plan = TablePlan(config=config, table=table, rows=rows, columns=columns)
+    _find_models(plan)
     runnable = [row for row in rows if row.name in plan.bases]
     if not runnable:
         return plan
     given = {name: getattr(config, name) for name in ("glove", "ds_config")}
     shared = {name: Resource.of(source) for name, source in given.items() if source}
-    for column, data in _read_data(plan, config):
+    for column, data in _read_data(plan):
         # Seed by seed, so that a table that is cut short still compares every row.
         for seed in range(FIRST_SEED, FIRST_SEED + config.seeds):
             for row in runnable:
@@ -93,22 +89,23 @@ def make_plan(config: ReproduceConfig) -> TablePlan:
     return plan
 
 
-def _find_models(plan: TablePlan, config: ReproduceConfig) -> None:
+def _find_models(plan: TablePlan) -> None:
     for row in plan.rows:
         if row.start is None:
             continue
-        base = find_base(row, config.bases())
+        base = find_base(row, plan.config.bases())
         if base is None:
             model = f"models/{row.name}" if row.start.recipe else "BACKBONE"
             plan.lacking[row.name] = f"--base {row.name}={model}"
-        elif row.needs_glove and not config.glove:
+        elif row.needs_glove and not plan.config.glove:
             plan.lacking[row.name] = "--glove GLOVE_FILE"
         else:
             plan.bases[row.name] = base
 
 
-def _read_data(plan: TablePlan, config: ReproduceConfig) -> list[tuple[Column, str]]:
+def _read_data(plan: TablePlan) -> list[tuple[Column, str]]:
     """Digest each column's data. A whole table runs on those benchmarks that can be read."""
+    config = plan.config
     if not config.data.exists():
         raise SentilareError(f"{config.data} does not exist. Give --data the benchmarks' folder.")
     found = []
@@ -134,27 +131,17 @@ def _run(
     inputs: dict[str, Resource],
     data: str,
 ) -> PlannedRun:
-    settings = {**column.settings, **row.settings, **_overrides(config), "seed": seed}
-    sources: dict[str, Any] = {name: given.source for name, given in inputs.items()}
-
-    sources |= column_files(column, config.data)
-
-    def finetuning(out: Path) -> FinetuneConfig:
-        return configure(
-            FinetuneConfig,
-            task=cast(TaskName, column.task),
-            out=out,
-            micro_batch_size=config.micro_batch_size,
-            **settings,
-            **sources,
-        )
-
+    overrides = {name: value for name in _OVERRIDES if (value := getattr(config, name)) is not None}
+    settings = {**column.settings, **row.settings, **overrides, "seed": seed}
+    sources = {name: given.source for name, given in inputs.items()}
+    keywords: dict[str, Any] = {"task": column.task, "micro_batch_size": config.micro_batch_size}
+    keywords |= settings | sources | column_files(column, config.data)
     identity = {
         "task": column.task,
         "dataset": column.dataset,
         "data": data,
         **{name: given.identity for name, given in inputs.items()},
-        **_preset(finetuning(config.out)),
+        **_preset(configure(FinetuneConfig, out=config.out, **keywords)),
         **settings,
     }
     ending = f"_seed{seed}_{json_digest(identity)[:10]}"
@@ -166,6 +153,6 @@ def _run(
         column=column,
         inputs=inputs,
         identity=identity,
-        config=finetuning(config.out / "models" / name),
+        config=configure(FinetuneConfig, out=config.out / "models" / name, **keywords),
         record=config.out / f"{name}.json",
     )

@@ -1,4 +1,4 @@
-"""The JSON record of a finished run. Its presence is what marks the run as finished."""
+"""Writes and reads a run's JSON record, whose presence marks the run as finished."""
 
 import json
 import platform

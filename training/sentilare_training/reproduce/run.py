@@ -31,10 +31,10 @@ def reproduce(config: ReproduceConfig) -> ReproduceResult:
     )
     plan = make_plan(config)
     if config.dry_run:
-        return ReproduceResult(markdown=runs_markdown(plan, config))
+        return ReproduceResult(markdown=runs_markdown(plan))
     if not config.finished_only:
         _do_runs([run for run in plan.runs if not run.record.exists()], config)
-    return ReproduceResult(markdown=results_markdown(plan, config))
+    return ReproduceResult(markdown=results_markdown(plan))
 
 
 def _do_runs(runs: list[PlannedRun], config: ReproduceConfig) -> None:

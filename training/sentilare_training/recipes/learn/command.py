@@ -1,4 +1,4 @@
-"""The config and result of `learn`, and its way from the first checks to the summary."""
+"""`sentilare learn`: checks the input, runs the recipe, and sums up how the model does."""
 
 from dataclasses import dataclass
 from math import ceil, inf
@@ -11,6 +11,7 @@ from sentilare.knowledge.identity import DEFAULT_ENCODER
 from sentilare.readers.options import LabelOptions
 from sentilare.records import Result
 from sentilare_training.engine.launcher import refuse_ranks
+from sentilare_training.recipes.steps import check_training
 
 _SAMPLED_REVIEWS, _FEWEST_SAMPLED, _HELD_OUT_REVIEWS = 50_000, 1000, 400
 
@@ -83,19 +84,15 @@ def learn(config: LearnConfig) -> LearnResult:
     held_out = min(_HELD_OUT_REVIEWS, ceil(len(sample.reviews) / 5))
 
     # These import torch, so every mistake in the input has shown by now.
-    from sentilare.devices import use_gpu
-    from sentilare.models.backbone import load_config
-    from sentilare_training.engine.plan import DeepSpeedConfig
     from sentilare_training.recipes.learn import recipe, trust
 
     bases = list(filter(None, (config.base, config.teacher_base)))
-    for base in bases:
-        load_config(base)
-    DeepSpeedConfig(config.ds_config, use_gpu())
+    check_training(bases, config.ds_config)
     with open_stages(config.out, inputs, bases) as stages:
-        learned = recipe.train_model(config, stages, sample, held_out, labels)
-        stages.publish(learned.model)
-    unseen = sample.reviews[: held_out if learned.saw_reviews else _HELD_OUT_REVIEWS]
+        model, label_scores = recipe.train_model(config, stages, sample, held_out, labels)
+        stages.publish(model)
+    saw_reviews = any(map(stages.was_taken, recipe.STAGES_ON_REVIEWS))
+    unseen = sample.reviews[: held_out if saw_reviews else _HELD_OUT_REVIEWS]
     analyses = list(sentilare.analyze(unseen, config.out))
     return LearnResult(
         model=str(config.out),
@@ -107,9 +104,7 @@ def learn(config: LearnConfig) -> LearnResult:
             "held_out": len(analyses),
         },
         stages=stages.outcomes,
-        held_out_stars=(trust.star_agreement(analyses, sample.scale) or None)
-        if sample.scale
-        else None,
-        held_out_labels=learned.label_scores,
+        held_out_stars=trust.star_agreement(analyses, sample.scale) if sample.scale else None,
+        held_out_labels=label_scores,
         commonest_terms=trust.commonest_terms(analyses),
     )

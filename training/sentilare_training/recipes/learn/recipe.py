@@ -1,4 +1,4 @@
-"""Which stages `learn` takes, and for how long, given what the reviews and labels allow."""
+"""Decides which stages `learn` takes and for how long, by what the reviews and labels allow."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,10 +13,7 @@ from sentilare.devices import use_gpu
 from sentilare.ratings import Scale, infer_scale
 from sentilare.readers.options import LabelOptions
 from sentilare.records import Polarity, Review
-from sentilare_training.data.clause_pools import (
-    NothingToSplice,
-    rating_polarity,
-)
+from sentilare_training.data.clause_pools import NothingToSplice, rating_polarity
 from sentilare_training.recipes.learn import trust
 from sentilare_training.recipes.learn.command import LearnConfig
 from sentilare_training.recipes.learn.labels import BUILT_IN, OWN_LABELS, hold_out, read_files
@@ -25,6 +22,8 @@ from sentilare_training.recipes.revision import NothingClear
 from sentilare_training.recipes.sampling import Sample
 
 LabelledRows = list[dict[str, Any]]
+
+STAGES_ON_REVIEWS = ("spliced", "self-trained", "distilled")
 
 # At --effort 1.
 _SPLICED_STEPS, _BUILT_IN_STEPS = 600, 800
@@ -41,15 +40,14 @@ _AT_THE_END = 1_000_000  # As --eval-every: no stage chooses among its steps.
 
 @dataclass(frozen=True, kw_only=True)
 class LearnRun:
-    """What every stage of one run of `learn` draws on."""
+    """Holds the data and settings that every stage of one run of `learn` draws on."""
 
     config: LearnConfig
     stages: StageRunner
     reviews: list[Review]
-    """Those that may be trained on."""
+    """The reviews that may be trained on."""
     held_out: list[Review]
     scale: Scale | None
-    """That of all the reviews' ratings."""
     labels: list[LabelledRows]
     """The user's labelled sentences, file by file."""
     built_in: LabelledRows
@@ -64,26 +62,17 @@ class LearnRun:
         return {"save_every": 100, "log_every": 100, "ds_config": self.config.ds_config}
 
 
-@dataclass(frozen=True, kw_only=True)
-class Learned:
-    """The model that the last stage made."""
-
-    model: Path
-    label_scores: dict[str, Any] | None
-    saw_reviews: bool
-    """Whether any stage trained on the reviews."""
-
-
 def train_model(
     config: LearnConfig,
     stages: StageRunner,
     sample: Sample,
     held_out: int,
     labels: list[LabelledRows],
-) -> Learned:
+) -> tuple[Path, dict[str, Any] | None]:
     """Take every stage that the data allows, each from the model of the one before.
 
-    No stage sees the first `held_out` reviews of the sample, unless it has no others.
+    Return the last model, and its scores on the user's labels. No stage sees the first `held_out`
+    reviews of the sample, unless it has no others.
     """
     (built_in,) = read_files([str(BUILT_IN)], LabelOptions())
     run = LearnRun(
@@ -99,9 +88,7 @@ def train_model(
     model = _self_train(run, _train_on_stars_and_built_in(run, config.base, ""))
     if config.teacher_base:
         model = _distil_large_teacher(run, model, config.teacher_base)
-    model, scores = _train_on_labels(run, model) if labels else (model, None)
-    saw_reviews = any(map(stages.was_taken, ("spliced", "self-trained", "distilled")))
-    return Learned(model=model, label_scores=scores, saw_reviews=saw_reviews)
+    return _train_on_labels(run, model) if labels else (model, None)
 
 
 def _train_on_stars_and_built_in(run: LearnRun, base: str, prefix: str) -> Path:

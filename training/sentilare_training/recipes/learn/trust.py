@@ -1,4 +1,4 @@
-"""What a new model gets right on the user's own reviews and labels."""
+"""Measures what a new model gets right on the user's own reviews and labels."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -19,11 +19,13 @@ from sentilare_eval.report.text import printable
 _TERMS_SHOWN = 15
 
 
-def star_agreement(held_out: Sequence[Analysis], scale: Scale) -> dict[str, Any]:
+def star_agreement(held_out: Sequence[Analysis], scale: Scale) -> dict[str, Any] | None:
     """Measure agreement with low and high ratings apart, or always "positive" would look good."""
     below, above = scale.outer_thirds
     low = [review for review in held_out if review.rating is not None and review.rating < below]
     high = [review for review in held_out if review.rating is not None and review.rating > above]
+    if not (low or high):
+        return None
     outcomes = {
         "low_rated_called_negative": [review.sentiment == "negative" for review in low],
         "high_rated_called_positive": [review.sentiment == "positive" for review in high],
@@ -41,10 +43,8 @@ def star_agreement(held_out: Sequence[Analysis], scale: Scale) -> dict[str, Any]
 
 def label_scores(model: Path, held_out: Path) -> dict[str, Any]:
     """Score a model on held-out labels. As in training, a row may lack a task or a polarity."""
-    rows, heads = (
-        read_labelled(str(held_out), LabelOptions(), quiet=True),
-        read_header(model)[0].heads,
-    )
+    rows = read_labelled(str(held_out), LabelOptions(), quiet=True)
+    heads = read_header(model)[0].heads
     gold = {task: examples for task, examples in by_task(rows).items() if task in heads}
     scores = evaluate(model, str(held_out), LabelOptions(), gold=gold)
     return {name: scores[name] for name in ("examples", "joint_f1") if name in scores} | {
