@@ -1,4 +1,4 @@
-"""The cache: what is slow to compute, named by its content, within a size limit.
+"""Caches what is slow to compute, under names made from its content, within a size limit.
 
 Past the limit, the entries that were used longest ago go, unless a process holds them. A holder
 locks a file of its own, so that a killed process holds nothing. Beside each entry lies a seal, with
@@ -124,7 +124,8 @@ class Entry:
         assert _PART.fullmatch(name), name
         self._root, self._limit = cache_root(), size_limit()
         self.path = self._root / kind / name
-        self._seal, self._growing = map(self.path.with_suffix, (".seal", ".growing"))
+        suffixes = ".lock", ".seal", ".growing"
+        self._lock, self._seal, self._growing = map(self.path.with_suffix, suffixes)
         if not all(map(_can_write, (self.path.parent, self._root / _HOLDERS))):
             raise SentilareError(
                 f"Cannot write to the cache {self._root}. Set SENTILARE_CACHE to another folder."
@@ -134,7 +135,7 @@ class Entry:
         with FileLock(self._root / _LOCK):
             holder.acquire()
         self._release = weakref.finalize(self, _release, holder, self._seal, os.getpid())
-        with self._lock():
+        with FileLock(self._lock):
             if not self._is_whole():
                 if self._seal.exists() and self.path.exists():
                     logger.warning("%s in the cache is damaged, and is made again.", self.path)
@@ -153,7 +154,7 @@ class Entry:
         self._release()
 
     def keep(self) -> Path:
-        """Hold it until the process ends."""
+        """Hold the entry until the process ends."""
         return _KEPT.setdefault(self.path, self).path
 
     @contextmanager
@@ -162,7 +163,7 @@ class Entry:
 
         After a kill it is kept if no file has shrunk, so it must be usable at every moment.
         """
-        with self._lock():
+        with FileLock(self._lock):
             self._growing.touch()
             try:
                 yield
@@ -170,12 +171,9 @@ class Entry:
                 self._write_seal()
 
     def trim_cache(self) -> None:
-        """Call this after making the entry larger."""
+        """Bring the cache back within its limit. Call this after making the entry larger."""
         with FileLock(self._root / _LOCK):
             _trim(self._root, self._limit)
-
-    def _lock(self) -> BaseFileLock:
-        return FileLock(self.path.with_suffix(".lock"))
 
     def _is_whole(self) -> bool:
         sealed = self._read_seal()

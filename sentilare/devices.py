@@ -50,7 +50,7 @@ def gpu_state(index: int = 0) -> GpuState:
 
 
 def use_gpu() -> bool:
-    """Whether to use a GPU for work that a CPU can do too. An unusable GPU gives one warning."""
+    """Say whether to use a GPU for work that a CPU can do too. An unusable GPU warns once."""
     state = gpu_state()
     if state.fault:
         _warn_once(state.fault)
@@ -58,7 +58,7 @@ def use_gpu() -> bool:
 
 
 def require_working_gpu(index: int = 0) -> bool:
-    """Whether there is a GPU to train on. An unusable one is an error: a CPU could take weeks."""
+    """Say whether there is a GPU to train on, and refuse an unusable one: a CPU takes weeks."""
     state = gpu_state(index)
     if state.fault:
         raise SentilareError(f"{state.fault}\nTo train on the CPU, add --ds-config cpu.")

@@ -1,4 +1,4 @@
-"""Loading from the model hub or a folder, with our own errors in place of its chatter."""
+"""Quiets transformers while it loads a model, and turns its errors into ours."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

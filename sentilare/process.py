@@ -1,4 +1,4 @@
-"""Changes to this process that are undone again, since it may be a caller's own."""
+"""Undoes our changes to this process, since it may be a caller's own."""
 
 import logging
 import os

@@ -1,4 +1,4 @@
-"""Local paths and s3:// URIs behind one interface."""
+"""Opens local paths and s3:// URIs through one interface."""
 
 import os
 

@@ -63,7 +63,7 @@ class ContextScorer:
         encoder: Path | None = None,
         screen: Screen | None = None,
     ) -> None:
-        """`encoder` is a local copy of the pack's encoder, to use in place of the hub's."""
+        """Open the gloss index. `encoder` is a local copy to use in place of the hub's."""
         self._pack, self._attention, self._screen = pack, attention, screen
         self._source = str(encoder or pack.encoder_source)
         self._index = GlossIndex(pack.folder / GLOSS_INDEX)

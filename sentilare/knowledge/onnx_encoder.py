@@ -1,4 +1,4 @@
-"""The same sentence vectors through ONNX Runtime, which is how CPUs compute them.
+"""Runs the sentence encoder with ONNX Runtime, which is how CPUs compute its vectors.
 
 It starts without importing torch, and runs faster. Each machine exports an encoder once.
 """

@@ -64,7 +64,7 @@ class Pack:
 
     @property
     def has_encoder(self) -> bool:
-        """Whether the pack holds its encoder, which it does unless that is from the model hub."""
+        """Say whether the pack holds its encoder, as it does unless that is from the model hub."""
         return any(name.startswith(f"{ENCODER}/") for name in self.digests)
 
     @property

@@ -1,4 +1,4 @@
-"""The corpus format: Parquet shards, and the manifest that says which of them belong."""
+"""Reads a corpus: Parquet shards, and the manifest that says which of them belong."""
 
 import hashlib
 from collections.abc import Iterator, Sequence
@@ -18,18 +18,14 @@ from sentilare.knowledge.annotator import Annotator
 from sentilare.knowledge.identity import Identity
 from sentilare.knowledge.pack import Pack
 from sentilare.knowledge.tables import KNOWLEDGE_COLUMNS
-from sentilare.storage import MANIFEST, locate
+from sentilare.storage import MANIFEST
 from sentilare.stored.formats import Format
+from sentilare.stored.listing import Place, is_inside
 from sentilare.stored.migrations import corpora
 
 REJECTED = "_rejected.jsonl"
 SCHEMA = pa.schema(
-    {
-        "id": pa.string(),
-        "text": pa.string(),
-        "rating": pa.float64(),
-        **KNOWLEDGE_COLUMNS,
-    }
+    {"id": pa.string(), "text": pa.string(), "rating": pa.float64(), **KNOWLEDGE_COLUMNS}
 )
 
 
@@ -71,8 +67,8 @@ class ShardedFolder(Generic[ManifestType]):
     """Reads the shards that a manifest lists, so that an interrupted rebuild shows no mixture."""
 
     def __init__(self, location: str, stored: Format[ManifestType]) -> None:
-        self.location = location.rstrip("/") or "/"
-        self.filesystem, self.path = locate(location)
+        folder = Place(location)
+        self.location, self.read_bytes = folder.location, folder.read
         try:
             content = self.read_bytes(MANIFEST)
         except OSError as error:
@@ -80,26 +76,19 @@ class ShardedFolder(Generic[ManifestType]):
                 f"{location} is not a finished {stored.name}: its {MANIFEST} cannot be read. "
                 "Check the path, or run the command that makes it to the end."
             ) from error
-        self.manifest = stored.read(content, self.place(MANIFEST))
+        self.manifest = stored.read(content, f"{self.location}/{MANIFEST}")
         self.shards = self.manifest.shards
         self.rows = sum(shard.rows for shard in self.shards)
 
-    def place(self, name: str) -> str:
-        return f"{self.location}/{name}"
-
-    def read_bytes(self, name: str) -> bytes:
-        with self.filesystem.open_input_file(f"{self.path}/{name}") as file:
-            content: bytes = file.read()
-        return content
-
     def shard_bytes(self, shard: ShardEntry) -> bytes:
+        place = f"{self.location}/{shard.name}"
         cure = "Run the command that made it again: it redoes only that shard."
         try:
             content = self.read_bytes(shard.name)
         except FileNotFoundError as error:
-            raise SentilareError(f"{self.place(shard.name)} is missing. {cure}") from error
+            raise SentilareError(f"{place} is missing. {cure}") from error
         if digest(content) != shard.digest:
-            raise SentilareError(f"{self.place(shard.name)} is damaged. {cure}")
+            raise SentilareError(f"{place} is damaged. {cure}")
         return content
 
     def tables(self) -> Iterator[pa.Table]:
@@ -115,25 +104,23 @@ class Corpus(ShardedFolder[CorpusManifest]):
         self.digest = json_digest([shard.name for shard in self.shards])
 
     def annotator(self) -> Annotator:
+        """Recreate the annotator that made the corpus, with the pack that was stored in it."""
         names = self.manifest.files
         if not names:
             return Annotator.matching(self.identity, Pack(), self.location)
 
         def copy(folder: Path) -> None:
             for name in names:
-                path = folder.joinpath(*_inside_pack(name, self.place(MANIFEST)))
+                if not is_inside(inner := name.partition("/")[2]):
+                    raise SentilareError(
+                        f"{self.location}/{MANIFEST} is damaged: it lists the file {name!r}."
+                    )
+                path = folder / inner
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.write_bytes(self.read_bytes(name))
 
         folder = Entry("packs", json_digest(names), copy).keep()
         return Annotator.matching(self.identity, Pack(folder), self.location)
-
-
-def _inside_pack(name: str, manifest: str) -> list[str]:
-    parts = name.split("/")[1:]
-    if not parts or ".." in parts:
-        raise SentilareError(f"{manifest} is damaged: it lists the file {name!r}.")
-    return parts
 
 
 def parse_shard(content: bytes) -> pa.Table:

@@ -1,15 +1,11 @@
-"""The model folder: everything that a model needs, wherever it is moved."""
+"""Opens a model folder, which holds everything that a model needs, wherever it is moved."""
 
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from sentilare.errors import SentilareError
-from sentilare.files import (
-    file_digest,
-    json_digest,
-    verify_digests,
-)
+from sentilare.files import file_digest, json_digest, verify_digests
 from sentilare.inference.aspect_vectors import AspectVectors
 from sentilare.inference.spec import HEADER, ModelSpec
 from sentilare.knowledge.annotator import Annotator
@@ -58,8 +54,10 @@ class ModelSource:
     def fingerprint(self) -> str:
         """Identify a folder by its content, wherever it lies, and a hub model by its name."""
         folder = Path(self.name)
-        if self.digests or not folder.is_dir():
-            return json_digest(self.digests) if self.digests else self.name
+        if self.digests:
+            return json_digest(self.digests)
+        if not folder.is_dir():
+            return self.name
         return json_digest(
             {path.name: file_digest(path) for path in folder.iterdir() if path.is_file()}
         )

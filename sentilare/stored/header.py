@@ -1,4 +1,4 @@
-"""What a model folder says of itself. It needs no torch, so commands can read it first."""
+"""Reads a model folder's header. That needs no torch, so commands can do it first."""
 
 from dataclasses import dataclass
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The list that an output folder keeps of the files that we wrote there.
+"""Reads and writes the list that an output folder keeps of the files that we wrote there.
 
 It is JSON lines, and a later line about a name adds to the earlier ones. S3 cannot append, so there
 the newest lines wait in numbered files beside the list.
@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Literal
 
 import msgspec
+import pyarrow as pa
 from pyarrow import fs
 
 from sentilare.errors import SentilareError
@@ -69,14 +70,20 @@ class Place:
             return []
         return sorted(f"{subfolder}/{info.base_name}".lstrip("/") for info in found)
 
+    def open(self, name: str) -> pa.NativeFile:
+        return self.filesystem.open_input_file(f"{self.path}/{name}")
+
+    def create(self, name: str) -> pa.NativeFile:
+        return self.filesystem.open_output_stream(f"{self.path}/{name}", compression=None)
+
     def read(self, name: str, size: int | None = None) -> bytes:
-        with self.filesystem.open_input_file(f"{self.path}/{name}") as file:
+        with self.open(name) as file:
             content: bytes = file.read(size)
         return content
 
     def digest(self, name: str) -> str:
         hashed = hashlib.sha256()
-        with self.filesystem.open_input_file(f"{self.path}/{name}") as file:
+        with self.open(name) as file:
             while block := file.read(8 << 20):
                 hashed.update(block)
         return hashed.hexdigest()[:24]
@@ -140,7 +147,8 @@ class Listing:
             with Path(self._place.path, LIST).open("ab") as file:
                 file.write(b"\n" + _lines(entries))
         else:
-            self._put(f"{LIST}.{self._waiting}", _lines(entries))
+            with self._place.create(f"{LIST}.{self._waiting}") as file:
+                file.write(_lines(entries))
             self._waiting += 1
 
     def save(self) -> None:
@@ -154,22 +162,18 @@ class Listing:
             new.write_bytes(content)
             new.replace(new.with_name(LIST))
         else:
-            self._put(LIST, content)
+            with self._place.create(LIST) as file:
+                file.write(content)
         self.is_stored = True
         while self._waiting:
             self._waiting -= 1
             self._place.delete(f"{LIST}.{self._waiting}")
 
-    def _put(self, name: str, content: bytes) -> None:
-        with self._place.filesystem.open_output_stream(f"{self._place.path}/{name}", None) as file:
-            file.write(content)
-
 
 def is_inside(name: str) -> bool:
-    """Whether a relative name stays within its folder, on every operating system."""
-    return not re.search(r"\0|^[A-Za-z]:", name) and not {"", ".", ".."} & {
-        *re.split(r"[/\\]", name)
-    }
+    """Say whether a relative name stays within its folder, on every operating system."""
+    parts = re.split(r"[/\\]", name)
+    return not re.search(r"\0|^[A-Za-z]:", name) and {"", ".", ".."}.isdisjoint(parts)
 
 
 def _is_junction(path: Path) -> bool:

@@ -1,10 +1,7 @@
 """Loads models to train or to run, with the weights that their source can give them."""
 
 from torch import Tensor, nn
-from transformers import (
-    AutoModel,
-    AutoModelForMaskedLM,
-)
+from transformers import AutoModel, AutoModelForMaskedLM
 
 from sentilare.inference.spec import ModelSpec
 from sentilare.models import backbone

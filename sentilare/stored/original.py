@@ -1,4 +1,4 @@
-"""`sentilare import-original`: the checkpoint that SentiLARE's authors released, as our folder."""
+"""Converts the checkpoint that SentiLARE's authors released, for `sentilare import-original`."""
 
 import json
 import pickle

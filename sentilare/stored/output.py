@@ -1,4 +1,4 @@
-"""The one owner of every output folder. It deletes and replaces only what its list says we wrote.
+"""Owns every output folder, and deletes or replaces only what its list says that we wrote.
 
     with claim(out, ["report.html", "vectors.sqlite", "results/"], inputs=paths) as folder:
         folder.write("report.html", page)  # Bytes, an open file, or a path to copy.
@@ -104,6 +104,7 @@ class OwnedFolder(Place):
         self._inputs: set[str] = set()
         self._open: set[str] = set()
         self._lease: Lease | None = None
+        self._scratch_name = temporary_name("staging")
 
     @cached_property
     def _listing(self) -> Listing:
@@ -144,14 +145,14 @@ class OwnedFolder(Place):
         """Return the names of our files and subfolders that are `under` or lie in it."""
         entries = self._listing.entries.values()
         ours = (entry.name for entry in entries if entry.kind in ("file", "subfolder"))
-        return sorted(name for name in ours if _within(name, under))
+        return sorted(name for name in ours if not under or f"{name}/".startswith(f"{under}/"))
 
     def owns(self, name: str) -> bool:
-        """Whether a file is there, and is as we wrote it."""
-        entry = self._listing.entries.get(name)
-        if not entry or entry.kind != "file" or self._link_in(name) or not self.info(name).is_file:
+        """Say whether a file is there, and is as we wrote it."""
+        if not self._is_listed_file(name):
             return False
-        return entry.digests is None or self.digest(name) in entry.digests
+        digests = self._listing.entries[name].digests
+        return digests is None or self.digest(name) in digests
 
     def write(
         self,
@@ -165,17 +166,16 @@ class OwnedFolder(Place):
         with self._explained(name), self._scratch() as scratch, ExitStack() as stack:
             if isinstance(content, Path):
                 content = stack.enter_context(content.open("rb"))
+            source = BytesIO(content) if isinstance(content, bytes) else content
             with (scratch / "file").open("wb") as file:
-                shutil.copyfileobj(
-                    BytesIO(content) if isinstance(content, bytes) else content, file
-                )
+                shutil.copyfileobj(source, file)
                 if durable:
                     file.flush()
                     os.fsync(file.fileno())
-            self.move_in({name: scratch / "file"}, editable=editable)
+            self._move_in({name: scratch / "file"}, editable=editable)
 
     @contextmanager
-    def staging(self, *, last: str = "", editable: bool = True) -> Iterator[Path]:
+    def staging(self, *, last: str = "") -> Iterator[Path]:
         """Yield an empty local folder. On success its files move in, and `last` after the rest."""
         with self._scratch() as stage:
             yield stage
@@ -184,7 +184,7 @@ class OwnedFolder(Place):
                 files[last] = files.pop(last)
                 self.check(files)
                 self.remove(last)
-            self.move_in(files, editable=editable)
+            self._move_in(files)
 
     @contextmanager
     def whole_folder(self, name: str) -> Iterator[Path]:
@@ -197,13 +197,13 @@ class OwnedFolder(Place):
             yield stage
             files = {f"{name}/{inner}": path for inner, path in _files_in(stage).items()}
             if self.exists(name):  # A user's file has kept an earlier one there.
-                self.move_in(files, editable=False)
+                self._move_in(files, editable=False)
                 return
             self.check(files)
             self._record(*map(Listed, files))
             self._put(name, stage, whole=True)
 
-    def move_in(self, files: Mapping[str, Path], *, editable: bool = True) -> None:
+    def _move_in(self, files: Mapping[str, Path], *, editable: bool = True) -> None:
         """List local files under new names, and then move them there, in order."""
         self.check(files)
         entries = [
@@ -267,32 +267,33 @@ class OwnedFolder(Place):
                 self._lease.renew()
 
     def _check(self, name: str) -> None:
-        path = name.removesuffix("/")
+        path, is_file = name.removesuffix("/"), not name.endswith("/")
         if not is_inside(path):
             raise SentilareError(f"{name!r} is not a name within {self.location}.")
-        if self._is_input(path) and path == name:
+        if is_file and self._is_input(name):
             raise SentilareError(
                 f"{self.location}/{name} is an input, and the output would replace it. "
                 "Choose another --out."
             )
-        folders = [*_parents(path), *[path] * (path != name)]
+        # With its last slash, a subfolder counts among its own parents.
         blocked = [
-            f for f in folders if self.is_link(f) or (self.is_local and self.info(f).is_file)
+            parent
+            for parent in _parents(name)
+            if self.is_link(parent) or (self.is_local and self.info(parent).is_file)
         ]
-        if not blocked and path == name and self.exists(name):
-            entry = self._listing.entries.get(name)
-            if (
-                not entry
-                or entry.kind != "file"
-                or self.is_link(name)
-                or not self.info(name).is_file
-            ):
-                blocked = [name]
+        if not blocked and is_file and self.exists(name) and not self._is_listed_file(name):
+            blocked = [name]
         if blocked:
             raise SentilareError(
                 f"{self.location}/{blocked[-1]} is in the way, and sentilare did not write it. "
                 "Move it, or choose another --out."
             )
+
+    def _is_listed_file(self, name: str) -> bool:
+        entry = self._listing.entries.get(name)
+        if not entry or entry.kind != "file":
+            return False
+        return not self._link_in(name) and self.info(name).is_file
 
     def _is_input(self, name: str) -> bool:
         return bool(self._inputs) and identity(f"{self.location}/{name}") in self._inputs
@@ -324,8 +325,7 @@ class OwnedFolder(Place):
         first = temporary_name("upload") if whole else name
         if whole:
             self._record(Listed(first, "scratch"))
-        target = self.filesystem.open_output_stream(f"{self.path}/{first}", None)
-        with target, source.open("rb") as file:
+        with self.create(first) as target, source.open("rb") as file:
             shutil.copyfileobj(file, target)
         if whole:
             self.filesystem.move(f"{self.path}/{first}", f"{self.path}/{name}")
@@ -343,11 +343,8 @@ class OwnedFolder(Place):
         with scratch as path:
             yield Path(path)
 
-    @cached_property
-    def _scratch_name(self) -> str:
-        return temporary_name("staging")
-
     def _tidy(self) -> None:
+        """Delete scratch files, and rewrite the list with only the names that still exist."""
         entries = self._listing.entries
         for entry in list(entries.values()):
             name = entry.name
@@ -397,7 +394,3 @@ def _files_in(stage: Path) -> dict[str, Path]:
 
 def _parents(name: str) -> list[str]:
     return [name[:at] for at in range(len(name) - 1, 0, -1) if name[at] == "/"]
-
-
-def _within(name: str, under: str) -> bool:
-    return not under or name == under or name.startswith(f"{under}/")

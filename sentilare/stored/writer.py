@@ -10,10 +10,7 @@ from torch import Tensor
 from transformers import PreTrainedTokenizerBase
 
 from sentilare.errors import SentilareError
-from sentilare.files import (
-    folder_digests,
-    write_json,
-)
+from sentilare.files import folder_digests, write_json
 from sentilare.inference.aspect_vectors import AspectVectors
 from sentilare.inference.spec import CHECKPOINTS, HEADER, LOGS
 from sentilare.knowledge.annotator import Annotator

@@ -92,9 +92,8 @@ class NodeWorker:
     def start(self, job: Job, folders: Mapping[str, Path | Bundle], gpu: bool) -> Reply:
         if not gpu:
             os.environ.update(_ONE_CORE)
-        self._stages = WorkerStages(
-            job, {name: _unpack(source) for name, source in folders.items()}
-        )
+        local = {name: _unpack(source) for name, source in folders.items()}
+        self._stages = WorkerStages(job, local)
         if gpu and not use_gpu():
             os.environ.update(_ONE_CORE)
             gpu = False

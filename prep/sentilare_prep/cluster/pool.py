@@ -200,7 +200,7 @@ class Pool:
         return len(self._drafted) + coming < wanted
 
     def _can_spare(self, actor: _Actor, cpus: list[_Actor]) -> bool:
-        """Whether a CPU actor may do a whole shard without leaving the GPUs short of drafts."""
+        """Say whether a CPU actor may do a whole shard without leaving the GPUs short of drafts."""
         # Until one has done a whole shard, nobody knows. An only CPU actor has to find out.
         reserve_lasts = len(cpus) == 1 if self._gpu_lead is None else self._gpu_lead <= _MAX_RESERVE
         return reserve_lasts or any(
@@ -287,7 +287,7 @@ class Pool:
 
     @staticmethod
     def _is_broken(actor: _Actor) -> bool:
-        """Whether a GPU actor keeps failing, as when another program has filled its memory."""
+        """Say whether a GPU actor keeps failing, as when another program has filled its memory."""
         return actor.on_gpu and actor.failures_in_a_row >= _GPU_FAILURES_IN_A_ROW
 
     def _retire(self, actor: _Actor) -> None:

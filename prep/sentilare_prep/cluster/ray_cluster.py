@@ -32,7 +32,7 @@ logger = logging.getLogger(__name__)
 _OBJECT_STORE_BYTES = 1 << 30
 _HEAD = "node:__internal_head__"
 
-Result = TypeVar("Result")
+Value = TypeVar("Value")
 
 
 class NodeFailure(str):
@@ -55,9 +55,8 @@ class RayCluster:
 
     def start(self, gpu: bool) -> tuple[Any, Any]:
         # A GPU actor reserves no core, so that CPU actors can never crowd it off its node.
-        actor = self._actor_class.options(num_cpus=int(not gpu), num_gpus=int(gpu)).remote(
-            _this_node
-        )
+        placed = self._actor_class.options(num_cpus=int(not gpu), num_gpus=int(gpu))
+        actor = placed.remote(_this_node)
         return actor, actor.start.remote(self._job, self._folders, gpu)
 
     def stop(self, actor: Any) -> None:
@@ -84,14 +83,14 @@ class RayCluster:
 
 
 def on_every_node(
-    address: str, function: Callable[[], Result], seconds: float = 1800
-) -> dict[str, Result | NodeFailure]:
+    address: str, function: Callable[[], Value], seconds: float = 1800
+) -> dict[str, Value | NodeFailure]:
     """Run `function` once on each live node, all at the same time, keyed by the node's address.
 
     Each call has a new process, which sees all of its node's GPUs. It reserves nothing, so it
     also runs on a node that is busy or offers no cores.
     """
-    results: dict[str, Result | NodeFailure] = {}
+    results: dict[str, Value | NodeFailure] = {}
     with _joined(address), ExitStack() as running:
         calls = {}
         for node in _live_nodes():

@@ -1,4 +1,4 @@
-"""`sentilare prep`: raw reviews to an annotated corpus."""
+"""Turns raw reviews into an annotated corpus, for `sentilare prep`."""
 
 import logging
 import tempfile
@@ -23,7 +23,7 @@ from sentilare.stored.corpus import CORPUS, REJECTED
 from sentilare_prep.config import PrepConfig
 from sentilare_prep.shards.input_index import indexed
 from sentilare_prep.shards.job import Job
-from sentilare_prep.shards.output import OutputFolder
+from sentilare_prep.shards.output import PACK_PREFIX, OutputFolder
 from sentilare_prep.shards.rejections import Rejections
 from sentilare_prep.shards.runner import run_batches
 
@@ -76,11 +76,12 @@ def prepare(config: PrepConfig) -> PrepResult:
         raise SentilareError("Name the reviews to read: sentilare prep INPUT... --out DIR")
     pack = Pack(config.annotation.knowledge)
     stream = ReviewBlocks(config.inputs, config.reading, exclude=config.out)
+    paths = [path for path in config.inputs if isinstance(path, str)]
     with tempfile.TemporaryFile() as log:
         rejections = Rejections(log, config.max_rejected)
-        output = OutputFolder(config.out, [path for path in config.inputs if isinstance(path, str)])
+        output = OutputFolder(config.out)
         with output.locked():
-            earlier = output.survey({"format": CORPUS.name, "version": CORPUS.version})
+            earlier = output.survey({"format": CORPUS.name, "version": CORPUS.version}, paths)
             version = config.annotator or _kept_version(earlier, output.location)
             identity = pack.identity(config.annotation.attention, config.annotation.fast, version)
             job = annotation_job(pack, identity)
@@ -105,7 +106,7 @@ def prepare(config: PrepConfig) -> PrepResult:
 
 
 def _kept_version(earlier: Mapping[str, Any] | None, place: str) -> Version:
-    """Another annotator would redo every shard, so a corpus keeps its own unless told otherwise."""
+    """Choose the annotator that a corpus already has, since another would redo every shard."""
     if not earlier or "annotator" not in earlier:
         return DEFAULT_VERSION
     version = Identity(**earlier["annotator"]).version
@@ -117,11 +118,10 @@ def _kept_version(earlier: Mapping[str, Any] | None, place: str) -> Version:
 
 
 def _store_pack(pack: Pack, output: OutputFolder) -> list[str]:
-    """A model trained on this corpus has to annotate as prep did, so the pack goes along."""
+    """Copy a custom pack into the corpus, since a model trained on it must annotate alike."""
     if pack.is_built_in:
         return []
-    names = [f"_knowledge-{json_digest(pack.digests)}/{name}" for name in pack.file_names]
+    names = [f"{PACK_PREFIX}{json_digest(pack.digests)}/{name}" for name in pack.file_names]
     for name, source in zip(names, pack.file_names, strict=True):
-        with (pack.folder / source).open("rb") as file:
-            output.write(name, file)
+        output.write(name, pack.folder / source, editable=False)
     return names

@@ -65,11 +65,8 @@ def train_into(out: Path, train: Path, dev: Path | None, dev_prefix: str) -> dic
     """Train a tagger into the new file `out`, and return its size and its scores on `dev`."""
     _require_new(out)
     sentences = read_treebank(train)
-    scored = (
-        [sentence for sentence in read_treebank(dev) if sentence.id.startswith(dev_prefix)]
-        if dev
-        else []
-    )
+    held_out = read_treebank(dev) if dev else []
+    scored = [sentence for sentence in held_out if sentence.id.startswith(dev_prefix)]
     if dev and not scored:
         raise SentilareError(f"{dev} has no sent_id that starts with {dev_prefix!r}.")
     features = ReviewFeatures(Pack().lexicon)
@@ -117,9 +114,8 @@ def read_treebank(path: Path) -> list[TreebankSentence]:
                     f"{path}, line {number}: not a CoNLL-U word, which has ten fields between "
                     "tabs, and a form that comes next in its sentence's `# text =`."
                 ) from error
-    if not any(
-        token.tag[:2] in POS_BY_PREFIX for sentence in sentences for token in sentence.tokens
-    ):
+    prefixes = {token.tag[:2] for sentence in sentences for token in sentence.tokens}
+    if prefixes.isdisjoint(POS_BY_PREFIX):
         raise SentilareError(f"{path} has no Penn Treebank tags in its fifth column.")
     return sentences
 

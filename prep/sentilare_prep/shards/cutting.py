@@ -1,4 +1,4 @@
-"""Shards that are cut and named by their content, so that an edit disturbs only its neighbours.
+"""Cuts and names shards by their content, so that an edit disturbs only its neighbours.
 
 Cutting needs only each row's fingerprint and size. The rows are fetched for shards to be built.
 """
@@ -44,12 +44,12 @@ class Shard:
     parts: list[tuple[Batch, slice]]
 
     def rows(self) -> list[Row]:
-        """Ask in the order of the shards, since this may read on in a file."""
+        """Fetch the rows. Call it in the order of the shards, since it may read on in a file."""
         return [row for batch, part in self.parts for row in batch.rows()[part]]
 
 
 def cut_shards(batches: Iterable[Batch], mean_rows: int, settings: str) -> Iterator[Shard]:
-    """`settings` stands for everything besides the rows that decides a shard's content."""
+    """Cut rows into shards. `settings` stands for all else that decides a shard's content."""
     seen: Counter[str] = Counter()
     held: deque[Batch] = deque()
     taken = 0  # From the first of them.

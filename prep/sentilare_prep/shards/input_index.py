@@ -1,4 +1,4 @@
-"""What the last run found in each block of its input, so that this one parses only what is new.
+"""Remembers what a run found in each block of its input, so the next parses only what is new.
 
 The index holds facts about bytes, and none about shards: for each block, its rows' fingerprints,
 and its bad rows. So shards are cut as in a fresh build, and a damaged index costs only time.
@@ -9,6 +9,7 @@ Each record of its file is a line of JSON, followed by its rows' marks. A hash o
 import hashlib
 import json
 import os
+import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -31,6 +32,7 @@ from sentilare_prep.shards.rejections import Rejections
 
 _HEADER = b'{"format": "sentilare input index", "version": 1}\n'
 _HASH_BYTES = 16
+_FetchRows = Callable[[], Sequence[Row]]
 
 
 class _Record(NamedTuple):
@@ -40,6 +42,8 @@ class _Record(NamedTuple):
 
 
 class IndexedInput:
+    """Reads the input as batches, with the old index's help, and writes the new index."""
+
     def __init__(self, stream: ReviewBlocks, old: "_OldIndex", new: IO[bytes]) -> None:
         self._stream, self._old, self._new = stream, old, new
         self._total_bytes = sum(file.size for file in stream.files)
@@ -77,7 +81,7 @@ class IndexedInput:
         if (checksum := _checksum(self._new)) != self._old.checksum:
             self._new.write(checksum)
             self._new.seek(0)
-            output.write(INPUT_INDEX, self._new)
+            output.write(INPUT_INDEX, self._new, editable=False)
 
     def _extend_origins(self, runs: Sequence[tuple[str, str | None, int]]) -> None:
         for file, scale, rows in runs:
@@ -85,17 +89,15 @@ class IndexedInput:
             is_same = self.origins and self.origins[-1][:2] == (file, scale)
             self.origins.append((file, scale, rows + (self.origins.pop()[2] if is_same else 0)))
 
-    def _read(self, stored: InputFile) -> Iterator[tuple[_Record, Callable[[], Sequence[Row]]]]:
+    def _read(self, stored: InputFile) -> Iterator[tuple[_Record, _FetchRows]]:
         self._bytes_into_file = lambda: min(stored.size, self._stream.bytes_into_file)
         for block in self._stream.blocks(stored, self._old.facts):
             rows = cache(block.reviews)
             marks = (self._old.block(block.key) or Batch.of(rows())).marks
             yield _Record(block.key, block.facts, marks), rows
 
-    def _recalled(
-        self, stored: InputFile, key: str
-    ) -> Iterator[tuple[_Record, Callable[[], Sequence[Row]]]]:
-        """An unchanged file is not even opened, unless a shard to be built has rows of it."""
+    def _recalled(self, stored: InputFile, key: str) -> Iterator[tuple[_Record, _FetchRows]]:
+        """Replay an unchanged file from the index, and open it only if a new shard needs rows."""
         blocks = enumerate(self._stream.blocks(stored, self._old.facts))
 
         def rows(number: int, marks: Array) -> Sequence[Row]:
@@ -120,9 +122,11 @@ class IndexedInput:
 
 @contextmanager
 def indexed(stream: ReviewBlocks, output: OutputFolder) -> Iterator[IndexedInput]:
-    """Both indexes lie in temporary files, since they grow with the input."""
+    """Open an input with its index. The old and new indexes grow with it, so they lie on disk."""
     with TemporaryFile() as old, TemporaryFile() as new:
-        output.copy_if_present(INPUT_INDEX, old)
+        if output.listed(INPUT_INDEX):
+            with output.open(INPUT_INDEX) as stored:
+                shutil.copyfileobj(stored, old, 8 << 20)
         yield IndexedInput(stream, _OldIndex(old), new)
 
 
@@ -156,7 +160,7 @@ class _OldIndex:
         return record.facts if (record := self.block(key)) else None
 
     def read(self, offset: int) -> tuple[_Record, int]:
-        """A block's record, and where the next one starts."""
+        """Read a block's record, and return it with the offset of the next."""
         self._file.seek(offset)
         entry: dict[str, Any] = json.loads(self._file.readline())
         marks = np.frombuffer(self._file.read(entry.pop("rows") * MARK.itemsize), MARK)
@@ -169,6 +173,6 @@ def _checksum(file: Any) -> bytes:
 
 
 def _state(stored: InputFile) -> object:
-    """Only ever a reason to distrust a file: an equal time proves nothing."""
+    """Return a file's size and time. A change shows an edit, but no change proves nothing."""
     info = stored.filesystem and stored.filesystem.get_file_info(stored.path)
     return info and (info.size, info.mtime_ns)

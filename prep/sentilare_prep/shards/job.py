@@ -1,4 +1,4 @@
-"""The work done on each shard, described without reference to where it runs."""
+"""Describes the work that is done on each shard, without reference to where it runs."""
 
 import json
 from collections.abc import Callable, Mapping, Sequence
@@ -16,7 +16,7 @@ _STAMP = b"sentilare"
 
 
 class Worker(Protocol):
-    """Two stages, so that the second can run on another machine's GPU."""
+    """Does a shard in two stages, so that the second can run on another machine's GPU."""
 
     def draft(self, rows: pa.Table) -> Any: ...
 
@@ -36,7 +36,7 @@ class Job:
 
 
 def input_table(rows: Sequence[Review | Rejected]) -> pa.Table:
-    """Rows travel to workers as Arrow, which costs far less than pickling each."""
+    """Put rows into an Arrow table for a worker, which costs far less than pickling each."""
     reviews = [row if isinstance(row, Review) else Review("", "", None) for row in rows]
     return pa.table(
         {
@@ -52,7 +52,7 @@ def input_table(rows: Sequence[Review | Rejected]) -> pa.Table:
 
 
 def serialize_shard(table: pa.Table, name: str, header: dict[str, Any]) -> bytes:
-    """Parquet that names itself in its footer, which is how prep knows a file as its own."""
+    """Encode a shard as Parquet, with its name and header in the footer to identify it."""
     stamp = json.dumps({"shard": name, **header}, sort_keys=True)
     offsets = [column for column in table.column_names if column in ("word_start", "word_end")]
     sink = pa.BufferOutputStream()
@@ -70,12 +70,8 @@ def serialize_shard(table: pa.Table, name: str, header: dict[str, Any]) -> bytes
 
 
 def shard_stamp(content: bytes) -> dict[str, Any]:
-    """A whole shard's name and its job's header. Empty for any other bytes."""
+    """Read a whole shard's name and its job's header. Any other bytes give an empty dict."""
     try:
         return dict(json.loads((parse_shard(content).schema.metadata or {})[_STAMP]))
     except (pa.ArrowException, OSError, KeyError, ValueError):
         return {}
-
-
-def is_whole_shard(content: bytes, name: str) -> bool:
-    return shard_stamp(content).get("shard") == name

@@ -1,13 +1,12 @@
-"""A folder of shards that is being written: which can be reused, and the manifest at the end."""
+"""Writes a folder of shards: it finds those that can be reused, and ends with the manifest."""
 
 import json
 import logging
 import re
-import shutil
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import asdict
-from typing import IO, Any
+from typing import Any
 
 from xxhash import xxh3_128_hexdigest
 
@@ -17,53 +16,44 @@ from sentilare.storage import MANIFEST
 from sentilare.stored.corpus import REJECTED, ShardEntry
 from sentilare.stored.formats import Format
 from sentilare.stored.output import Location, OwnedFolder
-from sentilare_prep.shards.job import is_whole_shard, shard_stamp
+from sentilare_prep.shards.job import shard_stamp
 
 logger = logging.getLogger(__name__)
 
 INPUT_INDEX, _CHECKSUMS = "_inputs.index", "_checksums.json"
 _SHARD = re.compile(r"[0-9a-f]{24}(-\d+)?\.parquet")
-_PACK = "_knowledge-"
+PACK_PREFIX = "_knowledge-"
 
 
-class OutputFolder:
-    """Writes a job's shards, through the folder's owner."""
+class OutputFolder(OwnedFolder):
+    """The output folder of a job over shards."""
 
-    def __init__(self, location: str, inputs: Iterable[Location] = ()) -> None:
-        self._folder, self._inputs = OwnedFolder(location), inputs
-        self.location, self.is_local = self._folder.location, self._folder.is_local
-        self.filesystem, self.path = self._folder.filesystem, self._folder.path
-        self.read = self._folder.read
+    def __init__(self, location: str) -> None:
+        super().__init__(location)
         self._present: set[str] = set()
-        self._listed: dict[str, str] = {}
+        self._digests: dict[str, str] = {}
         self._checksums: dict[str, str] = {}
         """For a shard's digest, a hash of the same bytes that is several times quicker to check."""
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        """Keep other runs out of the folder."""
-        with self._folder.locked():
-            yield
-
-    def survey(self, header: dict[str, Any]) -> dict[str, Any] | None:
+    def survey(
+        self, header: dict[str, Any], inputs: Iterable[Location] = ()
+    ) -> dict[str, Any] | None:
         """Learn what earlier runs left, and return the header that they wrote under, if any.
 
         Call this once the folder is locked, with the newest version that can be read.
         """
-        self._folder.check((MANIFEST, REJECTED, INPUT_INDEX, _CHECKSUMS), self._inputs)
-        self._present = set(self._folder.listed())
+        self.check((MANIFEST, REJECTED, INPUT_INDEX, _CHECKSUMS), inputs)
+        self._present = set(self.listed())
         if _CHECKSUMS in self._present:
             with suppress(ValueError, TypeError):  # Then the digests themselves are checked.
                 self._checksums = dict(json.loads(self.read(_CHECKSUMS)))
         if MANIFEST in self._present:
-            place = f"{self.location}/{MANIFEST}"
+            stored = Format(header["format"], header["version"], dict)
             try:
-                old = Format(header["format"], header["version"], dict).read(
-                    self.read(MANIFEST), place
-                )
+                old = stored.read(self.read(MANIFEST), f"{self.location}/{MANIFEST}")
             except SentilareError as error:
                 raise SentilareError(f"{error} Move it away, or choose another --out.") from error
-            self._listed = {shard["name"]: shard["digest"] for shard in old["shards"]}
+            self._digests = {shard["name"]: shard["digest"] for shard in old["shards"]}
             return old
         shards = filter(_SHARD.fullmatch, sorted(self._present))
         return next(filter(None, (shard_stamp(self.read(name)) for name in shards)), None)
@@ -72,45 +62,37 @@ class OutputFolder:
         """Return the digest of a shard that an earlier run finished, even an interrupted run."""
         if name not in self._present:
             return None
-        content, listed = self.read(name), self._listed.get(name)
+        content, listed = self.read(name), self._digests.get(name)
         if listed and self._checksums.get(listed) == xxh3_128_hexdigest(content):
             return listed
-        found = self._digest(content)
-        return found if (found == listed if listed else is_whole_shard(content, name)) else None
+        found = self._note_digest(content)
+        is_whole = found == listed if listed else shard_stamp(content).get("shard") == name
+        return found if is_whole else None
 
     def write_shard(self, name: str, content: bytes) -> str:
         """Write a shard, and return its digest."""
-        self._folder.write(name, content, editable=False)
-        return self._digest(content)
-
-    def copy_if_present(self, name: str, target: IO[bytes]) -> None:
-        if name in self._present:
-            with self.filesystem.open_input_file(f"{self.path}/{name}") as file:
-                shutil.copyfileobj(file, target, 8 << 20)
-
-    def write(self, name: str, content: bytes | IO[bytes]) -> None:
-        is_internal = name.startswith((INPUT_INDEX, _CHECKSUMS, _PACK))
-        self._folder.write(name, content, editable=not is_internal, durable=name == MANIFEST)
+        self.write(name, content, editable=False)
+        return self._note_digest(content)
 
     def withdraw_manifest(self) -> None:
-        """Call this before a listed shard is changed, so that a stopped run's shards are reused."""
+        """Remove the manifest before a listed shard changes, so that a stopped run can resume."""
         if MANIFEST in self._present:
-            self._folder.confirm_lock()
-            self._folder.remove(MANIFEST)
+            self.confirm_lock()
+            self.remove(MANIFEST)
             self._present.discard(MANIFEST)
 
     def publish(self, manifest: dict[str, Any], shards: list[ShardEntry], files: list[str]) -> None:
         """Write the manifest, and only then remove what it no longer lists."""
         manifest = {**manifest, "files": files, "shards": [asdict(shard) for shard in shards]}
         checksums = {shard.digest: self._checksums.get(shard.digest) for shard in shards}
-        self.write(_CHECKSUMS, json.dumps(checksums).encode())
-        self._folder.confirm_lock()
-        self.write(MANIFEST, json.dumps(manifest, indent=1).encode())
-        self._folder.confirm_lock()  # A successor may be reusing the shards that are stale here.
+        self.write(_CHECKSUMS, json.dumps(checksums).encode(), editable=False)
+        self.confirm_lock()
+        self.write(MANIFEST, json.dumps(manifest, indent=1).encode(), durable=True)
+        self.confirm_lock()  # A successor may be reusing the shards that are stale here.
         for name in self._present - {shard.name for shard in shards} - set(files):
-            if _SHARD.fullmatch(name) or name.startswith(_PACK):
-                self._folder.remove(name)
-        for name in sorted(set(self._folder.names()) - set(self._folder.listed())):
+            if _SHARD.fullmatch(name) or name.startswith(PACK_PREFIX):
+                self.remove(name)
+        for name in sorted(set(self.names()) - set(self.listed())):
             if not name.startswith(("_", ".")):
                 logger.warning(
                     "%s/%s is not ours, and was left. Readers of the whole folder will see it.",
@@ -118,7 +100,7 @@ class OutputFolder:
                     name,
                 )
 
-    def _digest(self, content: bytes) -> str:
+    def _note_digest(self, content: bytes) -> str:
         found = digest(content)
         self._checksums[found] = xxh3_128_hexdigest(content)
         return found

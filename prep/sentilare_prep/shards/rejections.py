@@ -1,4 +1,4 @@
-"""Bad rows: their record, and how many a run may have."""
+"""Records the bad rows of an input, and stops a run that has too many."""
 
 import json
 import re
@@ -14,8 +14,8 @@ from sentilare.records import Rejected
 
 class Rejections:
     def __init__(self, log: IO[bytes], limit: str | None) -> None:
-        """`limit` is the value of `--max-rejected`."""
-        self.log = log
+        """Write bad rows to `log`. `limit` is the value of `--max-rejected`."""
+        self._log = log
         self.accepted = 0
         self.causes: Counter[str] = Counter()
         self._first: dict[str, Rejected] = {}
@@ -27,7 +27,7 @@ class Rejections:
         for row in rejected:
             self.causes[row.cause] += 1
             self._first.setdefault(row.cause, row)
-            self.log.write(json.dumps(asdict(row)).encode() + b"\n")
+            self._log.write(json.dumps(asdict(row)).encode() + b"\n")
 
     def check(self, log_place: str) -> None:
         rejected = self.causes.total()

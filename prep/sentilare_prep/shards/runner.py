@@ -6,6 +6,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import chain
+from operator import attrgetter
 from typing import NamedTuple
 
 from tqdm import tqdm
@@ -89,9 +90,9 @@ def run_batches(
 def _execute(
     shards: Iterator[_Missing], job: Job, options: PoolOptions, nodes: set[str]
 ) -> Generator[tuple[str, bytes], None, None]:
-    """Ray starts only once there is enough to do, so an unchanged rerun never waits for it.
+    """Yield each shard's name and content, and add the machines that did the work to `nodes`.
 
-    Adds to `nodes` those that did the work.
+    Ray starts only once there is enough to do, so an unchanged rerun never waits for it.
     """
     threshold = -1 if options.workers or options.address else job.worth_ray
     ahead, characters = [], 0
@@ -121,7 +122,7 @@ def _large_first(shards: Iterator[_Missing]) -> Iterator[_Missing]:
     """Hold a few small shards back, so that at the end no actor waits long for another."""
     held: list[_Missing] = []
     for shard in shards:
-        insort(held, shard, key=lambda one: one.characters)
+        insort(held, shard, key=attrgetter("characters"))
         if len(held) > _SHARDS_HELD_BACK:
             yield held.pop()
     yield from reversed(held)

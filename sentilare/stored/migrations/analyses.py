@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 
 def settings_from_rows(tables: Iterable[pa.Table]) -> dict[str, Any]:
-    """Version 1 stored no settings for the report, so its classes are those that occur."""
+    """Infer the report's settings, which version 1 did not store, from the values that occur."""
     sentiments: set[str] = set()
     polarities: set[str] = set()
     is_grouped = False

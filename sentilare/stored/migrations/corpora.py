@@ -13,7 +13,7 @@ RATINGS_AS_WRITTEN = "as written"
 
 
 def lift(manifest: dict[str, Any], version: int) -> dict[str, Any]:
-    """Before version 3, a corpus did not say which file each row came from."""
+    """Give a manifest today's form. Before version 3, it did not name each row's file."""
     rows = sum(shard["rows"] for shard in manifest["shards"])
     return manifest | {"rating_scale": None, "origins": [("", None, rows)]}
 
@@ -24,7 +24,7 @@ def keeps_written_ratings(begun: Mapping[str, Any] | None) -> bool:
 
 
 def scale_as_written(by_shard: Iterable[Array]) -> Scale | None:
-    """Such a run took the range of the ratings for their scale, and has to go on with it."""
+    """Take the range of the ratings for their scale, as a run of release 1 or 2 did."""
     ends = [end(ratings) for ratings in by_shard for end in (np.fmin.reduce, np.fmax.reduce)]
     low, high = float(np.fmin.reduce(ends)), float(np.fmax.reduce(ends))
     return Scale(min(low, 1) if low > high / 2 else low, high) if low < high else None

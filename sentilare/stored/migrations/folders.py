@@ -30,17 +30,14 @@ _STAGES = "corpus|self-trained|distilled|trial|labelled|(teacher-)?(spliced|buil
 _MODEL_FILES = (
     r"(config|tokenizer\w*|special_tokens_map)\.json|\w+\.safetensors|model\.onnx(\.data)?"
 )
-_CHECKPOINT_FILES = (
-    "checkpoint.json",
-    *(f"{n}.safetensors" for n in ("weights", "moments", "best")),
-)
+_TENSOR_FILES = ("weights.safetensors", "moments.safetensors", "best.safetensors")
 _OTHER_CONTENT = (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError)
 
 
 def adopt(folder: Place) -> list[Listed]:
     """List what an earlier release wrote in a folder. It is empty for a folder of the user's."""
     names, entries = set(folder.names()), []
-    for find in (_shards, _report, _model, _pack, _export, _run, _work, _demo):
+    for find in (_shards, _report, _model_or_pack, _export, _run, _work, _demo):
         with suppress(*_OTHER_CONTENT):
             for entry in find(folder, names):
                 if is_inside(entry.name) and folder.exists(entry.name):
@@ -62,10 +59,7 @@ def _starts(folder: Place, name: str, pattern: bytes) -> bool:
 
 
 def _names_itself(folder: Place, name: str) -> bool:
-    with (
-        suppress(pa.ArrowException, *_OTHER_CONTENT),
-        folder.filesystem.open_input_file(f"{folder.path}/{name}") as file,
-    ):
+    with suppress(pa.ArrowException, *_OTHER_CONTENT), folder.open(name) as file:
         return bool(json.loads(pq.read_schema(file).metadata[b"sentilare"])["shard"] == name)
     return False
 
@@ -118,25 +112,17 @@ def _report(folder: Place, names: set[str]) -> Iterator[Listed]:
             yield entry
 
 
-def _headed(folder: Place, name: str) -> Iterator[Listed]:
-    if header := _header(folder, name):
-        yield folder.describe(name)
-        yield from (Listed(file, digests=(digest,)) for file, digest in header["files"].items())
-
-
-def _model(folder: Place, names: set[str]) -> Iterator[Listed]:
-    return _headed(folder, "sentilare.json") if "sentilare.json" in names else iter(())
-
-
-def _pack(folder: Place, names: set[str]) -> Iterator[Listed]:
-    return _headed(folder, "pack.json") if "pack.json" in names else iter(())
+def _model_or_pack(folder: Place, names: set[str]) -> Iterator[Listed]:
+    for name in sorted(names & {"sentilare.json", "pack.json"}):
+        if header := _header(folder, name):
+            yield folder.describe(name)
+            yield from (Listed(file, digests=(digest,)) for file, digest in header["files"].items())
 
 
 def _export(folder: Place, names: set[str]) -> Iterator[Listed]:
-    """An export is never written to again, so its files are listed only to be passed over."""
-    if {"README.md", "config.json"} <= names and b"exported from sentilare" in folder.read(
-        "README.md", 512
-    ):
+    """List an export's files only so that readers pass over them: it is never written to again."""
+    has_files = {"README.md", "config.json"} <= names
+    if has_files and b"exported from sentilare" in folder.read("README.md", 512):
         for name in names:
             if name == "README.md" or re.fullmatch(_MODEL_FILES, name):
                 yield Listed(name, "edited", opening=folder.opening(name))
@@ -151,9 +137,11 @@ def _run(folder: Place, names: set[str]) -> Iterator[Listed]:
                 yield Listed(step, "scratch")
             elif re.search(r"/step-\d{9}$", step) and (
                 _header(folder, f"{step}/checkpoint.json")
-                or all(folder.exists(f"{step}/{name}") for name in _CHECKPOINT_FILES[1:])
+                or all(folder.exists(f"{step}/{name}") for name in _TENSOR_FILES)
             ):
-                yield from (Listed(f"{step}/{name}") for name in _CHECKPOINT_FILES)
+                yield from (
+                    Listed(f"{step}/{name}") for name in ("checkpoint.json", *_TENSOR_FILES)
+                )
     # `learn` deletes a stage's checkpoints, and leaves its logs.
     is_trained = has_run or ("sentilare.json" in names and _header(folder, "sentilare.json"))
     if is_trained and _starts(folder, "logs/metrics.jsonl", rb'\Z|\{"step": \d+, "\w+/'):
