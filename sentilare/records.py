@@ -201,6 +201,21 @@ class Aspect:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class Opinion:
+    """The words that judge, such as "runs small", with their place in the text."""
+
+    text: str
+    start: int
+    end: int
+    polarity: str
+    """Negative, neutral or positive."""
+    confidence: float
+    """In both the span and the polarity."""
+    aspects: tuple[int, ...] = ()
+    """The terms that it is about, if any, as indexes into the `aspects` beside it."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Category:
     """One of a model's fixed topics, such as "service", that a text speaks of, named or not."""
 
@@ -227,6 +242,11 @@ class Prediction:
     found: Mapping[str, tuple[Any, ...]] = field(default_factory=dict, hash=False, repr=False)
     """What its further heads find, by the `column` of each one's task."""
 
+    @property
+    def opinions(self) -> tuple[Opinion, ...]:
+        """Those that a joint model finds."""
+        return self.found.get("opinions", ())
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Sentence:
@@ -251,6 +271,7 @@ class Analysis:
     """None without a sentiment model."""
     confidence: float | None = None
     aspects: tuple[Aspect, ...] = ()
+    opinions: tuple[Opinion, ...] = ()
     categories: tuple[Category, ...] = ()
     error: str | None = None
     """Why the row could not be read. Such a result holds nothing else."""
@@ -271,4 +292,6 @@ class Analysis:
         values = asdict(self)
         del values["origin"]
         values |= values.pop("found")
+        for opinion in values["opinions"]:
+            opinion["aspects"] = list(opinion["aspects"])
         return {k: list(v) if isinstance(v, tuple) else v for k, v in values.items()}

@@ -19,6 +19,7 @@ input. The last four hold that part of an example beside its text."""
 
 SENTIMENT, TERMS, TERM_POLARITY = "sentiment", "aspect-extraction", "aspect-polarity"
 CATEGORIES, CATEGORY_POLARITY = "category-detection", "category-polarity"
+OPINIONS = "opinions"
 JOINT = "joint"
 """A model with a head for several of `joint_tasks()`, which answers them all in one pass."""
 
@@ -65,6 +66,7 @@ TASKS = {
     CATEGORY_POLARITY: Task(
         "accuracy", "category", _LABEL, ".categories:CategoryPolarityHead", fewest_classes=2
     ),
+    OPINIONS: Task("f1", joint_head=".opinions:OpinionsHead", joint_weight=5.0, column=OPINIONS),
     "pair-classification": Task("accuracy", "pair", _LABEL, fewest_classes=2),
     "pair-regression": Task("pearson", "pair", ".whole_input:NumberHead"),
     "multiple-choice": Task("accuracy", "choices", ".whole_input:ChoiceHead"),

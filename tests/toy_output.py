@@ -6,7 +6,6 @@ import numpy as np
 
 from sentilare.inference.encoding import overlapping
 from sentilare.inference.heads.head import Head
-from sentilare.readers.spans import read_span
 from sentilare.records import Prediction, Span
 from sentilare.tasks import TERMS, Task
 
@@ -26,8 +25,9 @@ class VerdictsHead(Head):
     outputs = ("none", "negative", "positive")
 
     @classmethod
-    def read_label(cls, text, items):
-        return frozenset((read_span(text, item, utf16=False), item["polarity"]) for item in items)
+    def read_label(cls, example, items, fields, options):
+        found = ((options.read_span(example.text, item), item["polarity"]) for item in items)
+        return replace(example, label=frozenset(found))
 
     def reads(self, window):
         return window.first_tokens[:, None] + np.arange(2)

@@ -13,7 +13,7 @@ from sentilare.knowledge.annotator import Annotator
 from sentilare.readers.options import LabelOptions
 from sentilare.records import Example, Span
 from sentilare.stored.header import model_folders
-from sentilare.tasks import SENTIMENT, TERM_POLARITY, TERMS
+from sentilare.tasks import OPINIONS, SENTIMENT, TERM_POLARITY, TERMS
 from sentilare_eval.gold import Gold, check_labels, own_task, read_gold
 from sentilare_eval.metrics.measures import Scores
 from sentilare_eval.metrics.scoring import JudgedSpan, by_polar_words, joint_f1, score
@@ -40,6 +40,8 @@ def score_models(
     if own := own_task(folder):
         return tasks[own]
     chain = _chain_scores(models, gold) if {TERMS, TERM_POLARITY} <= models.keys() else {}
+    if OPINIONS in tasks:
+        chain["triplet_f1"] = tasks[OPINIONS]["triplet_f1"]
     return {"examples": min(map(len, gold.values())), **chain, "tasks": tasks}
 
 

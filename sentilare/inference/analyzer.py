@@ -26,6 +26,7 @@ from sentilare.tasks import (
     CATEGORIES,
     CATEGORY_POLARITY,
     NONE_CLASS,
+    OPINIONS,
     SENTIMENT,
     TERM_POLARITY,
     TERMS,
@@ -42,7 +43,7 @@ _REVIEWS_AT_ONCE = 64
 
 
 class Analyzer:
-    """Finds each review's sentiment, terms and categories. One serves any number of threads.
+    """Finds each review's sentiment, terms, opinions and categories, from any number of threads.
 
     `models` is a model's folder, a folder from `finetune --task aspects`, a model from
     `sentilare.load`, or several of these. `device` and `int8` apply to those not yet loaded.
@@ -147,6 +148,7 @@ class _Round:
         aspects, categories = self._aspects(), self._categories()
         listed = listed_outputs().items()
         found = {key: self._found(task, aspects) for task, key in listed if task in self._models}
+        opinions = found.pop(OPINIONS, {})
         for row, blank in enumerate(blanks):
             # No words hold no sentiment.
             sentiment, confidence = _review_sentiment(overall[row] if sentences[row] else [])
@@ -155,6 +157,7 @@ class _Round:
                 sentiment=sentiment,
                 confidence=confidence,
                 aspects=tuple(aspects[row]),
+                opinions=tuple(opinions.get(row, ())),
                 categories=tuple(categories[row]),
                 sentences=tuple(sentences[row]),
                 found={column: tuple(items[row]) for column, items in found.items()},

@@ -53,6 +53,12 @@ def read_aspects(example: Example, fields: Fields, task: str, options: LabelOpti
     return row
 
 
+def term_fields(fields: Fields, options: LabelOptions) -> list[Fields]:
+    """Give the fields of each term of a row, in the order in which opinions count them."""
+    listed = _listed(fields, TERMS, options)
+    return [fields] * has(fields, TERM, START) if listed is None else listed
+
+
 def _listed(fields: Fields, task: str, options: LabelOptions) -> list[Fields] | None:
     """Give the fields of each aspect that a row lists, or None if it is a row for one aspect."""
     many, single = (names.TERMS, TERM) if task in TERM_TASKS else (names.CATEGORIES, CATEGORY)

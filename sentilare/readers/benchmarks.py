@@ -10,7 +10,7 @@ from sentilare.errors import SentilareError
 from sentilare.readers.examples import read_examples
 from sentilare.readers.files import InputFile, find_files
 from sentilare.records import Example
-from sentilare.tasks import CATEGORY_TASKS, PAIR_TASKS, TERM_TASKS
+from sentilare.tasks import CATEGORY_TASKS, OPINIONS, PAIR_TASKS, TERM_TASKS
 
 _SEED = 0
 _SEMEVAL_DEV_RECORDS = 150
@@ -35,8 +35,8 @@ class Benchmark:
     """A name, or the share of training data to draw."""
     archive: str | None = None
     """The archive that the files come in."""
-    folder: str = ""
-    """The folder around files whose own names say too little."""
+    folders: tuple[str, ...] = ("",)
+    """The names for the folder around files whose own names say too little."""
 
 
 def _zhang(folder: str, dev: float) -> Benchmark:
@@ -46,12 +46,17 @@ def _zhang(folder: str, dev: float) -> Benchmark:
         dev=dev,
         test="test.csv",
         archive=f"{folder}.t*gz",
-        folder=f"{folder}/",
+        folders=(f"{folder}/",),
     )
 
 
 def _semeval(tasks: tuple[str, ...], train: str, test: str) -> Benchmark:
     return Benchmark(tasks=tasks, train=(train,), dev="last", test=test)
+
+
+def _aste(*folders: str) -> Benchmark:
+    tasks = (*TERM_TASKS, OPINIONS)
+    return Benchmark(tasks=tasks, train=("train*",), dev="dev*", test="test*", folders=folders)
 
 
 BENCHMARKS = {
@@ -75,7 +80,7 @@ BENCHMARKS = {
         dev=2_500 / 25_000,
         test="test",
         archive="aclImdb*.tar.gz",
-        folder="aclImdb/",
+        folders=("aclImdb/",),
     ),
     "yelp2": _zhang("yelp_review_polarity_csv", dev=56_000 / 560_000),
     "yelp5": _zhang("yelp_review_full_csv", dev=56_000 / 650_000),
@@ -88,6 +93,8 @@ BENCHMARKS = {
         "ABSA16_Restaurants_Train_SB1_v2.xml",
         "EN_REST_SB1_TEST.xml.gold",
     ),
+    "aste-res14": _aste("14res/", "restaurants/"),
+    "aste-lap14": _aste("14lap/", "laptops/"),
     "sentihood": Benchmark(
         tasks=CATEGORY_TASKS,
         train=("sentihood-train.json",),
@@ -160,20 +167,22 @@ def paper_splits(
     return Splits(train, *held_out)
 
 
-def paper_files(dataset: str, data_folder: str | Path) -> tuple[str, str]:
-    """Find the training and test files of a benchmark that has one of each."""
+def paper_files(dataset: str, data_folder: str | Path) -> dict[str, str]:
+    """Find a benchmark's file for training, for test, and for dev if it has one."""
     files, benchmark = find_files([str(data_folder)]), BENCHMARKS[dataset]
-    train, test = (
-        _path(files, dataset, str(n), data_folder) for n in (*benchmark.train, benchmark.test)
-    )
-    return train, test
+    names = {"train": benchmark.train[0], "dev": benchmark.dev, "test": benchmark.test}
+    return {
+        split: _path(files, dataset, name, data_folder)
+        for split, name in names.items()
+        if isinstance(name, str) and name != "last"
+    }
 
 
 def _path(files: list[InputFile], dataset: str, name: str, data_folder: str | Path) -> str:
     benchmark = BENCHMARKS[dataset]
     if path := _find(files, benchmark, name):
         return path
-    raise SentilareError(f"{data_folder}: holds no {benchmark.folder}{name} for {dataset}")
+    raise SentilareError(f"{data_folder}: holds no {benchmark.folders[0]}{name} for {dataset}")
 
 
 def _benchmark(dataset: str, task: str) -> Benchmark:
@@ -197,8 +206,9 @@ def _is_other_split(file: InputFile) -> bool:
 
 def _find(files: list[InputFile], benchmark: Benchmark, name: str) -> str | None:
     """Return the path of a file or folder, unpacked or else inside the benchmark's archive."""
-    if unpacked := _only_match(files, benchmark.folder + name):
-        return unpacked
+    for folder in benchmark.folders:
+        if unpacked := _only_match(files, folder + name):
+            return unpacked
     archive = benchmark.archive and _only_match(files, benchmark.archive)
     return f"{archive}/{name}" if archive else None
 

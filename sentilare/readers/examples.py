@@ -107,7 +107,7 @@ def tasks_in(path: str, options: LabelOptions = DEFAULT_OPTIONS) -> list[str]:
 
 
 def _has_labels(row: Labelled) -> bool:
-    return any(row.tasks.values())
+    return any(e.label != frozenset() for examples in row.tasks.values() for e in examples)
 
 
 def _examples_of(row: Labelled, task: str) -> list[Example]:

@@ -120,7 +120,7 @@ class _Search:
         ):
             return False
         parts = path.relative_to(self._out).parts
-        return len(parts) == 1 or parts[0] in _WRITTEN_SUBFOLDERS
+        return len(parts) <= 1 or parts[0] in _WRITTEN_SUBFOLDERS
 
     def _discovered(
         self, given: str, filesystem: FileSystem, folder: str, pattern: list[str]

@@ -15,7 +15,7 @@ from sentilare.readers.messages import BadRow, Notes, printable, show
 from sentilare.readers.options import LabelOptions
 from sentilare.readers.row_file import RowFile
 from sentilare.readers.rows import RowFiles
-from sentilare.readers.values import Ignored, is_blank, is_probability, to_list
+from sentilare.readers.values import Ignored, from_json, is_blank, is_probability, to_list
 from sentilare.records import Example, Labelled, Rejected
 from sentilare.tasks import (
     ASPECT_TASKS,
@@ -56,7 +56,7 @@ class InputRow(NamedTuple):
     def has_columns(self, task: str) -> bool:
         """Say whether it has columns that can be meant for a task of a joint model."""
         if column := TASKS[task].column:
-            return has(self.fields, (plain(column),))
+            return _lists_spans(get(self.fields, (plain(column),)))
         if task in ASPECT_TASKS:
             return aspects.has_columns(self.fields, task, self.options)
         # In a table with a row for each aspect, `label` is the aspect's and not the text's.
@@ -71,8 +71,11 @@ class InputRow(NamedTuple):
             from sentilare.inference.heads import head_class
 
             items = to_list(require(self.fields, column, (plain(column),)), column)
-            label = head_class(TASKS[task].joint_head).read_label(example.text, items)
-            return Labelled(example, {task: [replace(example, label=label)]})
+            if strange := [item for item in items if not isinstance(item, dict)]:
+                raise BadRow(f"one of the {column} is not an object", show(strange[0]))
+            head = head_class(TASKS[task].joint_head)
+            labelled = head.read_label(example, items, self.fields, self.options)
+            return Labelled(example, {task: [labelled]}, partial=has(self.fields, names.TERM))
         try:
             example = shapes.with_label(example, self.fields, task, self.options, self.file.columns)
         except Ignored:
@@ -177,7 +180,7 @@ def _annotated_rows(
 
 def _all_labels(row: InputRow) -> Labelled:
     labelled = Labelled(row.example(SENTIMENT), {})
-    for task in filter(row.has_columns, (TERMS, CATEGORIES, *listed_outputs())):
+    for task in filter(row.has_columns, (TERMS, CATEGORIES, *row.options.listed_outputs)):
         _join(labelled, row.labels(labelled.example, task))
     if not is_blank(own := get(row.fields, names.SENTENCE_SENTIMENT)):
         fields = {**row.fields, row.options.label_field or "label": own}
@@ -191,6 +194,16 @@ def _all_labels(row: InputRow) -> Labelled:
         if not (probability is None or is_probability(probability)):
             raise BadRow("an aspect's probability is not from 0 to 1", show(probability))
     return labelled
+
+
+def _lists_spans(cell: object) -> bool:
+    """Tell a head's list from a column that only has its name, as SentiHood's `opinions` has."""
+    items = [] if cell == "" else from_json(cell)
+    if not isinstance(items, list):
+        return False
+    return not items or any(
+        type(item) is dict and has(item, names.START, ("text",)) for item in items
+    )
 
 
 def _has_sentiment(row: InputRow) -> bool:
@@ -208,10 +221,14 @@ def _own(row: Labelled) -> list[object]:
 
 
 def _join(first: Labelled, later: Labelled) -> None:
-    """Add further labels of the same text. Aspects add up, and of other labels the first holds."""
+    """Add further labels of the same text. Lists add up, and of other labels the first holds."""
     for task, examples in later.tasks.items():
         if task in first.tasks and task in POLARITY_TASKS:
             first.tasks[task] += (replace(aspect, id=first.example.id) for aspect in examples)
+        elif task in first.tasks and TASKS[task].column:
+            (own,), (other,) = first.tasks[task], examples
+            assert isinstance(own.label, frozenset) and isinstance(other.label, frozenset)
+            first.tasks[task] = [replace(own, label=own.label | other.label)]
         first.tasks.setdefault(task, examples)
     first.presence |= later.presence
     first.partial |= later.partial

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 from sentilare.flags import OneOrMore, several
+from sentilare.tasks import listed_outputs
 
 if TYPE_CHECKING:
     from sentilare.records import Span
@@ -60,6 +61,11 @@ class LabelOptions(ReadOptions):
     @property
     def named_columns(self) -> tuple[str | None, ...]:
         return (*super().named_columns, self.label_field, *self.category_fields)
+
+    @property
+    def listed_outputs(self) -> dict[str, str]:
+        """By task, the column of each list that its own head reads."""
+        return listed_outputs()
 
     def read_span(self, text: str, fields: dict[str, Any]) -> "Span":
         """Read the place of an aspect term, in the units that `offsets` names."""

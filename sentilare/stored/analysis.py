@@ -28,6 +28,9 @@ SCHEMA = pa.schema(
         "sentiment": pa.string(),
         "confidence": pa.float64(),
         "aspects": pa.list_(pa.struct({"term": pa.string(), **_PLACE, **_VERDICT})),
+        "opinions": pa.list_(
+            pa.struct({"text": pa.string(), **_PLACE, **_VERDICT, "aspects": pa.list_(pa.int32())})
+        ),
         "categories": pa.list_(pa.struct({"category": pa.string(), **_VERDICT})),
         "error": pa.string(),
         "sentences": pa.list_(

@@ -124,10 +124,11 @@ def _write_onnx(stock: PreTrainedModel, model: KnowledgeModel, path: Path) -> No
 
 def _head_logits(model: JointModel, head: Head, states: Tensor, mask: Tensor) -> Tensor:
     """Compute calibrated logits from a padded batch, for each text or for each token."""
+    temperatures = torch.tensor(head.temperatures)
     if not head.by_token:
-        return model.classify(head.task, states, mask) / head.temperature
+        return model.classify(head.task, states, mask) / temperatures
     tokens = states.flatten(0, 1)[:, None]
-    logits = model.classify(head.task, tokens, torch.ones_like(tokens[..., 0])) / head.temperature
+    logits = model.classify(head.task, tokens, torch.ones_like(tokens[..., 0])) / temperatures
     return logits.view(states.shape[0], states.shape[1], len(head.outputs))
 
 

@@ -76,7 +76,9 @@ def test_a_teacher_passes_it_on(model, tmp_path):
     label_into(tmp_path / "labels", reviews, model, PoolOptions(), int8=False)
     (shard,) = (tmp_path / "labels").glob("*.parquet")
     (row,) = read_labelled(str(shard), LabelOptions())
-    assert row.tasks["verdicts"][0].label == toy_output.VerdictsHead.read_label(TEXT, VERDICTS)
+    assert row.tasks["verdicts"][0].label == {
+        (sentilare.Span(v["start"], v["end"]), v["polarity"]) for v in VERDICTS
+    }
 
 
 def test_it_is_exported(model, tmp_path):

@@ -11,7 +11,7 @@ from sentilare import Example, SentilareError, Span
 from sentilare.flags import configure
 from sentilare.readers.options import LabelOptions
 from sentilare.stored.header import read_header
-from sentilare.tasks import joint_tasks
+from sentilare.tasks import ASPECT_TASKS
 from sentilare_eval.evaluation import evaluate
 from sentilare_training.config import FinetuneConfig
 from sentilare_training.engine.ranks import join_ranks
@@ -40,7 +40,7 @@ def numbered(rows):
 def test_one_model_learns_every_task_from_separate_files(joint, tmp_path):
     test = write_lines(tmp_path / "test.jsonl", toy_tasks.rows("mentions", 60, seed=9))
     scores = evaluate(joint, str(test), LabelOptions())
-    assert scores["joint_f1"] > 0.9 and list(scores["tasks"]) == joint_tasks()[1:]
+    assert scores["joint_f1"] > 0.9 and list(scores["tasks"]) == list(ASPECT_TASKS)
     assert scores["tasks"]["aspect-polarity"]["accuracy_disagreeing"] > 0.85
     assert scores["tasks"]["category-detection"]["f1"] > 0.9
     assert scores["tasks"]["category-polarity"]["accuracy"] > 0.75

@@ -9,6 +9,7 @@ from sentilare.errors import SentilareError
 from sentilare.flags import reconfigure
 from sentilare.readers.benchmarks import Splits
 from sentilare.readers.examples import tasks_in
+from sentilare.readers.options import LabelOptions
 from sentilare.records import Result
 from sentilare.stored.migrations.runs import read_as_begun
 from sentilare.tasks import JOINT, POLARITY_TASKS, SENTIMENT
@@ -72,13 +73,13 @@ def finetune(config: FinetuneConfig, splits: Splits | None = None) -> FinetuneRe
 
 def read_dataset(config: FinetuneConfig) -> Dataset:
     """Read and check the files of one model's run."""
-    if config.task == JOINT:
-        return mixed_dataset(config)
-    return read_as_begun(
-        lambda options: single_task_dataset(config, read_splits(config, options)),
-        config.reading,
-        begun_identity(config.training),
-    )
+
+    def read(options: LabelOptions) -> Dataset:
+        if config.task == JOINT:
+            return mixed_dataset(config, options)
+        return single_task_dataset(config, read_splits(config, options))
+
+    return read_as_begun(read, config.reading, begun_identity(config.training))
 
 
 def _chain(config: FinetuneConfig) -> list[FinetuneConfig]:

@@ -4,8 +4,9 @@ from collections.abc import Callable, Sequence, Set
 from typing import Any
 
 from sentilare.errors import SentilareError
+from sentilare.readers.opinions import NO_TERM, Triplet
 from sentilare.records import Example, Prediction
-from sentilare.tasks import CATEGORIES, POLARITY_TASKS, TASKS, TERMS
+from sentilare.tasks import CATEGORIES, OPINIONS, POLARITY_TASKS, TASKS, TERMS
 from sentilare_eval.metrics import measures
 from sentilare_eval.metrics.measures import Scores
 from sentilare_eval.metrics.polarity import polarity_scores
@@ -99,9 +100,22 @@ def _term_scores(gold: list[Set[Any]], predicted: list[Set[Any]]) -> Scores:
     }
 
 
+def _opinion_scores(gold: list[Set[Triplet]], predicted: list[Set[Triplet]]) -> Scores:
+    """Score exact triplets. ASTE's own measure knows no opinion without a term."""
+    sides = (gold, predicted)
+    linked = ([{t for t in found if t.term != NO_TERM} for found in side] for side in sides)
+    phrases = ([{t[:2] for t in found} for found in side] for side in sides)
+    return {
+        **measures.overlap(gold, predicted),
+        "triplet_f1": measures.overlap(*linked)["f1"],
+        "phrase_f1": measures.overlap(*phrases)["f1"],
+    }
+
+
 # Every other task has one right label an example, or one right set.
 _SCORERS: dict[str, _Scorer] = {
     TERMS: _term_scores,
+    OPINIONS: _opinion_scores,
     CATEGORIES: _category_scores,
     "pair-regression": measures.regression,
 }

@@ -20,7 +20,8 @@ from sentilare.records import Analysis, Rejected, Review
 from sentilare.stored.analysis import ANALYSIS, ORIGIN, SCHEMA, ReportSettings
 from sentilare.stored.corpus import ShardEntry, parse_shard
 from sentilare.stored.header import read_header
-from sentilare.tasks import CATEGORY_POLARITY, SENTIMENT, TERM_POLARITY
+from sentilare.stored.migrations.analyses import with_opinions
+from sentilare.tasks import CATEGORY_POLARITY, OPINIONS, SENTIMENT, TERM_POLARITY
 from sentilare_prep.config import PoolOptions
 from sentilare_prep.shards.job import Job, serialize_shard
 from sentilare_prep.shards.output import OutputFolder
@@ -116,7 +117,9 @@ class _RowDetails:
         self._spool.seek(0)
         first = 1
         for shard in shards:
-            stored = parse_shard(folder.read(shard.name))
+            stored = with_opinions(
+                parse_shard(folder.read(shard.name)), SCHEMA.field(OPINIONS).type
+            )
             table = stored.select(SCHEMA.names)
             for name, column in self._columns(first, shard.rows).items():
                 table = table.append_column(name, column)

@@ -3,21 +3,19 @@
 import json
 import sys
 from collections.abc import Mapping
-from dataclasses import asdict
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
 from sentilare.files import file_digest
 from sentilare.inference.heads.head import ModelOutput
-from sentilare.inference.heads.terms import OUTSIDE, tag_runs
+from sentilare.inference.heads.terms import LEAST_PROBABILITY, TagsHead
 from sentilare.inference.predictor import Predictor
 from sentilare.inference.spec import HEADER
 from sentilare.readers.reviews import ReviewStream
-from sentilare.records import Example, Span
+from sentilare.records import Example
 from sentilare.tasks import (
     CATEGORIES,
     CATEGORY_POLARITY,
@@ -34,8 +32,6 @@ from sentilare_prep.shards.runner import ShardRun, run_shards
 
 FORMAT, VERSION = "sentilare labels", 1
 SOURCE_RATING = "source_rating"  # Under a usual name, a reader would take it for a label.
-# The teacher's doubts teach too, so a term or a category is kept from this probability on.
-_LEAST_PROBABILITY = 0.15
 
 
 class LabellingWorker:
@@ -91,10 +87,12 @@ class LabellingWorker:
                 return {}
             return output.answer(task, Example(text=text, **asked)).probabilities
 
+        finder = heads.get(TERMS)
+        terms = finder.possible_spans(output) if isinstance(finder, TagsHead) else {}
         aspects = [
             {"term": text[span.start : span.end], "start": span.start, "end": span.end}
             | {"probability": probability, "polarity": probabilities(TERM_POLARITY, span=span)}
-            for span, probability in (self._spans(output) if TERMS in heads else {}).items()
+            for span, probability in terms.items()
         ]
         categories = [
             {
@@ -103,7 +101,7 @@ class LabellingWorker:
                 "polarity": probabilities(CATEGORY_POLARITY, category=name),
             }
             for name, p in probabilities(CATEGORIES).items()
-            if p >= _LEAST_PROBABILITY
+            if p >= LEAST_PROBABILITY
         ]
         return {
             "text": text,
@@ -111,20 +109,9 @@ class LabellingWorker:
             "aspects": aspects,
             "categories": categories,
         } | {
-            column: json.dumps(list(map(asdict, output.answer(task, example).found[column])))
+            column: json.dumps(heads[task].teacher_labels(example, output))
             for task, column in listed_outputs().items()
             if task in heads
-        }
-
-    def _spans(self, output: ModelOutput) -> dict[Span, float]:
-        """Find the likely terms, and then the doubtful ones among the other words."""
-        tags = self._teacher.heads[TERMS].probabilities(output.logits[TERMS])
-        inside = 1 - tags[:, OUTSIDE]
-        likely, best = inside > 0.5, tags[:, OUTSIDE + 1 :].argmax(axis=1) + OUTSIDE + 1
-        return {
-            output.encoded.span(first, last): float(inside[first:last].mean())
-            for chosen in (likely, ~likely & (inside >= _LEAST_PROBABILITY))
-            for first, last in tag_runs(np.where(chosen, best, OUTSIDE).tolist())
         }
 
 

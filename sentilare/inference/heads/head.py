@@ -5,7 +5,7 @@ No head imports torch. A loss is written with the methods of the tensors that it
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -13,7 +13,9 @@ import numpy as np
 from sentilare.arrays import Array
 from sentilare.inference.encoding import Encoded, Input, UnusableExample
 from sentilare.inference.spec import HeadSpec
-from sentilare.records import Aspect, Example, Label, Prediction
+from sentilare.readers.fields import Fields
+from sentilare.readers.options import LabelOptions
+from sentilare.records import Aspect, Example, Prediction, Span
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -28,13 +30,16 @@ class Supervision(NamedTuple):
     """A row each. Classes are given as probabilities, and NaN means that there is no label."""
 
 
-class ModelOutput(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class ModelOutput:
     """What one pass made of a text. Every head of the model answers from it."""
 
     encoded: Encoded
     logits: dict[str, Array]
     """By task."""
     heads: Mapping[str, "Head"]
+    decoded: dict[str, Any] = field(default_factory=dict)
+    """By task, what a head has worked out already, where several answers need it."""
 
     def answer(self, task: str, example: Example) -> Prediction:
         if task not in self.heads:
@@ -61,6 +66,16 @@ class Head:
     def outputs(self) -> tuple[str, ...]:
         """Name each logit of a row."""
         return self.labels or ("score",)
+
+    @property
+    def target_width(self) -> int:
+        """Count the numbers in a row of its targets."""
+        return len(self.outputs)
+
+    @property
+    def temperatures(self) -> list[float]:
+        """Give what each logit is divided by in an export."""
+        return [self.temperature] * len(self.outputs)
 
     @property
     def queries(self) -> int:
@@ -135,12 +150,23 @@ class Head:
         }
         return {name: value for name, value in fields.items() if value is not None}
 
-    # The last two serve a task with a `column`, whose answer is a list in `Prediction.found`.
+    # The rest serve a task with a `column`, whose answer is a list in `Prediction.found`.
 
     @classmethod
-    def read_label(cls, text: str, items: list[Any]) -> Label:
-        """Read the list in a labelled file's column. A fault raises `BadRow`."""
+    def read_label(
+        cls, example: Example, items: list[Fields], fields: Fields, options: LabelOptions
+    ) -> Example:
+        """Label an example from the `items` in its row's column. A fault raises `BadRow`."""
         raise NotImplementedError
+
+    def teacher_labels(self, example: Example, output: ModelOutput) -> list[dict[str, Any]]:
+        """Give the items from which a student learns, as `read_label` takes them."""
+        (found,) = self.answer(example, output).found.values()
+        return list(map(asdict, found))
+
+    def term_polarities(self, text: str, output: ModelOutput) -> dict[Span, str]:
+        """Give the class of each term whose polarity has to agree with this head's answer."""
+        return {}
 
     def in_review(self, item: Any, offset: int, aspects: Sequence[Aspect]) -> Any:
         """Move a finding from its sentence to its review, which has these `aspects`."""

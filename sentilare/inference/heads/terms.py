@@ -1,6 +1,6 @@
 """The heads that find aspect terms, and that judge all of a sentence's terms in one pass."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -15,6 +15,8 @@ from sentilare.tasks import TERM_POLARITY
 
 TAGS = ("O", "B", "I")
 OUTSIDE, BEGIN, INSIDE = range(len(TAGS))
+LEAST_PROBABILITY = 0.15
+"""A teacher's doubts teach too, so what it finds is kept from this probability on."""
 
 
 class TagsHead(Head):
@@ -31,7 +33,7 @@ class TagsHead(Head):
 
     def spans(self, output: ModelOutput) -> dict[Span, float]:
         """Decode the spans. Each ends with its sentence, and is as sure as its least sure tag."""
-        logits, encoded = output.logits[self.task], output.encoded
+        logits, encoded = output.logits[self.task][:, : len(TAGS)], output.encoded
         tags = logits.argmax(axis=1)
         starts = np.concatenate([window.sentence_starts for window in encoded.inputs])
         tags[starts & (tags == INSIDE)] = BEGIN
@@ -40,27 +42,36 @@ class TagsHead(Head):
         certainty = self.probabilities(logits).max(axis=1)
         return {encoded.span(*run): float(certainty[slice(*run)].min()) for run in runs}
 
+    def possible_spans(self, output: ModelOutput) -> dict[Span, float]:
+        """Find the likely spans, and then the doubtful ones among the other words."""
+        tags = self.probabilities(output.logits[self.task][:, : len(TAGS)])
+        inside = 1 - tags[:, OUTSIDE]
+        likely, best = inside > 0.5, tags[:, BEGIN:].argmax(axis=1) + BEGIN
+        return {
+            output.encoded.span(first, last): float(inside[first:last].mean())
+            for chosen in (likely, ~likely & (inside >= LEAST_PROBABILITY))
+            for first, last in tag_runs(np.where(chosen, best, OUTSIDE).tolist())
+        }
+
     def answer(self, example: Example, output: ModelOutput) -> Prediction:
         """Give the terms, with their polarities if the model has a head for those."""
         aspects, text, spans = [], example.text, self.spans(output)
+        agreed: dict[Span, str] = {}
+        for head in output.heads.values() if spans else ():
+            agreed |= head.term_polarities(text, output)
         for span, confidence in spans.items():
             start, end = span.start, span.end
             aspect = Aspect(term=text[start:end], start=start, end=end, confidence=confidence)
             if TERM_POLARITY in output.heads:
                 verdict = output.answer(TERM_POLARITY, Example(text=text, span=span))
-                confidence *= verdict.probabilities[str(verdict.label)]
-                aspect = replace(aspect, polarity=str(verdict.label), confidence=confidence)
+                polarity = agreed.get(span, str(verdict.label))
+                confidence *= verdict.probabilities[polarity]
+                aspect = replace(aspect, polarity=polarity, confidence=confidence)
             aspects.append(aspect)
         return Prediction(label=frozenset(spans), aspects=tuple(aspects))
 
     def targets(self, example: Example, encoded: Encoded) -> Array:
-        tags = np.zeros((len(encoded.words), len(TAGS)), np.float32)
-        for term, probability in sorted(label_probabilities(example).items()):
-            first, last = overlapping(encoded.words, term)
-            tags[first:last] = 0, 0, probability
-            tags[first : min(first + 1, last)] = 0, probability, 0
-        tags[:, OUTSIDE] = 1 - tags.sum(axis=1)
-        return tags
+        return tag_targets(label_probabilities(example), encoded.words)
 
     def fields(self, example: Example, answer: Prediction) -> dict[str, Any]:
         return {"aspects": list(map(asdict, answer.aspects))}
@@ -89,6 +100,17 @@ class TermPolarityHead(LabelHead):
             inside = reads[:, 0] < reads[:, 1]
             supervision.append(Supervision(window.first_piece + reads[inside], targets[inside]))
         return supervision
+
+
+def tag_targets(spans: Mapping[Span, float], words: Array) -> Array:
+    """Give each word's probabilities of the tags, from those of some spans."""
+    tags = np.zeros((len(words), len(TAGS)), np.float32)
+    for span, probability in sorted(spans.items()):
+        first, last = overlapping(words, span)
+        tags[first:last] = 0, 0, probability
+        tags[first : min(first + 1, last)] = 0, probability, 0
+    tags[:, OUTSIDE] = 1 - tags.sum(axis=1)
+    return tags
 
 
 def tag_runs(tags: Sequence[int]) -> list[tuple[int, int]]:

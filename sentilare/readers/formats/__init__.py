@@ -12,6 +12,7 @@ from typing import NamedTuple
 from sentilare.errors import SentilareError
 from sentilare.readers.fields import Fields
 from sentilare.readers.formats import (
+    aste,
     delimited,
     doccano,
     excel,
@@ -67,6 +68,7 @@ FORMATS: dict[str, FileFormat | Layout] = {
     "mr": FileFormat(mr.read, mr.has_signature),
     "sst": FileFormat(sst.read, sst.has_signature),
     "newpos": FileFormat(newpos.read, newpos.has_signature),
+    "aste": FileFormat(aste.read, aste.has_signature),
     "stsb": FileFormat(stsb.read, stsb.has_signature),
     "zhang": FileFormat(zhang.read, zhang.has_signature),
     "json": FileFormat(json_document.read, json_document.has_signature),

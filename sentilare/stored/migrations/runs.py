@@ -10,7 +10,7 @@ from sentilare.readers.options import LabelOptions
 from sentilare.readers.values import to_index
 from sentilare.records import Span
 from sentilare.stored.migrations.models import with_heads
-from sentilare.tasks import TASKS, TERM_TASKS
+from sentilare.tasks import JOINT, TASKS, TERM_TASKS
 
 
 class _Identified(Protocol):
@@ -44,11 +44,19 @@ def annotator_version(begun: Mapping[str, Any] | None) -> Version:
 def read_as_begun(
     read: Callable[[LabelOptions], Data], options: LabelOptions, begun: Mapping[str, Any] | None
 ) -> Data:
-    """Read a run's data. Release 1 kept the spaces at a span's ends, and its runs go on so."""
+    """Read a run's data. Release 1 kept the spaces at a span's ends, and 2 read no opinions."""
+    if begun and begun.get("task") == JOINT and "outputs" not in begun:
+        return read(_WithoutOpinions(**asdict(options)))
     data = read(options)
     if begun and begun.get("task") in TERM_TASKS and not data.identity.items() <= begun.items():
         return read(_Untrimmed(**asdict(options)))
     return data
+
+
+class _WithoutOpinions(LabelOptions):
+    @property
+    def listed_outputs(self) -> dict[str, str]:
+        return {}
 
 
 class _Untrimmed(LabelOptions):

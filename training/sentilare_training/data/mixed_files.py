@@ -66,13 +66,13 @@ class _Survey:
         return [self.taught(row) for *_, row in sorted(self.lowest, reverse=True)[:size]]
 
 
-def mixed_dataset(config: FinetuneConfig) -> Dataset:
+def mixed_dataset(config: FinetuneConfig, options: LabelOptions) -> Dataset:
     """Survey a run's files, and make a data set that streams their sentences."""
-    files = [_survey(path, config.reading) for path in config.train_files]
+    files = [_survey(path, options) for path in config.train_files]
     heads = _heads(files)
     held = [] if config.dev else [row for file in files for row in file.held_out()]
-    dev = _scored(config.dev, config.reading, heads) if config.dev else by_task(held)
-    test = _scored(config.test, config.reading, heads) if config.test else {}
+    dev = _scored(config.dev, options, heads) if config.dev else by_task(held)
+    test = _scored(config.test, options, heads) if config.test else {}
     chosen = _choose(files, {_text_hash(row.text) for row in held}, config)
     if not (chosen.any() and dev):
         raise SentilareError(
@@ -80,16 +80,17 @@ def mixed_dataset(config: FinetuneConfig) -> Dataset:
         )
     choice = hashlib.sha256(chosen.tobytes()).hexdigest()
     identity = {"train": json_digest([file.digest for file in files], choice), "dev": _digest(dev)}
+    outputs = ", ".join(options.listed_outputs)
     for file in files:
         tasks = ", ".join(task for task in heads if task in file.labels)
         logger.info("%s has %s sentences for %s.", file.path, f"{len(file.hashes):,}", tasks)
     return Dataset(
         heads=heads,
-        rows=partial(_chosen_rows, files, chosen, config.reading),
+        rows=partial(_chosen_rows, files, chosen, options),
         size=int(chosen.sum()),
         dev=dev,
         test=test,
-        identity=identity,
+        identity=identity | ({"outputs": outputs} if outputs else {}),
         digest=json_digest(identity, _digest(test)),
     )
 
@@ -120,7 +121,7 @@ def _survey(path: str, options: LabelOptions) -> _Survey:
                 if names := label_probabilities(example):
                     survey.labels[task].update(names if TASKS[task].fewest_classes else ())
     if not survey.labels:
-        raise SentilareError(f"{path} has no labelled sentiment, aspect terms or categories.")
+        raise SentilareError(f"{path} has no labelled sentiment, terms, opinions or categories.")
     survey.digest = content.hexdigest()
     return survey
 

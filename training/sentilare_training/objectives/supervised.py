@@ -33,7 +33,7 @@ def training_batch(
     """Pack examples with their targets. Every head is in it, or ZeRO would miss a gradient."""
     reads, targets = {}, {}
     for task, head in heads.items():
-        nothing = Supervision(np.empty((0, 2), int), np.empty((0, len(head.outputs)), np.float32))
+        nothing = Supervision(np.empty((0, 2), int), np.empty((0, head.target_width), np.float32))
         taught = (example.supervision.get(task, nothing) for example in examples)
         reads[task], targets[task] = zip(*taught, strict=True)
     batch = collate([example.input for example in examples], reads)

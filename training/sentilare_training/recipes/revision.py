@@ -26,6 +26,7 @@ from sentilare.ratings import Scale
 from sentilare.records import ADJECTIVE, ADVERB, NOUN
 from sentilare.stored.corpus import Manifest, ShardedFolder
 from sentilare.stored.formats import Format
+from sentilare.tasks import OPINIONS
 from sentilare_prep.jobs.labelling import FORMAT, SOURCE_RATING, VERSION
 
 Row = dict[str, Any]
@@ -150,5 +151,8 @@ def _uncontradicted(row: Row, scale: Scale | None) -> Row:
 
     for term in row["aspects"]:
         term["polarity"] = kept(term["polarity"])
+    sure = (o for o in json.loads(row.get(OPINIONS, "[]")) if o["probability"] > 0.5)
+    if not all(kept({opinion["polarity"]: 1.0}) for opinion in sure):
+        del row[OPINIONS]  # Without that one, the others would teach that it is no opinion.
     label = kept(row.pop("label", None))
     return row | ({"label": label} if label else {})

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from sentilare.readers.benchmarks import Splits, paper_files, paper_splits
-from sentilare.tasks import JOINT, TERM_POLARITY
+from sentilare.readers.benchmarks import BENCHMARKS, Splits, paper_files, paper_splits
+from sentilare.tasks import JOINT, OPINIONS, TERM_POLARITY
 from sentilare_training.data.digests import splits_digest
 from sentilare_training.reproduce.layout import Column
 
@@ -12,13 +12,14 @@ def column_files(column: Column, folder: Path) -> dict[str, str]:
     """Name a column's files as fields of FinetuneConfig, for a joint model, which streams them."""
     if column.task != JOINT:
         return {"train": column.dataset}  # Only a name: the splits are handed over already read.
-    return dict(zip(("train", "test"), paper_files(column.dataset, folder), strict=True))
+    return paper_files(column.dataset, folder)
 
 
 def column_digest(column: Column, folder: Path) -> str:
     if splits := column_splits(column, folder):
         return splits_digest(splits)
-    return splits_digest(paper_splits(column.dataset, TERM_POLARITY, folder))
+    task = OPINIONS if OPINIONS in BENCHMARKS[column.dataset].tasks else TERM_POLARITY
+    return splits_digest(paper_splits(column.dataset, task, folder))
 
 
 def column_splits(column: Column, folder: Path) -> Splits | None:

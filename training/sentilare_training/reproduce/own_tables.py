@@ -1,8 +1,16 @@
 """Tables that are in neither paper: what our own additions gain."""
 
-from sentilare.tasks import CATEGORIES, CATEGORY_POLARITY, JOINT, SENTIMENT, TERM_POLARITY, TERMS
+from sentilare.tasks import (
+    CATEGORIES,
+    CATEGORY_POLARITY,
+    JOINT,
+    OPINIONS,
+    SENTIMENT,
+    TERM_POLARITY,
+    TERMS,
+)
 from sentilare_training.reproduce import sentilare_rows as rows
-from sentilare_training.reproduce.layout import Column, Measure, Table
+from sentilare_training.reproduce.layout import Column, Measure, Table, TableRow
 
 _TERMS = (
     Measure("joint_f1", "Joint F1", in_paper=False),
@@ -24,6 +32,26 @@ JOINT_MODEL = Table(
     columns=_JOINT_COLUMNS,
     lines=((rows.MINILM, ""), (rows.ROBERTA, "")),
     baselines={},
+)
+
+_TRIPLETS = (
+    Measure("triplet_f1", "Triplet F1"),
+    Measure(f"{OPINIONS} phrase_f1", "Opinion F1", in_paper=False),
+    Measure("joint_f1", "Term F1", in_paper=False),
+)
+TRIPLETS = Table(
+    title="Triplets of a term, an opinion and their polarity",
+    columns=(
+        Column("aste-res14", "Res14", "aste-res14", JOINT, _TRIPLETS),
+        Column("aste-lap14", "Lap14", "aste-lap14", JOINT, _TRIPLETS),
+    ),
+    lines=(
+        (TableRow("span-aste", "Span-ASTE, on BERT-base"), "71.9 59.4"),
+        (rows.MINILM, "- -"),
+        (rows.ROBERTA, "- -"),
+    ),
+    baselines={},
+    notes=("The data is ASTE-Data-V2 (Xu, Li, Lu and Bing, 2020).",),
 )
 
 _ACCURACY = (Measure("accuracy", "Accuracy", in_paper=False),)

@@ -24,6 +24,7 @@ TABLES = {
     "bert-il-4": bert_il_tables.TABLE_4,
     "controls": sentilare_tables.CONTROLS,
     "joint": own_tables.JOINT_MODEL,
+    "triplets": own_tables.TRIPLETS,
     "pretraining": own_tables.PRETRAINING,
 }
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from sentilare.classes import sides
 from sentilare.errors import SentilareError
 from sentilare.inference.spec import WORK
 from sentilare.readers.labelled import read_labelled
+from sentilare.readers.opinions import opinion_items
 from sentilare.readers.options import LabelOptions
 from sentilare.records import (
     POLARITY_NAMES,
@@ -20,7 +22,7 @@ from sentilare.records import (
     Span,
     label_probabilities,
 )
-from sentilare.tasks import CATEGORIES, CATEGORY_POLARITY, SENTIMENT, TERM_POLARITY, TERMS
+from sentilare.tasks import CATEGORIES, CATEGORY_POLARITY, OPINIONS, SENTIMENT, TERM_POLARITY, TERMS
 from sentilare_training.recipes.sampling import text_key
 
 JsonRow = dict[str, Any]
@@ -28,6 +30,7 @@ Names = Mapping[str, Mapping[str, str]]
 """By task, our name for each of a file's labels."""
 
 BUILT_IN = Path(sentilare_training.data.__file__).parent / "built_in_sentences"
+COMPLAINTS = BUILT_IN.with_name("built_in_complaints")
 OWN_LABELS = "labels"
 """How the work files begin that hold the user's."""
 
@@ -47,6 +50,15 @@ def read_files(paths: Iterable[str], options: LabelOptions) -> list[list[JsonRow
                 rows.append(row)
         files += [sorted(rows, key=lambda row: text_key(row["text"]))] if rows else []
     return files[::-1]
+
+
+def built_in_rows(labels: Iterable[list[JsonRow]]) -> list[JsonRow]:
+    """Read the built-in sentences. They teach opinions where the user's `labels` do."""
+    if any(OPINIONS in row for rows in labels for row in rows):
+        files = read_files([str(BUILT_IN), str(COMPLAINTS)], LabelOptions())
+        return sorted(chain(*files), key=lambda row: text_key(row["text"]))
+    (rows,) = read_files([str(BUILT_IN)], LabelOptions())
+    return [{key: value for key, value in row.items() if key != OPINIONS} for row in rows]
 
 
 def hold_out(files: list[list[JsonRow]], most: int) -> tuple[list[list[JsonRow]], list[JsonRow]]:
@@ -90,7 +102,7 @@ def _rows(path: str, options: LabelOptions) -> list[JsonRow]:
         for task, examples in sentence.tasks.items():
             found[task].update(name for e in examples for name in label_probabilities(e))
     if not any(found.values()):
-        raise SentilareError(f"{path} has no labelled sentiment, aspect terms or categories.")
+        raise SentilareError(f"{path} has no labelled sentiment, terms, opinions or categories.")
     names = {
         task: _polarity_names(found[task], task, path)
         for task in (SENTIMENT, TERM_POLARITY, CATEGORY_POLARITY)
@@ -132,6 +144,8 @@ def _row(sentence: Labelled, taught: set[str], names: Names) -> JsonRow:
                 label_probabilities(sentence.tasks[finding][0]).items()
             )
         ]
+    if OPINIONS in taught and OPINIONS in sentence.tasks:
+        row[OPINIONS] = opinion_items(sentence.tasks[OPINIONS][0])
     return row
 
 

@@ -11,12 +11,11 @@ import sentilare
 from sentilare.arrays import Array
 from sentilare.devices import use_gpu
 from sentilare.ratings import Scale, infer_scale
-from sentilare.readers.options import LabelOptions
 from sentilare.records import Polarity, Review
 from sentilare_training.data.clause_pools import NothingToSplice, rating_polarity
 from sentilare_training.recipes.learn import trust
 from sentilare_training.recipes.learn.command import LearnConfig
-from sentilare_training.recipes.learn.labels import BUILT_IN, OWN_LABELS, hold_out, read_files
+from sentilare_training.recipes.learn.labels import OWN_LABELS, built_in_rows, hold_out
 from sentilare_training.recipes.learn.stages import StageRunner
 from sentilare_training.recipes.revision import NothingClear
 from sentilare_training.recipes.sampling import Sample
@@ -74,7 +73,7 @@ def train_model(
     Return the last model, and its scores on the user's labels. No stage sees the first `held_out`
     reviews of the sample, unless it has no others.
     """
-    (built_in,) = read_files([str(BUILT_IN)], LabelOptions())
+    built_in = built_in_rows(labels)
     run = LearnRun(
         config=config,
         stages=stages,

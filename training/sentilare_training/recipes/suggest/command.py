@@ -72,7 +72,9 @@ def suggest(config: SuggestConfig) -> SuggestResult:
     model = Predictor(config.model)
     has_polarities = SENTIMENT in model.heads and set(model.labels) <= set(POLARITY_NAMES)
     suggestions = [
-        Suggestion(text, str(answer.label) if has_polarities else None, answer.aspects)
+        Suggestion(
+            text, str(answer.label) if has_polarities else None, answer.aspects, answer.opinions
+        )
         for text, answer in pick(model, sentences, config.count).items()
     ]
     with staged(config.out) as temporary:

@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from sentilare.readers.formats import marked
+from sentilare.readers.formats.suggestions import OPINION_COLUMNS
 from sentilare.readers.spans import OFFSETS, mentions
-from sentilare.records import Aspect
+from sentilare.records import Aspect, Opinion
 from sentilare.spreadsheet import escape_formula, unescape_formula
 
 COLUMNS = ("text", "term", "polarity", "occurrence", "sentence_sentiment")
+_Cell = str | int | None
 _UNJUDGED = "neutral"  # A labelling tool's span must have some label.
 
 
@@ -19,19 +21,31 @@ class Suggestion(NamedTuple):
     text: str
     sentiment: str | None
     aspects: Sequence[Aspect]
+    opinions: Sequence[Opinion] = ()
 
 
-def _table(suggestions: Sequence[Suggestion]) -> Iterator[Sequence[str | int | None]]:
-    """Yield a row for each term, with no offsets, since an edit would make them wrong."""
-    yield COLUMNS
-    for text, sentiment, aspects in suggestions:
-        if not aspects:
-            yield text, None, None, None, sentiment
-        for number, aspect in enumerate(aspects):
-            starts = mentions(text, aspect.term)
-            nearest = min(starts, key=lambda start: abs(start - aspect.start))
-            occurrence = starts.index(nearest) + 1 if len(starts) > 1 else None
-            yield text, aspect.term, aspect.polarity, occurrence, None if number else sentiment
+def _table(suggestions: Sequence[Suggestion]) -> Iterator[Sequence[_Cell]]:
+    """Yield a row for each term and opinion, with no offsets, which an edit would make wrong."""
+    has_opinions = any(suggestion.opinions for suggestion in suggestions)
+    yield (*COLUMNS, *OPINION_COLUMNS * has_opinions)
+    for text, sentiment, aspects, opinions in suggestions:
+        pairs: list[tuple[Aspect | None, Opinion | None]] = []
+        for index, aspect in enumerate(aspects):
+            about = [opinion for opinion in opinions if index in opinion.aspects]
+            pairs += [(aspect, opinion) for opinion in about] or [(aspect, None)]
+        pairs += [(None, opinion) for opinion in opinions if not opinion.aspects]
+        for number, (term, opinion) in enumerate(pairs or [(None, None)]):
+            own = None if number else sentiment
+            yield text, *_cells(text, term), own, *_cells(text, opinion) * has_opinions
+
+
+def _cells(text: str, found: Aspect | Opinion | None) -> tuple[_Cell, ...]:
+    """Give the words, their polarity and, if the text has them twice, which mention they are."""
+    if found is None:
+        return None, None, None
+    starts = mentions(text, words := text[found.start : found.end])
+    nearest = min(starts, key=lambda start: abs(start - found.start))
+    return words, found.polarity, starts.index(nearest) + 1 if len(starts) > 1 else None
 
 
 def write_csv(suggestions: Sequence[Suggestion], path: Path) -> None:
@@ -53,14 +67,16 @@ def write_workbook(suggestions: Sequence[Suggestion], path: Path) -> None:
         if unescape_formula(cell.value) != cell.value:  # The reader would take it for guarded.
             cell.value = escape_formula(cell.value)
         cell.data_type, cell.quotePrefix = "s", True  # Never a formula, even once it is edited.
-    for column, width in zip("ABCDE", (110, 28, 12, 12, 20), strict=True):
+    for column, width in zip("ABCDEFGH", (110, 28, 12, 12, 20, 36, 18, 20), strict=True):
         sheet.column_dimensions[column].width = width
     sheet.freeze_panes = "A2"
     book.save(path)
 
 
 def write_marked(suggestions: Sequence[Suggestion], path: Path) -> None:
-    head = "# Model-labelled. + is positive, - negative and = neutral: - The [screen]- cracked.\n"
+    has_opinions = any(suggestion.opinions for suggestion in suggestions)
+    example = "- The [screen]- " + ("{cracked}-(1)" if has_opinions else "cracked")
+    head = f"# Model-labelled. + is positive, - negative and = neutral: {example}.\n"
     lines = (marked.line_of(*suggestion) + "\n" for suggestion in suggestions)
     path.write_text(head + "".join(lines), encoding="utf-8-sig")
 
@@ -101,7 +117,7 @@ def write_doccano(suggestions: Sequence[Suggestion], path: Path) -> None:
 
     rows = (
         {"text": text, "label": [span(text, aspect) for aspect in aspects], OFFSETS: "utf-16"}
-        for text, _, aspects in suggestions
+        for text, _, aspects, _ in suggestions
     )
     path.write_text("".join(json.dumps(row) + "\n" for row in rows), encoding="utf-8")
 

@@ -1,0 +1,263 @@
+"""The head that finds the phrases that judge, each with its polarity and the terms it is about.
+
+Every word gets a BIO tag, a polarity, a query, a key, and a bias for each distance. A word of an
+opinion links to a word of a term by its query times that one's key, plus its bias for how far off
+that one is. So the links come from the same pass, and from the same linear layer, as the tags.
+"""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, replace
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from sentilare.arrays import Array, group_of
+from sentilare.classes import sides
+from sentilare.inference.encoding import Encoded, overlapping
+from sentilare.inference.heads.head import ModelOutput
+from sentilare.inference.heads.terms import TAGS, TagsHead, tag_targets
+from sentilare.readers.fields import Fields
+from sentilare.readers.opinions import NO_TERM, Triplet, read_opinions
+from sentilare.readers.options import LabelOptions
+from sentilare.records import (
+    POLARITY_NAMES,
+    Aspect,
+    Example,
+    Opinion,
+    Prediction,
+    Span,
+    label_probabilities,
+)
+from sentilare.tasks import TERM_POLARITY, TERMS
+from sentilare.text.phrases import PhraseMender
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+KEY_WIDTH, REACH = 32, 24
+"""A link spans at most `REACH` words and marks."""
+_BAND = 2 * REACH + 1
+_TAGS, _POLARITIES = slice(0, 3), slice(3, 6)
+_QUERY, _KEY = slice(6, 6 + KEY_WIDTH), slice(6 + KEY_WIDTH, 6 + 2 * KEY_WIDTH)
+_DISTANCES = slice(-_BAND, None)
+# A link's target is 1, 0 for another opinion's term, or this. Such words are many, and easy.
+_NO_TERM_THERE, _ITS_WEIGHT = -1.0, 0.1
+_LINK_WEIGHT = 0.5
+
+
+class _Phrase(NamedTuple):
+    span: Span
+    words: list[int]
+    """Those that were tagged, before the phrase was made whole."""
+    confidence: float
+
+
+class _Decoded(NamedTuple):
+    opinions: tuple[Opinion, ...]
+    terms: list[Span]
+    term_polarities: dict[Span, str]
+    """Of the terms that some opinion is about."""
+
+
+class OpinionsHead(TagsHead):
+    """Its label is a set of `Triplet`s."""
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        vectors = (f"{part} {index}" for part in ("query", "key") for index in range(KEY_WIDTH))
+        distances = (f"distance {distance}" for distance in range(-REACH, REACH + 1))
+        return (*TAGS, *POLARITY_NAMES, *vectors, *distances)
+
+    @property
+    def target_width(self) -> int:
+        return _POLARITIES.stop + _BAND
+
+    @property
+    def temperatures(self) -> list[float]:
+        return [self.temperature] * _POLARITIES.stop + [1.0] * (2 * KEY_WIDTH + _BAND)
+
+    @classmethod
+    def read_label(
+        cls, example: Example, items: list[Fields], fields: Fields, options: LabelOptions
+    ) -> Example:
+        return read_opinions(example, items, fields, options)
+
+    def targets(self, example: Example, encoded: Encoded) -> Array:
+        triplets, words = label_probabilities(example), encoded.words
+        tags = tag_targets({triplet.opinion: p for triplet, p in triplets.items()}, words)
+        polarities = np.zeros((len(words), len(POLARITY_NAMES)), np.float32)
+        links = np.full((len(words), _BAND), np.nan, np.float32)
+        window = group_of(np.array([len(part.words) for part in encoded.inputs]))
+        is_term = np.zeros(len(words), bool)
+        by_opinion: dict[Span, list[Span]] = {}
+        for triplet in triplets:
+            is_term[slice(*overlapping(words, triplet.term))] = True
+            by_opinion.setdefault(triplet.opinion, []).append(triplet.term)
+            rows = slice(*overlapping(words, triplet.opinion))
+            polarities[rows, POLARITY_NAMES.index(triplet.polarity)] = 1
+        polarities *= (1 - tags[:, :1]) / np.maximum(polarities.sum(axis=1, keepdims=True), 1)
+        for opinion, terms in by_opinion.items():
+            own = np.arange(*overlapping(words, opinion))
+            others = own[:, None] + np.arange(-REACH, REACH + 1)
+            inside = others.clip(0, len(words) - 1)
+            target = np.where(is_term[inside], 0.0, _NO_TERM_THERE)
+            for first, last in (overlapping(words, term) for term in terms):
+                target[(first <= others) & (others < last)] = 1
+            is_seen = (inside == others) & (window[inside] == window[own, None])
+            links[own] = np.where(is_seen, target, np.nan)
+        return np.concatenate([tags, polarities, links], axis=1)
+
+    def loss(self, logits: "Tensor", target: "Tensor") -> "Tensor":
+        """Add the links' loss to that of the tags and polarities. Rows are consecutive words."""
+        count, links = len(logits), target[:, _DISTANCES]
+        keys = logits.new_zeros(count + _BAND, KEY_WIDTH)
+        keys[REACH : REACH + count] = logits[:, _KEY]
+        around = keys.unfold(0, _BAND, 1)[:count]
+        scores = (logits[:, _QUERY, None] * around).sum(1) / KEY_WIDTH**0.5 + logits[:, _DISTANCES]
+        entropy = scores.logaddexp(scores.new_zeros(())) - scores * (links > 0)
+        weights: Tensor = (links >= 0) + _ITS_WEIGHT * (links < 0)
+        tags = super().loss(logits[:, _TAGS], target[:, _TAGS])
+        polarities = super().loss(logits[:, _POLARITIES], target[:, _POLARITIES])
+        return tags + polarities + _LINK_WEIGHT * (entropy * weights).sum()
+
+    def log_probabilities(self, logits: Array, target: Array) -> tuple[Array, Array]:
+        judged = target[:, _POLARITIES].sum(axis=1) > 0.5
+        logits, target = (
+            np.concatenate([rows[:, _TAGS], rows[judged, _POLARITIES]]) for rows in (logits, target)
+        )
+        return super().log_probabilities(logits, target)
+
+    def answer(self, example: Example, output: ModelOutput) -> Prediction:
+        opinions, terms, _ = self._decoded(example.text, output)
+        triplets = (
+            Triplet(Span(opinion.start, opinion.end), opinion.polarity, term)
+            for opinion in opinions
+            for term in [terms[index] for index in opinion.aspects] or [NO_TERM]
+        )
+        return Prediction(label=frozenset(triplets), found={"opinions": opinions})
+
+    def term_polarities(self, text: str, output: ModelOutput) -> dict[Span, str]:
+        return self._decoded(text, output).term_polarities
+
+    def teacher_labels(self, example: Example, output: ModelOutput) -> list[dict[str, Any]]:
+        """Give the doubtful opinions too. Links are offsets, which outlive a revision of terms."""
+        opinions, terms, _ = self._decode(example.text, output, self.possible_spans, soft=True)
+        return [
+            {name: getattr(opinion, name) for name in ("start", "end", "polarity")}
+            | {"probability": opinion.confidence}
+            | {"aspects": [asdict(terms[index]) for index in opinion.aspects]}
+            for opinion in opinions
+        ]
+
+    def in_review(self, item: Opinion, offset: int, aspects: Sequence[Aspect]) -> Opinion:
+        earlier = bisect_left(aspects, offset, key=lambda aspect: aspect.start)
+        links = tuple(earlier + index for index in item.aspects)
+        return replace(item, start=item.start + offset, end=item.end + offset, aspects=links)
+
+    def _decoded(self, text: str, output: ModelOutput) -> _Decoded:
+        if self.task not in output.decoded:
+            output.decoded[self.task] = self._decode(text, output, self.spans)
+        decoded: _Decoded = output.decoded[self.task]
+        return decoded
+
+    def _decode(
+        self,
+        text: str,
+        output: ModelOutput,
+        find: Callable[[ModelOutput], dict[Span, float]],
+        *,
+        soft: bool = False,
+    ) -> _Decoded:
+        """Find whole phrases, link them to the terms, and settle the polarities of both."""
+        if not (tagged := find(output)):
+            return _Decoded((), [], {})
+        finder = output.heads.get(TERMS)
+        terms = list(finder.spans(output)) if isinstance(finder, TagsHead) else []
+        logits, words = output.logits[self.task], output.encoded.words
+        phrases = _whole_phrases(text, tagged, terms, words)
+        term_words = [overlapping(words, term) for term in terms]
+        links = [_linked(logits, phrase.words, term_words) for phrase in phrases]
+        own = [self.probabilities(logits[p.words, _POLARITIES].mean(axis=0)) for p in phrases]
+        judged = {
+            index: output.answer(TERM_POLARITY, Example(text=text, span=terms[index])).probabilities
+            for index in {index for linked in links for index in linked}
+            if TERM_POLARITY in output.heads
+        }
+        rows, agreed = _agree(own, links, judged)
+        opinions = tuple(
+            Opinion(
+                text=text[span.start : span.end],
+                start=span.start,
+                end=span.end,
+                polarity=POLARITY_NAMES[row],
+                confidence=confidence if soft else confidence * float(probabilities[row]),
+                aspects=linked,
+            )
+            for (span, _, confidence), row, probabilities, linked in zip(
+                phrases, rows, own, links, strict=True
+            )
+        )
+        return _Decoded(opinions, terms, {terms[index]: label for index, label in agreed.items()})
+
+
+def _whole_phrases(
+    text: str, tagged: dict[Span, float], terms: Sequence[Span], words: Array
+) -> list[_Phrase]:
+    """Mend the tagged stretches, and join those that then overlap, as "not" and "clean" do."""
+    mender, phrases = PhraseMender(text, terms), list[_Phrase]()
+    mended = (
+        _Phrase(whole, list(range(*overlapping(words, span))), confidence)
+        for span, confidence in tagged.items()
+        if (whole := mender.whole(span))
+    )
+    for phrase in sorted(mended):
+        if phrases and phrase.span.start < phrases[-1].span.end:
+            span, earlier, confidence = phrases.pop()
+            span = Span(span.start, max(span.end, phrase.span.end))
+            phrase = _Phrase(
+                span, sorted(earlier + phrase.words), max(confidence, phrase.confidence)
+            )
+        phrases.append(phrase)
+    return phrases
+
+
+def _linked(logits: Array, own: list[int], terms: Sequence[tuple[int, int]]) -> tuple[int, ...]:
+    """Pick the terms, given as runs of words, that score above zero with an opinion's words."""
+    rows, linked = np.array(own)[:, None], []
+    nearest = bisect_right(terms, own[0] - REACH, key=lambda term: term[1])
+    for index in range(nearest, bisect_left(terms, (own[-1] + REACH + 1,))):
+        distances = np.arange(*terms[index]) - rows
+        scores = logits[own, _QUERY] @ logits[slice(*terms[index]), _KEY].T / KEY_WIDTH**0.5
+        scores += logits[rows, distances.clip(-REACH, REACH) - REACH - 1]
+        if scores[abs(distances) <= REACH].sum() > 0:
+            linked.append(index)
+    return tuple(linked)
+
+
+def _agree(
+    own: Sequence[Array], links: Sequence[tuple[int, ...]], judged: dict[int, dict[str, float]]
+) -> tuple[list[int], dict[int, str]]:
+    """Give each opinion's row of `POLARITY_NAMES`, and each linked term's class.
+
+    A term with one opinion has a say in that one's polarity. With several, they may rightly differ,
+    as in "tasty but cold soup". A term then takes the likeliest of its opinions' polarities.
+    """
+    placed = sides(next(iter(judged.values()), ()))
+    about: dict[int, list[int]] = {index: [] for index in judged}
+    for opinion, linked in enumerate(links if judged else ()):
+        for index in linked:
+            about[index].append(opinion)
+    rows = []
+    for probabilities, linked in zip(own, links, strict=True):
+        alone = [index for index in linked if placed and len(about[index]) == 1]
+        votes = np.zeros(len(POLARITY_NAMES))
+        for label, side in placed.items():
+            votes[side.row] += sum(judged[index][label] for index in alone)
+        rows.append(int((probabilities * (votes + 1e-6)).argmax()))
+    agreed = {}
+    for index, opinions in about.items():
+        allowed = {rows[opinion] for opinion in opinions}
+        if labels := [label for label, side in placed.items() if side.row in allowed]:
+            agreed[index] = max(labels, key=judged[index].__getitem__)
+    return rows, agreed
