@@ -7,6 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from sentilare.batching import chunks
+from sentilare.errors import SentilareError
 from sentilare.records import Analysis
 
 _CONTEXT_LENGTH, _LONGEST_SENTENCE = 130, 500
@@ -25,6 +26,8 @@ _SCHEMA = pa.schema(
 
 def mention_table(analyses: Iterable[Analysis]) -> pa.Table:
     """Give a row for each term of each analysis, with its review's details and kept columns."""
+    if not isinstance(analyses, Iterable) or isinstance(analyses, str):
+        raise _not_analyses(analyses)
     rows = (row for pair in enumerate(analyses, 1) for row in _mentions(*pair))
     parts = [_SCHEMA.empty_table()]
     for chunk in chunks(rows, 4096):
@@ -43,7 +46,15 @@ def sentence_of(text: str, start: int, end: int, first: int, last: int) -> str:
     return "…" * (opening > first) + text[opening:closing] + "…" * (closing < last)
 
 
+def _not_analyses(given: object) -> SentilareError:
+    return SentilareError(
+        f"`to_table` takes what `analyze` gives without `out`, not a {type(given).__name__}."
+    )
+
+
 def _mentions(number: int, review: Analysis) -> Iterator[dict[str, Any]]:
+    if not isinstance(review, Analysis):
+        raise _not_analyses(review)
     about = {name: getattr(review, name) for name in ("id", "date", "rating", "group")}
     about |= {f"kept_{k}" if k in _SCHEMA.names else k: v for k, v in review.kept.items()}
     starts = [sentence.start for sentence in review.sentences]

@@ -49,9 +49,9 @@ class Scale:
         return cls(float(ends[1]), float(ends[2]))
 
     @classmethod
-    def out_of(cls, top: float) -> Self:
-        """The scale of a rating such as 4/5. Stars start at one, and points at zero."""
-        return cls(1 if 1 < top < 10 else 0, top)
+    def out_of(cls, top: float, rating: float | None = None) -> Self:
+        """Give the scale of a rating such as 4/5. Stars start at one, unless it says 0/5."""
+        return cls(1 if 1 < top < 10 and rating != 0 else 0, top)
 
     def __str__(self) -> str:
         return f"{self.worst:g}-{self.best:g}"
@@ -120,7 +120,12 @@ def _holds_bulk(scale: Scale, counts: Counter[float]) -> bool:
     total = counts.total() - sum(counts[value] for value in unrated)
     strays = {v: n for v, n in counts.items() if not scale.holds(v) and v not in unrated}
     near = sum(n for value, n in strays.items() if abs(value) <= max(2 * scale.high, 5))
-    return near <= max(1, _NEAR_STRAYS * total) and sum(strays.values()) <= _FAR_STRAYS * total
+    # A wider scale would show no cliff past this one's top. With zeros, one stray is a second sign.
+    cliff = min(counts[scale.high] / 4, total / 10) * (scale.high > 2)
+    is_code = len(strays) == 1 and abs(min(strays)) > 50 > scale.high > 2  # 99 for "no answer".
+    most_strays = (0.5 if is_code else _FAR_STRAYS) * total
+    most_near = max(not (0 in unrated and counts[0]), _NEAR_STRAYS * total, cliff)
+    return near <= most_near and sum(strays.values()) <= most_strays
 
 
 _Source = tuple[str, str | None]
@@ -193,7 +198,8 @@ class RatingSurvey:
             if len(settled) == 1 and sizes[source] < _FEWEST_TO_INFER and not source[1]:
                 # A day's export of three reviews is on the scale of the other days.
                 (shared,) = settled
-                scales[source] = shared if all(map(shared.holds, found.values)) else scales[source]
+                if _fits_as_well(shared, scales[source], found):
+                    scales[source] = shared
             scale, name = scales[source], source[0] or "The reviews"
             held = sum(count for value, count in found.values.items() if scale.holds(value))
             if not self._declared:
@@ -222,6 +228,21 @@ class RatingSurvey:
         )
 
 
+def _fits_as_well(shared: Scale, own: Scale, evidence: _Evidence) -> bool:
+    """Say whether a few ratings, and what their texts say, suit another scale than their own."""
+
+    def agreement(scale: Scale) -> int:
+        said = evidence.by_words.items()
+        return sum(scale.polarity(value) * verdict * count for (value, verdict), count in said)
+
+    is_far_wider = shared.high > 2 * own.high > 2
+    return (
+        all(map(shared.holds, evidence.values))
+        and not is_far_wider
+        and (agreement(shared) >= agreement(own) / 2)
+    )
+
+
 def _check_against_texts(name: str, scale: Scale, evidence: _Evidence) -> None:
     """A model's verdicts count only towards a reversal, which no bias of the model could feign."""
     ends = Counter[tuple[int, int]]()
@@ -237,7 +258,9 @@ def _check_against_texts(name: str, scale: Scale, evidence: _Evidence) -> None:
     words = evidence.by_words
     top = max(filter(scale.holds, evidence.values), key=scale.position, default=scale.best)
     expected = scale.polarity(top)
-    if expected and _is_clear(words[top, -expected], words[top, expected]):
+    # Ones beside a few zeros may as well be the worst stars, so less doubt is enough there.
+    most_p = 0.15 if scale == _THUMBS else _CLEAR_P_VALUE
+    if expected and _is_clear(words[top, -expected], words[top, expected], most_p):
         cause = f"The best rating given is {top:g}, and those reviews "
         cause += "complain" if expected > 0 else "praise"
     elif scale == STARS and words[0, -1] >= _FEWEST_ZEROS and _is_clear(words[0, -1], words[0, 1]):
@@ -250,11 +273,11 @@ def _check_against_texts(name: str, scale: Scale, evidence: _Evidence) -> None:
     )
 
 
-def _is_clear(against: int, agreeing: int) -> bool:
+def _is_clear(against: int, agreeing: int, most_p: float = _CLEAR_P_VALUE) -> bool:
     """Most texts are against the scale, and more than a fair coin would explain."""
     total = against + agreeing
     as_many = sum(math.comb(total, count) for count in range(against, total + 1))
-    return against >= _CLEAR_SHARE * total and as_many / 2**total <= _CLEAR_P_VALUE
+    return against >= _CLEAR_SHARE * total and as_many / 2**total <= most_p
 
 
 def _is_reversed(low_praise: int, low_blame: int, high_blame: int, high_praise: int) -> bool:

@@ -82,6 +82,22 @@ def test_the_table_has_a_row_for_each_mention(export, joint):
     assert sentilare.to_table([]).num_rows == 0
 
 
+def test_stars_with_no_key_for_a_text_count_towards_the_mean(joint, tmp_path):
+    rows = ['{"text": "Slow soup", "stars": 1}', *['{"stars": 5}'] * 3]
+    (tmp_path / "a.jsonl").write_text("\n".join(rows))
+    (tmp_path / "b.csv").write_text("text,Punkte\nFine tea,4\n")
+    findings = sentilare.report(tmp_path, model=joint).findings
+    assert (findings["reviews"], findings["unreadable"], findings["mean_rating"]) == (2, 0, 4)
+    assert "review from a file with no ratings" in str(findings["left_out"])
+
+
+def test_a_number_among_a_frames_texts_is_a_text(joint):
+    frame = pd.DataFrame({"text": ["Fine tea.", 10]})
+    assert [analysis.text for analysis in sentilare.analyze(frame, joint)] == ["Fine tea.", "10"]
+    with pytest.raises(SentilareError, match="what `analyze` gives"):
+        sentilare.to_table(frame)
+
+
 def test_a_list_of_strings_is_texts_even_if_they_name_files(export, joint):
     (analysis,) = sentilare.analyze([str(export)], joint)
     assert (analysis.text, analysis.id, analysis.row) == (str(export), None, None)

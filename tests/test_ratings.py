@@ -31,6 +31,11 @@ def settle(files, declared=None):
         ([1, 5] * 6 + [55], "1-5"),
         ([1, 5] * 15 + [55, 44, 99], "1-5"),
         ([1, 5] * 6 + [6], "1-5"),
+        ([1, 2, 3, 4, 5] * 10 + [6, 10], "1-5"),
+        ([5, 4, 1, 55], "1-5"),
+        ([1, 3, 5, 99] * 12, "1-5"),
+        ([1, 3, 5, -99] * 12, "1-5"),
+        ([0, 0, 0, 1, 2, 3, 4, 5, 6, 2, 3, 0], "0-10"),
         ([0] * 50 + [1, 3, 5], "1-5"),
         ([0] * 5 + [1] * 20 + [2, 3], "1-5"),
         ([-1] * 9 + [1, 3, 5], "1-5"),
@@ -69,6 +74,12 @@ def test_a_file_of_a_few_rows_shares_its_neighbours_scale():
     assert (scales.common, scales.convert(5, Origin("tuesday"))) == (Scale(0, 10), 5)
 
 
+@pytest.mark.parametrize("others", [[2, 9, 10, 7, 8], [20, 90, 100, 70, 80]])
+def test_a_few_rows_keep_their_own_scale_where_their_texts_say_so(others):
+    scales = settle({"a": others, "b": [(5, PRAISE), (4, PRAISE), (5, PLAIN)]})
+    assert (scales.common, scales.convert(5, Origin("b"))) == (STARS, 5)
+
+
 @pytest.mark.parametrize(
     ("rows", "message"),
     [
@@ -77,6 +88,7 @@ def test_a_file_of_a_few_rows_shares_its_neighbours_scale():
         ([(1, BLAME), (2, PRAISE)] * 9, "best rating given is 2, and those reviews praise"),
         ([(2, BLAME), (5, BLAME)] * 9, "best rating given is 5, and those reviews complain"),
         ([(0, BLAME), (4, PRAISE), (2, PLAIN)] * 25, "A 0 would mean unrated"),
+        ([(0, PLAIN), *[(1, BLAME)] * 4], "best rating given is 1, and those reviews complain"),
         ([300, 400], "no usual scale"),
     ],
 )
@@ -122,6 +134,10 @@ def test_a_rating_keeps_its_order_on_another_scale(text, share):
         ("rating", "4 out of 10", "0-10"),
         ("rating", "★★☆☆☆", "1-5"),
         ("rating", "True", "0-1"),
+        ("rating", "👎", "0-1"),
+        ("rating", "90%", "0-100"),
+        ("rating", "0/5", "0-5"),
+        ("Rating (2023/24)", "4", None),
         ("Rating (0-10)", "4", "0-10"),
         ("Score (out of 10)", "4", "0-10"),
         ("rating", "4", None),

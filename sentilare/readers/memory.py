@@ -4,7 +4,7 @@ import io
 import math
 import reprlib
 from collections.abc import Iterable, Iterator, Mapping, Sized
-from datetime import datetime, time
+from datetime import date, datetime, time
 from itertools import chain, islice
 from typing import Any
 
@@ -19,6 +19,7 @@ from sentilare.readers.messages import Notes, show_all
 from sentilare.readers.options import ReadOptions
 from sentilare.readers.row_file import RowFile, Rows
 from sentilare.readers.sources import Source, Unpacker
+from sentilare.readers.values import to_name
 from sentilare.records import Rejected, Review
 
 NAME = "the table"
@@ -45,6 +46,10 @@ class HeldReviews:
             self._names = names = list(map(str, reviews.columns))
             if len(set(names)) < len(names):
                 raise SentilareError(f"The table has two columns of one name: {show_all(names)}.")
+
+    @property
+    def is_frame(self) -> bool:
+        return self._names is not None
 
     def __str__(self) -> str:
         return NAME
@@ -107,7 +112,9 @@ class HeldRows:
                     f"The input at index {index} has no {chosen or 'text'} among "
                     f"{show_all(fields)}. Name that column with `text_field`."
                 )
-            if not isinstance(text := fields[found[0]], str | None):
+            if isinstance(text := fields[found[0]], int | float | date) and self.reviews.is_frame:
+                fields[found[0]] = to_name(text)  # A spreadsheet made a number of "10".
+            elif not isinstance(text, str | None):
                 raise SentilareError(f"The input at index {index} is {_shown(text)}, not a text.")
         return fields
 

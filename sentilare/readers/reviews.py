@@ -19,6 +19,7 @@ from sentilare.readers.messages import BadRow, Notes, show, show_all
 from sentilare.readers.options import DEFAULT_OPTIONS, ReadOptions
 from sentilare.readers.row_file import RowFile
 from sentilare.readers.rows import RowFiles, read_ahead
+from sentilare.readers.skipping import is_prose
 from sentilare.readers.values import is_blank, join_texts, to_name, to_rating, to_text
 from sentilare.records import Origin, Rejected, Review
 
@@ -26,10 +27,12 @@ _FILES_TO_CHECK = 20
 _NO_GROUP = "(no value)"
 # As in `Rating (1-5)` or `Score out of 10`.
 _SCALE_IN_NAME = re.compile(
-    r"(?<![\w.-])(?P<ends>[01] ?(?:-|–|to) ?\d{1,3})\b|(?:out[ _]of[ _]|/ ?)(?P<top>\d{1,3})\b"
+    r"(?<![\w.-])(?P<ends>[01] ?(?:-|–|to) ?\d{1,3})\b"
+    r"|(?:out[ _]of[ _]|(?<!\d)/ ?)(?P<top>\d{1,3})\b"
 )
 _NO_AUTHOR = re.compile(
-    r"anon.*|unknown|n/?a|none|null|\W*|.*\b(customer|user|guest|reviewer|buyer|member|deleted)\W*"
+    r"anon.*|verified.*|unknown|n/?a|none|null|\W*|.*\b(customer|user|guest|reviewer|buyer|member"
+    r"|shopper|purchaser?|client|travell?er|visitor|patient|deleted)\W*"
 )
 
 
@@ -257,7 +260,7 @@ class ReviewStream:
 
     def _review(self, file: RowFile, line: int, fields: Fields, keys: _Keys) -> Review:
         texts, rating_key, id_key, group_keys, date_key, author_key, kept_keys, origin = keys
-        if not texts:
+        if not texts and not (self._keep_empty and _is_rating_alone(fields, rating_key)):
             raise BadRow("the text is missing")
         given = fields[texts[0]] if len(texts) == 1 else join_texts(fields[key] for key in texts)
         text = to_text(given, keep_empty=self._keep_empty)
@@ -271,7 +274,7 @@ class ReviewStream:
             file.notes.count("could not read {} of the ratings, and left them out", place)
             file.notes.left_out["rating that could not be read"] += 1
         if top or author_key:
-            scale = str(Scale.out_of(top)) if top else origin.scale
+            scale = str(Scale.out_of(top, rating)) if top else origin.scale
             origin = Origin(origin.file, scale, _author_hash(fields.get(author_key)))
         name = to_name(fields.get(id_key)) or content_id(text, rating)
         if date_key is None and not (kept_keys or group_keys):
@@ -296,6 +299,12 @@ def combined_group(values: Sequence[str | None]) -> str | None:
 def content_id(text: str, rating: float | None) -> str:
     """Make the id of a review whose file gives it none."""
     return hashlib.blake2b(f"{rating}\n{text}".encode(), digest_size=12).hexdigest()
+
+
+def _is_rating_alone(fields: Fields, rating_key: str | None) -> bool:
+    """JSON leaves the key out where a reviewer gave stars and no words."""
+    has_words = any(type(value) is str and is_prose(value) for value in fields.values())
+    return rating_key is not None and not (has_words or names.has(fields, TEXT))
 
 
 def _scale_in_name(column: str) -> str | None:

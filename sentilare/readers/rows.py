@@ -20,6 +20,7 @@ from sentilare.records import Rejected
 
 _PAPERWORK = re.compile(r"(.*[._-])?(readme|licen[cs]e|notice|changelog)[\d.]*(txt|md|rst)?")
 _MORE_TEXT = re.compile(r"(reviews?)?(title|summary|headline)|pros|cons|(positive|negative)review")
+_MENTIONS = ("row", "id", "date", "rating", "group", "theme", "term")
 _ROWS_TO_SAMPLE, _ROWS_AHEAD = 200, 1000
 _Item = TypeVar("_Item")
 
@@ -132,6 +133,8 @@ class RowFiles:
         is_tips = "compliment_count" in file.columns or "academic_dataset_tip" in file.name
         if is_tips and "stars" not in file.columns and not named:
             raise Unusable("holds Yelp's tips, which are not reviews")
+        if not named and file.columns[: len(_MENTIONS)] == _MENTIONS:
+            raise Unusable("is a copy of a report's mentions.csv")
         return sample
 
     def _convert(self, file: RowFile, sample: list[Fields]) -> list[Fields]:

@@ -1,7 +1,7 @@
 """Passes over a file or a sheet that has no text column, unless it seems to hold reviews."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -9,7 +9,8 @@ from sentilare.errors import SentilareError
 from sentilare.readers.fields import Fields, plain
 from sentilare.readers.messages import show
 from sentilare.readers.row_file import RowFile
-from sentilare.readers.values import to_rating
+from sentilare.readers.values import is_blank, to_rating
+from sentilare.text.verdicts import plain_verdict
 
 # The names of files, sheets and columns whose prose describes something, and judges nothing.
 _DESCRIPTIVE = re.compile(
@@ -45,9 +46,15 @@ def review_column(file: RowFile, rows: Sequence[Fields]) -> str | None:
     # A product's rating is a mean, and a review's is a whole number.
     ratings = (to_rating(cell)[0] for cell in columns.get(file.rating_column((*columns,)), ()))
     is_rated = {rating % 1 for rating in ratings if rating is not None} == {0}
+    has_scores = any(map(_holds_scores, columns.values()))
     for name, values in columns.items():
         texts = [value for value in values if isinstance(value, str) and value.strip()]
-        prose = len(set(filter(is_prose, texts)))
+        # A catalogue praises too, but it neither complains nor has a score beside each text.
+        verdicts = Counter(plain_verdict(text) for text in set(texts) if " " in text)
+        judged = verdicts[-1] + verdicts[1] * has_scores
+        if judged >= max(2, len(texts) / 3):
+            return name
+        prose = len({text for text in texts if is_prose(text) and _says_something(text)})
         is_descriptive = any(map(_DESCRIPTIVE.fullmatch, map(plain, (name, file.source.path.stem))))
         is_page_of_notes = len(columns) == 1 and is_prose(name) and prose < 10
         is_enough = (
@@ -56,6 +63,17 @@ def review_column(file: RowFile, rows: Sequence[Fields]) -> str | None:
         if is_enough and (4 * prose >= len(texts) or prose >= 10):
             return name
     return None
+
+
+def _holds_scores(values: Sequence[Any]) -> bool:
+    """Tell ratings under any name from row numbers, which do not repeat."""
+    scores = [to_rating(value)[0] for value in values if not is_blank(value)]
+    return len(set(scores)) < len(scores) and all(score in range(11) for score in scores)
+
+
+def _says_something(text: str) -> bool:
+    """Tell a short review from a caption such as "Dark blue" or "Number of reviews"."""
+    return text.count(" ") > 2 or text[-1] in ".!?。！" or bool(plain_verdict(text))
 
 
 def is_prose(text: str) -> bool:

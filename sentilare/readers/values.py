@@ -21,7 +21,9 @@ _RATING = re.compile(
 _STARS = re.compile("([★⭐]+)(☆*)")
 _NUMBER_WORDS = "zero one two three four five six seven eight nine ten"
 _RATING_WORDS = {word: float(number) for number, word in enumerate(_NUMBER_WORDS.split())}
-_THUMBS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
+_THUMBS = dict.fromkeys(("true", "yes", "up", "👍"), 1.0) | dict.fromkeys(
+    ("false", "no", "down", "👎"), 0.0
+)
 # What spreadsheets, R and data frames leave where a value is missing.
 _GAPS = {"na", "n/a", "nan", "<na>", "null", "–", "—", "#n/a", "#value!", "#ref!", "#div/0!"}
 _GAPS |= {"#name?", "#num!", "#null!"}
@@ -93,12 +95,15 @@ def to_rating(value: Any) -> tuple[float | None, float | None]:
     words = " ".join(unicodedata.normalize("NFKC", str(value)).casefold().replace("_", " ").split())
     if stars := _STARS.fullmatch(re.sub("[ \ufe0f]", "", words)):
         return float(len(stars[1])), float(len(stars[0])) if stars[2] else None
+    if words in _THUMBS:
+        return _THUMBS[words], 1.0
+    words = re.sub(" ?%$", "/100", words)
     if len(words) > 40 or not (found := _RATING.fullmatch(words)):
         return None, None
     rating, top = (_RATING_WORDS.get(part, to_number(part)) for part in found.group(1, 2))
     if found[2] and (rating is None or top is None or rating > top):
         return None, None
-    return (_THUMBS[words], 1.0) if words in _THUMBS else (rating, top)
+    return rating, top
 
 
 def to_name(value: Any) -> str | None:

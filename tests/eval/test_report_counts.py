@@ -65,6 +65,16 @@ def distinct(rows):
         ({"date": "2024-03-04"}, {"date": "4 March 2024", "file": "b.csv"}, 1),
         ({"date": "2024-03-04"}, {"date": "2024-03-05", "file": "b.csv"}, 2),
         ({}, {"file": "b.csv"}, 2),
+        (
+            {"date": "2024-03-04 12:00", "author": "a"},
+            {"date": "2024-03-04 12:00", "author": "b"},
+            2,
+        ),
+        (
+            {"date": "2024-03-04", "id": "R3X9QK2L"},
+            {"date": "2024-03-04", "id": "R7B2MM4A", "file": "b"},
+            2,
+        ),
     ],
 )
 def test_a_repeat_needs_a_sign_besides_its_text(first, second, count):
@@ -79,6 +89,29 @@ def test_exports_that_overlap_count_each_review_once(said, data):
     rows = [row(text, "a", date=f"2024-01-0{day}") for text, day in said if day <= first_ends]
     rows += [row(text, "b", date=f"2024-01-0{day}") for text, day in said if day >= second_starts]
     assert distinct(rows) == len(said)
+
+
+def test_an_overlap_shows_where_one_file_cannot_settle_its_dates():
+    both = [row(file=file, date="03/04/2024") for file in "ab"]
+    assert distinct([*both, row("Fine", "b", date="25/04/2024")]) == 2
+
+
+def test_ids_that_each_tool_makes_up_hide_no_overlap():
+    rows = [
+        row(text, file, id=f"{file}-{len(text):08}", date="2024-03-04")
+        for file in "ab"
+        for text in (SHORT, LONG)
+    ]
+    assert distinct(rows) == 2
+
+
+def test_a_product_s_number_is_not_masked_as_a_group(tmp_path):
+    rows = [review(("soup", "negative"), group="2025550143")]
+    for column, name in (("product_id", "2025550143"), ("customer", "[phone]")):
+        (tmp_path / column).mkdir()
+        page = write(tmp_path / column, rows, group_by=column)
+        assert findings(tmp_path / column)["groups"][0]["name"] == name
+        assert ("2025550143" in page) == (column == "product_id")
 
 
 def test_a_product_s_id_and_a_filler_hour_are_no_signs():
@@ -116,7 +149,7 @@ def test_copies_under_each_variant_make_no_false_trend(copies, text):
         ledger.ask("UPDATE phrases SET theme = rowid - 1")
         ledger.count_votes()
         named = [Theme(name=str(number)) for number in range(8)]
-        return bool(Findings(ledger, named, grouped=False).moving)
+        return bool(Findings(ledger, named, group_by=None).moving)
 
     assert sum(map(shows_a_trend, range(40))) <= 4
 

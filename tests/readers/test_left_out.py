@@ -63,6 +63,8 @@ def workbook(hidden=(), far=None, **sheets):
         [["Average", 3]],
         [["Average rating", "3,0"]],
         [["Count", 3]],
+        [["3 reviews", 9]],
+        [["Overall rating", 3]],
         [["Total: 3 reviews", None]],
         [[None, 9]],
         [[9, "Sum"]],
@@ -170,6 +172,8 @@ OTHER_NAMES = {
     "unrated.csv": table(["who", "said"], *(["Al", text] for text in TEXTS)),
     "headless.csv": table(*([at, text] for at, text in enumerate(TEXTS))),
     "lines.jsonl": "\n".join(map(json.dumps, SAID)),
+    "described.csv": "Description,Nps\nRude staff,2\nGreat tea,9\nLovely cake,9\n",
+    "shouted.csv": "remark,stars\nRUDE STAFF,1\nAWFUL TEA,2\n",
     "wrapped.json": json.dumps({"data": {"items": SAID}}),
     "columns.parquet": parquet(SAID),
 }
@@ -181,6 +185,21 @@ def test_a_file_of_reviews_under_another_name_stops_the_run(write, tmp_path, nam
     write(name, OTHER_NAMES[name])
     with pytest.raises(SentilareError, match=f"{name}: .*--text-field"):
         read(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Metric,Value\nAverage rating,3\nNumber of reviews,12\n",
+        "sku,colour,rating\nA1,Dark blue,4\nA2,Light grey,5\n",
+        "row,id,date,rating,group,theme,term,sentence\n1,a,,1,,tea,tea,The tea was awful.\n",
+    ],
+)
+def test_a_table_of_captions_or_of_our_own_is_passed_over(write, tmp_path, content):
+    write("a.csv", table(["text", "stars"], *REVIEWS))
+    write("b.csv", content)
+    texts, left_out = read(tmp_path)
+    assert (texts, list(left_out.values())) == (TEXTS, [1])
 
 
 def test_each_file_of_a_folder_may_have_another_of_the_text_fields(write, tmp_path):

@@ -72,7 +72,7 @@ def test_texts_and_terms_come_back_as_suggested(tmp_path_factory, suffix, edit, 
     WRITERS[suffix](suggestions, path := tmp_path_factory.mktemp("picks") / f"picks{suffix}")
     assert judged(edit(path) if edit else path) == [
         (text, Span(aspect.start, aspect.end), "negative")
-        for text, _, aspects in suggestions
+        for text, _, aspects, _ in suggestions
         for aspect in aspects
     ]
 

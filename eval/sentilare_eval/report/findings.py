@@ -60,7 +60,7 @@ class Disagreement:
 
 
 class Findings:
-    def __init__(self, ledger: Ledger, themes: Sequence[Theme], *, grouped: bool) -> None:
+    def __init__(self, ledger: Ledger, themes: Sequence[Theme], *, group_by: str | None) -> None:
         self.ledger = ledger
         self.reviews = ledger.value("SELECT count(*) FROM counted")
         query = "SELECT count(rating), avg(rating) FROM reviews WHERE NOT repeat"
@@ -78,9 +78,9 @@ class Findings:
         self.themes = sorted(
             self.by_number.values(), key=lambda theme: (-theme.split.total, theme.name)
         )
-        self.groups = largest_groups(ledger, splits, self.reviews) if grouped else []
+        self.groups = largest_groups(ledger, splits, self.reviews, group_by) if group_by else []
         self.group_count = (
-            ledger.value("SELECT count(DISTINCT grp) FROM reviews WHERE length") if grouped else 0
+            ledger.value("SELECT count(DISTINCT grp) FROM reviews WHERE length") if group_by else 0
         )
         query = """SELECT name, count(*) AS n, sum(c.side > 0), sum(c.side < 0) FROM categories c
                    JOIN counted USING (review) GROUP BY name ORDER BY n DESC, name"""

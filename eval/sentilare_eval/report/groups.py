@@ -50,14 +50,16 @@ class Group:
         return self.votes[side].most_common(most)
 
 
-def largest_groups(ledger: Ledger, splits: Mapping[int, Split], reviews: int) -> list[Group]:
+def largest_groups(
+    ledger: Ledger, splits: Mapping[int, Split], reviews: int, column: str
+) -> list[Group]:
     """`splits` has the counts of each theme among all `reviews`."""
     query = """SELECT m.grp, avg(rating), sum(length > 0) AS n, sum(length AND side > 0),
                       sum(length AND side < 0) FROM members m JOIN reviews USING (review)
                GROUP BY m.grp HAVING n ORDER BY n DESC, m.grp LIMIT ?"""
     groups: dict[GroupKey, Group] = {}
     for key, rating, *counts in ledger.ask(query, SHOWN_GROUPS).fetchall():
-        name = _commonest_spelling(ledger, key)
+        name = short_name(_commonest_spelling(ledger, key), column)
         if any(group.name == name for group in groups.values()):  # Two masked addresses.
             name += f" {len(groups) + 1}"
         votes = {Polarity.NEGATIVE: Counter[int](), Polarity.POSITIVE: Counter[int]()}
@@ -77,7 +79,7 @@ def largest_groups(ledger: Ledger, splits: Mapping[int, Split], reviews: int) ->
 def _commonest_spelling(ledger: Ledger, key: GroupKey) -> str:
     query = """SELECT s.grp FROM members m JOIN sources s ON s.review = copy WHERE m.grp = ?
                GROUP BY s.grp ORDER BY count(*) DESC, min(copy) LIMIT 1"""
-    return short_name(ledger.value(query, key) or "")
+    return str(ledger.value(query, key) or "")
 
 
 def _find_differences(groups: list[Group], splits: Mapping[int, Split], reviews: int) -> None:

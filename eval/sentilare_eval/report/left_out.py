@@ -29,6 +29,12 @@ def list_omissions(ledger: Ledger, unread: Mapping[str, int]) -> list[Omission]:
     counts[f"row with no text{stars}"] = ledger.blank
     for scale, count in ledger.scales.outside.items():
         counts[f"rating outside the scale from {scale.low:g} to {scale.high:g}"] = count
+    if ledger.scales.common:
+        unrated = "SELECT count(*) AS n FROM reviews GROUP BY file HAVING NOT count(written_rating)"
+        query = f"SELECT total(n) FROM ({unrated})"
+        counts["review from a file with no ratings, in the figures on stars"] = int(
+            ledger.value(query)
+        )
     counts |= ledger.dates.left_out
     sure = f"{100 * ledger.rules.min_confidence:g}%"
     counts[f"term that the model is less than {sure} sure of"] = ledger.unsure

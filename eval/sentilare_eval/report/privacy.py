@@ -11,41 +11,58 @@ _EMAIL, _PHONE, _CARD = "\ufdd0", "\ufdd1", "\ufdd2"
 _PLACEHOLDERS = {_EMAIL: "[email]", _PHONE: "[phone]", _CARD: "[card]"}
 _BLOTS = re.compile("|".join(f"{blot}+" for blot in _PLACEHOLDERS))
 
-_MAY_HOLD_ANY = re.compile(r"[@＠]|[(\[]at[)\]]|\d(?:[^\w,]{0,3}\d){6}", re.IGNORECASE)
-_ADDRESS = re.compile(
-    r"(?<![\w.+%'-])[\w.+%'-]{1,64}+(?:[@＠]| @ | ?[(\[]at[)\]] ?)"
-    r"[\w-]{1,63}+(?:(?:\.| ?[(\[]dot[)\]] ?)[\w-]{1,63}+){1,5}(?<=[a-z])",
-    re.IGNORECASE,
+_MAY_HOLD_ANY = re.compile(
+    r"[@＠]|&#|%40|[(\[]at[)\]]|mail|yahoo|outlook|icloud|\d(?:[\W_]{0,3}\d){6}", re.IGNORECASE
 )
-_GAP = r"(?:[^\S\n]{0,2}[-‐‑–.]?[^\S\n]{0,2})"
-_START, _END = r"(?<![\d$€£¥₹])(?<!\d[.,/-])", r"(?!\d|[,:]\d|[ ]?[%€])"
+# Spaces and a missing ending are forgiven only before the name of a provider of mail.
+_ADDRESS = re.compile(
+    r"""(?:(?<![\w.+%'-])|(?<=\.\.)(?=\w))[\w.+'-]{1,64}+(?:
+        (?:[@＠]|[ ]@[ ]|&\#0?64;|%40|[ ]?[(\[]at[)\]][ ]?)
+        [\w-]{1,63}+(?:(?:\.|[ ]?[(\[]dot[)\]][ ]?)[\w-]{1,63}){1,5}(?<=[a-z])
+      | (?:[ ]?@[ ]?|[ ]at[ ](?=\w+[ ]dot[ ]))(?:[gy]mail|hotmail|yahoo|outlook|icloud)\b
+        (?:(?:[ ]?[.,][ ]?|[ ]dot[ ])(?:com|co\.\w\w)\b)?
+    )""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_GAP, _CARD_GAP = r"(?:[^\S\n]{0,2}[-‐‑–—−.]?[^\S\n]{0,2})", r"(?:\s{0,2}[-‐‑–—−./_]?\s{0,2})"
+_START, _END = r"(?<![\d$€£¥₹])(?<!\d[.,/-])", r"(?!\d|-\d{4}|[,:]\d{2,3}(?!\d)|[ ]?[%€])"
+# It looks ahead from every start, since a year or an order's number may stand before a card's.
 _CARD_NUMBER = re.compile(
-    rf"{_START}(?:\d{{4}}{_GAP}\d{{6}}{_GAP}\d{{4,5}}|(?:\d{{4}}{_GAP}){{3}}\d{{1,7}})(?!\d)"
+    rf"{_START}(?=(\d{{4}}{_GAP}\d{{6}}{_GAP}\d{{4,5}}|(?:\d{{4}}{_CARD_GAP}){{3}}\d{{1,7}})(?!\d))"
 )
 _PHONE_NUMBER = re.compile(
     rf"""{_START}(?:
-        (?:\+|\b00)[ ]?[1-9](?:(?:[ ]?\(\d{{1,4}}\))?(?:{_GAP}|/)\d){{6,14}}  # International.
-      | (?<![a-z]-)(?:1{_GAP})?(?:\(\d{{3}}\){_GAP}|\d{{3}}[-‐‑–. /])\d{{3}}{_GAP}\d{{4}}  # US.
-      | (?<!\w)(?<![a-z]-)(?:\((?=\d{{2,5}}\)))?0[1-9](?:\)?(?:{_GAP}|/)\d){{7,10}}  # National.
-      | (?P<bare>(?<![\w\#-])\d(?:{_GAP}\d){{6,12}}(?![a-z]))
+        (?:\(\+\d{{1,3}}\)[ ]?\d|(?:\+|\b00)[ ]?[1-9])  # International.
+        (?:(?:[ ]?\(\d{{1,4}}\))?(?:{_GAP}|/)\d){{6,14}}
+      | (?:1{_GAP})?(?:\(\d{{3}}\){_GAP}|\d{{3}}[-‐‑–—−. /])\d{{3}}{_GAP}\d{{4}}  # US.
+      | (?<!\w)(?:\((?=\d{{2,5}}\)))?0[1-9](?:\)?(?:{_GAP}|/)\d){{7,10}}  # National.
+      | \(\d{{2,4}}\)[ ]?\d(?:{_GAP}\d){{6,8}}  # After an area code.
+      | (?P<bare>(?<![^\W_])\d(?:{_GAP}\d){{6,12}}(?![a-z]))
     ){_END}""",
     re.VERBOSE | re.IGNORECASE,
 )
+_USUAL_BARE_PHONE = re.compile(
+    r"(?:1|91)?[2-9]\d{4}[ -]?\d{5}|1[3-9]\d \d{4} \d{4}|\d{3}( \d\d){3}"
+)
 _DATE = re.compile(
-    r"\d\d?([-./ ])\d\d?\1(?:19|20)\d\d\b|(?:19|20)\d\d[-./]\d\d?[-./]\d\d?\b"
+    r"\d\d?([-./ ])\d\d?\1(?:19|20)\d\d\b|(?:19|20)\d\d[-./]\d\d?[-./]\d\d?\b|\d\d?/\d\d? ?[-–]"
     r"|\d\d([-./])\d\d\2\d\d\b(?!\2)|(?:(?:19|20)\d\d\W*)+$|(?:\d+\.\d\d(?:[ –-]+|$))+$"
 )
+_AMOUNTS = re.compile(r"[1-9]\d{0,2}(?:\.\d{3})+|(?:[1-9]\d{0,4}00(?:[ –-]+|$))+")
 _ASKS_FOR_A_CALL = re.compile(
     r"\b(?:call\w*|phone|tel|telephone|ph|text|sms|whatsapp|mobile|mob|cell|contact|reach|ring|fax"
-    r"|my number)\b[^\d.!?]{0,20}\.? ?$",
+    r"|my number)\b(?:(?!cost|price)[^\d.!?]){0,25}\.? ?$",
     re.IGNORECASE,
 )
-_NAMES_A_CODE = re.compile(
-    r"\b(?:model|order|serial|part|item|sku|isbn|asin|upc|ean|tracking|ref|reference|invoice|build"
-    r"|version|firmware|ticket|case|booking)\b(?: (?:number|no|id|code|is|was)\b|[\s.:#-])*$",
+_CODE_WORDS = "model|serial|part|sku|isbn|asin|upc|ean|imei|tracking|build|version|firmware"
+_NUMBER_WORDS = r"\b(?: (?:number|no\.?|id|code|is|was)(?!\w)|[ :#-])*$"
+_NAMES_A_CODE = re.compile(rf"\b(?:{_CODE_WORDS}){_NUMBER_WORDS}", re.IGNORECASE)
+_MAY_NAME_A_CODE = re.compile(
+    rf"\b(?:order|item|product|ref\.?|reference|invoice|ticket|case|booking){_NUMBER_WORDS}"
+    r"|(?-i:\b[A-Z\d]+-$)|\#$",
     re.IGNORECASE,
 )
-_LOOK_BACK = 40
+_LOOK_BACK, _MOST_IN_A_ROW = 40, 5
 _FOLDERS = re.compile(r"(?:(?<=\()|(?<=first in ))(?:/|~/|s3://|[A-Z]:\\)[^()]*[/\\]")
 
 
@@ -54,12 +71,16 @@ def blot(text: str) -> str:
     if not _MAY_HOLD_ANY.search(text):
         return text
     text = _ADDRESS.sub(lambda found: _EMAIL * len(found[0]), text)
-    text = _CARD_NUMBER.sub(
-        lambda found: _CARD * len(found[0]) if _is_card(found) else found[0], text
-    )
-    return _PHONE_NUMBER.sub(
-        lambda found: _PHONE * len(found[0]) if _is_phone(found) else found[0], text
-    )
+    if cards := [found.span(1) for found in _CARD_NUMBER.finditer(text) if _is_card(found)]:
+        letters = list(text)
+        for start, end in cards:
+            letters[start:end] = _CARD * (end - start)
+        text = "".join(letters)
+    for _ in range(_MOST_IN_A_ROW):  # A number after a slash shows once the one before it is gone.
+        before, text = text, _PHONE_NUMBER.sub(_blot_phone, text)
+        if text == before:
+            break
+    return text
 
 
 def is_blotted(text: str) -> bool:
@@ -82,21 +103,29 @@ def mask_note(note: str) -> str:
 
 def _is_card(found: re.Match[str]) -> bool:
     """A number that is written in fours, or says that it is a card, may have a typo in it."""
-    digits = [int(digit) for digit in found[0] if digit.isdecimal()]
-    if _DATE.match(found[0]) or digits[0] not in range(2, 7):
+    number, before = found[1], _before(found)
+    digits = [int(digit) for digit in number if digit.isdecimal()]
+    if _DATE.match(number) or _AMOUNTS.fullmatch(number) or digits[0] not in range(2, 7):
         return False
     luhn = sum(digits[::-2]) + sum(sum(divmod(2 * digit, 10)) for digit in digits[-2::-2])
-    is_grouped = not found[0].isdecimal() and len(digits) >= 15
-    looks_like_card = is_grouped or "card" in _before(found).lower()
-    return luhn % 10 == 0 or (looks_like_card and not _NAMES_A_CODE.search(_before(found)))
+    is_grouped = not number.isdecimal() and len(digits) >= 15
+    is_code = _NAMES_A_CODE.search(before) or _MAY_NAME_A_CODE.search(before)
+    return luhn % 10 == 0 or ((is_grouped or "card" in before.lower()) and not is_code)
 
 
-def _is_phone(found: re.Match[str]) -> bool:
+def _blot_phone(found: re.Match[str]) -> str:
     number, before = found[0], _before(found)
-    if _DATE.match(number) or (_NAMES_A_CODE.search(before) and number[0] != "+"):
-        return False
-    has_usual_length = re.fullmatch(r"(?:1|91)?[2-9]\d{4} ?\d{5}", number)
-    return not found["bare"] or bool(has_usual_length or _ASKS_FOR_A_CALL.search(before))
+    is_asked = _ASKS_FOR_A_CALL.search(before) or found.string.startswith(" is my", found.end())
+    if "+" in number:
+        is_phone = True
+    elif _DATE.match(number) or _NAMES_A_CODE.search(before):
+        is_phone = False
+    elif found["bare"]:
+        is_usual = _USUAL_BARE_PHONE.fullmatch(number) and not _MAY_NAME_A_CODE.search(before)
+        is_phone = bool(is_asked or is_usual) and not _AMOUNTS.fullmatch(number)
+    else:
+        is_phone = bool(is_asked) or not _MAY_NAME_A_CODE.search(before)
+    return _PHONE * len(number) if is_phone else number
 
 
 def _before(found: re.Match[str]) -> str:

@@ -15,7 +15,7 @@ _SIGN = """INSERT INTO links SELECT * FROM (
 _COPIES = """
 CREATE TEMP TABLE copies AS SELECT * FROM signs JOIN reviews USING (review)
   WHERE digest IN (SELECT digest FROM reviews GROUP BY digest HAVING count(*) > 1);
-CREATE TEMP TABLE links (review, first);
+CREATE TEMP TABLE links (review INTEGER, first INTEGER);
 
 -- A column of ids that name the product or the place has the same id on many texts.
 UPDATE copies SET id = NULL WHERE file IN (
@@ -34,7 +34,11 @@ UPDATE copies SET second = NULL WHERE (file, second) IN (
     SELECT file, count(DISTINCT date) AS all_dates FROM signs JOIN reviews USING (review)
     GROUP BY file
   ) USING (file) WHERE dates >= 10 AND dates >= 0.3 * all_dates);
-UPDATE copies SET date = coalesce(day, date);
+
+-- A file that cannot settle its order of day and month may share rows with one that can.
+CREATE TEMP TABLE days (written PRIMARY KEY, day);
+INSERT INTO days SELECT date, min(day) FROM copies WHERE day NOT NULL GROUP BY date;
+UPDATE copies SET date = coalesce(day, (SELECT day FROM days WHERE written = date), date);
 """
 
 # Short ids may be each file's own row numbers.
@@ -42,7 +46,7 @@ _SIGNS = {
     "is_long": "is_long",
     "id, CASE WHEN length(id) < 8 THEN file END": "id IS NOT NULL",
     "author, file": "author IS NOT NULL",
-    "date, second": "second IS NOT NULL",
+    "date, second, author": "second IS NOT NULL",
 }
 
 # Of three equal rows in one file and five in another, three are in both.
@@ -52,6 +56,12 @@ _DATED_ROWS = """(
     SELECT links.review FROM links JOIN reviews own USING (review)
     JOIN reviews earlier ON earlier.review = first WHERE earlier.file = own.file)
 )"""
+
+# Ids tell rows apart only if each tool keeps a review's own, as equal long texts would show.
+_IDS_AGREE = """SELECT min(coalesce(length(id), 0)) >= 8 AND NOT EXISTS (
+                  SELECT 1 FROM copies WHERE is_long GROUP BY digest
+                  HAVING count(DISTINCT file) > 1 AND count(DISTINCT id) > 1
+                ) FROM copies"""
 
 _FOLLOW = """UPDATE reviews SET original = (
                SELECT original FROM reviews earlier WHERE earlier.review = reviews.original
@@ -68,6 +78,7 @@ def mark_repeats(db: sqlite3.Connection) -> None:
         "SELECT min(n) FROM (SELECT count({}) AS n FROM copies WHERE date NOT NULL GROUP BY file)"
     )
     known = [name for name in ("second", "author") if db.execute(told.format(name)).fetchone()[0]]
+    known += ["id"] * bool(db.execute(_IDS_AGREE).fetchone()[0])
     key = ", ".join(["date", "written_rating", *known])
     db.executescript(_SIGN.format(key=f"{key}, ordinal", rows=_DATED_ROWS.format(key=key)))
     db.executescript(
@@ -78,4 +89,4 @@ def mark_repeats(db: sqlite3.Connection) -> None:
     )
     while db.execute(_FOLLOW).rowcount:  # A repeat of a repeat.
         pass
-    db.executescript("DROP TABLE copies; DROP TABLE links; DROP TABLE signs;")
+    db.executescript("DROP TABLE copies; DROP TABLE links; DROP TABLE days; DROP TABLE signs;")

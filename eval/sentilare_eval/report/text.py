@@ -41,9 +41,13 @@ def shorten(text: str, length: int) -> str:
     return text if len(text) <= length else text[: length - 1].rstrip() + "…"
 
 
-def short_name(name: str) -> str:
-    """Mask and shorten a name. Long ones that start alike stay different."""
-    name = mask(name)
+def short_name(name: str, column: str = "") -> str:
+    """Mask and shorten a name. Long ones that start alike stay different.
+
+    Its `column` can show that ten digits are a product's number.
+    """
+    context = re.sub(r"[\W\d_]+", " ", column) + ": " if name.isdecimal() else ""
+    name = mask(context + name).removeprefix(context)
     short = shorten(name, NAME_LENGTH)
     return short if len(name) <= NAME_LENGTH else f"{short} ({json_digest(name)[:8]})"
 

@@ -7,6 +7,7 @@ import sqlite3
 import tempfile
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, closing
+from functools import partial
 from importlib.resources import files
 from itertools import chain, islice
 from pathlib import Path
@@ -78,7 +79,7 @@ def write_report(
             store = stack.enter_context(closing(Vectors(vectors)))
             fitted = group(ledger, store, themes)
             ledger.count_votes()
-            findings = Findings(ledger, fitted, grouped=settings.group_by is not None)
+            findings = Findings(ledger, fitted, group_by=settings.group_by)
             notes, left_out = _notes(findings), list_omissions(ledger, settings.unread)
             (folder / THEMES).write_text(themes_file(fitted), encoding="utf-8")
             page = _page(findings, settings, notes, left_out)
@@ -120,7 +121,10 @@ def _page(
         lstrip_blocks=True,
     )
     environment.filters.update(
-        number="{:,}".format, percent=_percent, signed=_signed, name=short_name
+        number="{:,}".format,
+        percent=_percent,
+        signed=_signed,
+        name=partial(short_name, column=settings.group_by or ""),
     )
     environment.globals.update(
         Polarity.__members__,

@@ -13,8 +13,8 @@ from sentilare.records import Rejected
 # A review may well say "Average" or "Mean", but hardly "Total" or "Count".
 _CAPTION = re.compile(
     r"(?:(?:grand|overall|sub)[ -]?)?"
-    r"(?:(?P<sum>totals?|totaal|totale|sum|summe|gesamt(?:ergebnis)?|count|number)"
-    r"|(?P<mean>average|avg|mean|mittelwert|moyenne|promedio)"
+    r"(?:(?P<sum>totals?|totaal|totale|sum|summe|gesamt(?:ergebnis)?|count|number|\d+ reviews)"
+    r"|(?P<mean>average|avg|mean|mittelwert|moyenne|promedio|overall)"
     r"|median|min(?:imum)?|max(?:imum)?|std?\.? ?dev)"
     r"(?: (?:of|all|count|average|ratings?|stars?|scores?|reviews?|responses|rows))*"
     r"[ .:=(]*(?P<figure>\d[\d.,]*)?(?: reviews| rows| stars)?\)?",
