@@ -10,6 +10,7 @@ from sentilare.readers.fields import Fields, plain
 from sentilare.readers.messages import show
 from sentilare.readers.row_file import RowFile
 from sentilare.readers.values import is_blank, to_rating
+from sentilare.records import Polarity
 from sentilare.text.verdicts import plain_verdict
 
 # The names of files, sheets and columns whose prose describes something, and judges nothing.
@@ -51,7 +52,7 @@ def review_column(file: RowFile, rows: Sequence[Fields]) -> str | None:
         texts = [value for value in values if isinstance(value, str) and value.strip()]
         # A catalogue praises too, but it neither complains nor has a score beside each text.
         verdicts = Counter(plain_verdict(text) for text in set(texts) if " " in text)
-        judged = verdicts[-1] + verdicts[1] * has_scores
+        judged = verdicts[Polarity.NEGATIVE] + verdicts[Polarity.POSITIVE] * has_scores
         if judged >= max(2, len(texts) / 3):
             return name
         prose = len({text for text in texts if is_prose(text) and _says_something(text)})

@@ -15,7 +15,7 @@ from sentilare.inference.encoding import Encoded, Input, UnusableExample
 from sentilare.inference.spec import HeadSpec
 from sentilare.readers.fields import Fields
 from sentilare.readers.options import LabelOptions
-from sentilare.records import Aspect, Example, Prediction, Span
+from sentilare.records import Aspect, Example, Polarity, Prediction, Span
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -164,8 +164,8 @@ class Head:
         (found,) = self.answer(example, output).found.values()
         return list(map(asdict, found))
 
-    def term_polarities(self, text: str, output: ModelOutput) -> dict[Span, str]:
-        """Give the class of each term whose polarity has to agree with this head's answer."""
+    def term_polarities(self, text: str, output: ModelOutput) -> dict[Span, set[Polarity]]:
+        """Give the polarities that a term may have, if it is to agree with this head's answer."""
         return {}
 
     def in_review(self, item: Any, offset: int, aspects: Sequence[Aspect]) -> Any:

@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from sentilare.arrays import Array, group_of
-from sentilare.classes import sides
 from sentilare.inference.encoding import Encoded, overlapping
 from sentilare.inference.heads.head import ModelOutput
 from sentilare.inference.heads.terms import TAGS, TagsHead, tag_targets
@@ -25,11 +24,12 @@ from sentilare.records import (
     Aspect,
     Example,
     Opinion,
+    Polarity,
     Prediction,
     Span,
     label_probabilities,
 )
-from sentilare.tasks import TERM_POLARITY, TERMS
+from sentilare.tasks import TERMS
 from sentilare.text.phrases import PhraseMender
 
 if TYPE_CHECKING:
@@ -56,8 +56,6 @@ class _Phrase(NamedTuple):
 class _Decoded(NamedTuple):
     opinions: tuple[Opinion, ...]
     terms: list[Span]
-    term_polarities: dict[Span, str]
-    """Of the terms that some opinion is about."""
 
 
 class OpinionsHead(TagsHead):
@@ -115,7 +113,7 @@ class OpinionsHead(TagsHead):
         keys[REACH : REACH + count] = logits[:, _KEY]
         around = keys.unfold(0, _BAND, 1)[:count]
         scores = (logits[:, _QUERY, None] * around).sum(1) / KEY_WIDTH**0.5 + logits[:, _DISTANCES]
-        entropy = scores.logaddexp(scores.new_zeros(())) - scores * (links > 0)
+        entropy: Tensor = scores.logaddexp(scores.new_zeros(())) - scores * (links > 0)
         weights: Tensor = (links >= 0) + _ITS_WEIGHT * (links < 0)
         tags = super().loss(logits[:, _TAGS], target[:, _TAGS])
         polarities = super().loss(logits[:, _POLARITIES], target[:, _POLARITIES])
@@ -129,7 +127,7 @@ class OpinionsHead(TagsHead):
         return super().log_probabilities(logits, target)
 
     def answer(self, example: Example, output: ModelOutput) -> Prediction:
-        opinions, terms, _ = self._decoded(example.text, output)
+        opinions, terms = self._decoded(example.text, output)
         triplets = (
             Triplet(Span(opinion.start, opinion.end), opinion.polarity, term)
             for opinion in opinions
@@ -137,12 +135,18 @@ class OpinionsHead(TagsHead):
         )
         return Prediction(label=frozenset(triplets), found={"opinions": opinions})
 
-    def term_polarities(self, text: str, output: ModelOutput) -> dict[Span, str]:
-        return self._decoded(text, output).term_polarities
+    def term_polarities(self, text: str, output: ModelOutput) -> dict[Span, set[Polarity]]:
+        """Allow a term those of its opinions, which may differ, as in "tasty but cold soup"."""
+        opinions, terms = self._decoded(text, output)
+        allowed: dict[Span, set[Polarity]] = {}
+        for opinion in opinions:
+            for index in opinion.aspects:
+                allowed.setdefault(terms[index], set()).add(Polarity[opinion.polarity.upper()])
+        return allowed
 
     def teacher_labels(self, example: Example, output: ModelOutput) -> list[dict[str, Any]]:
         """Give the doubtful opinions too. Links are offsets, which outlive a revision of terms."""
-        opinions, terms, _ = self._decode(example.text, output, self.possible_spans, soft=True)
+        opinions, terms = self._decode(example.text, output, self.possible_spans, soft=True)
         return [
             {name: getattr(opinion, name) for name in ("start", "end", "polarity")}
             | {"probability": opinion.confidence}
@@ -169,36 +173,27 @@ class OpinionsHead(TagsHead):
         *,
         soft: bool = False,
     ) -> _Decoded:
-        """Find whole phrases, link them to the terms, and settle the polarities of both."""
+        """Find whole phrases, and link them to the terms. A `soft` confidence is the span's."""
         if not (tagged := find(output)):
-            return _Decoded((), [], {})
+            return _Decoded((), [])
         finder = output.heads.get(TERMS)
         terms = list(finder.spans(output)) if isinstance(finder, TagsHead) else []
         logits, words = output.logits[self.task], output.encoded.words
-        phrases = _whole_phrases(text, tagged, terms, words)
         term_words = [overlapping(words, term) for term in terms]
-        links = [_linked(logits, phrase.words, term_words) for phrase in phrases]
-        own = [self.probabilities(logits[p.words, _POLARITIES].mean(axis=0)) for p in phrases]
-        judged = {
-            index: output.answer(TERM_POLARITY, Example(text=text, span=terms[index])).probabilities
-            for index in {index for linked in links for index in linked}
-            if TERM_POLARITY in output.heads
-        }
-        rows, agreed = _agree(own, links, judged)
-        opinions = tuple(
-            Opinion(
-                text=text[span.start : span.end],
-                start=span.start,
-                end=span.end,
-                polarity=POLARITY_NAMES[row],
-                confidence=confidence if soft else confidence * float(probabilities[row]),
-                aspects=linked,
+        opinions = []
+        for span, own, confidence in _whole_phrases(text, tagged, terms, words):
+            polarities = self.probabilities(logits[own, _POLARITIES].mean(axis=0))
+            opinions.append(
+                Opinion(
+                    text=text[span.start : span.end],
+                    start=span.start,
+                    end=span.end,
+                    polarity=POLARITY_NAMES[polarities.argmax()],
+                    confidence=confidence if soft else confidence * float(polarities.max()),
+                    aspects=_linked(logits, own, term_words),
+                )
             )
-            for (span, _, confidence), row, probabilities, linked in zip(
-                phrases, rows, own, links, strict=True
-            )
-        )
-        return _Decoded(opinions, terms, {terms[index]: label for index, label in agreed.items()})
+        return _Decoded(tuple(opinions), terms)
 
 
 def _whole_phrases(
@@ -233,31 +228,3 @@ def _linked(logits: Array, own: list[int], terms: Sequence[tuple[int, int]]) -> 
         if scores[abs(distances) <= REACH].sum() > 0:
             linked.append(index)
     return tuple(linked)
-
-
-def _agree(
-    own: Sequence[Array], links: Sequence[tuple[int, ...]], judged: dict[int, dict[str, float]]
-) -> tuple[list[int], dict[int, str]]:
-    """Give each opinion's row of `POLARITY_NAMES`, and each linked term's class.
-
-    A term with one opinion has a say in that one's polarity. With several, they may rightly differ,
-    as in "tasty but cold soup". A term then takes the likeliest of its opinions' polarities.
-    """
-    placed = sides(next(iter(judged.values()), ()))
-    about: dict[int, list[int]] = {index: [] for index in judged}
-    for opinion, linked in enumerate(links if judged else ()):
-        for index in linked:
-            about[index].append(opinion)
-    rows = []
-    for probabilities, linked in zip(own, links, strict=True):
-        alone = [index for index in linked if placed and len(about[index]) == 1]
-        votes = np.zeros(len(POLARITY_NAMES))
-        for label, side in placed.items():
-            votes[side.row] += sum(judged[index][label] for index in alone)
-        rows.append(int((probabilities * (votes + 1e-6)).argmax()))
-    agreed = {}
-    for index, opinions in about.items():
-        allowed = {rows[opinion] for opinion in opinions}
-        if labels := [label for label, side in placed.items() if side.row in allowed]:
-            agreed[index] = max(labels, key=judged[index].__getitem__)
-    return rows, agreed

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from sentilare.arrays import Array
+from sentilare.classes import sides
 from sentilare.inference.encoding import Encoded, Input, checked_span, overlapping
 from sentilare.inference.heads.head import Head, ModelOutput, Supervision
 from sentilare.inference.heads.whole_input import LabelHead
-from sentilare.records import Aspect, Example, Prediction, Span, label_probabilities
+from sentilare.records import Aspect, Example, Polarity, Prediction, Span, label_probabilities
 from sentilare.tasks import TERM_POLARITY
 
 TAGS = ("O", "B", "I")
@@ -56,15 +57,17 @@ class TagsHead(Head):
     def answer(self, example: Example, output: ModelOutput) -> Prediction:
         """Give the terms, with their polarities if the model has a head for those."""
         aspects, text, spans = [], example.text, self.spans(output)
-        agreed: dict[Span, str] = {}
+        allowed: dict[Span, set[Polarity]] = {}
         for head in output.heads.values() if spans else ():
-            agreed |= head.term_polarities(text, output)
+            allowed |= head.term_polarities(text, output)
         for span, confidence in spans.items():
             start, end = span.start, span.end
             aspect = Aspect(term=text[start:end], start=start, end=end, confidence=confidence)
             if TERM_POLARITY in output.heads:
                 verdict = output.answer(TERM_POLARITY, Example(text=text, span=span))
-                polarity = agreed.get(span, str(verdict.label))
+                polarity = (
+                    _agreeing(verdict, allowed[span]) if span in allowed else str(verdict.label)
+                )
                 confidence *= verdict.probabilities[polarity]
                 aspect = replace(aspect, polarity=polarity, confidence=confidence)
             aspects.append(aspect)
@@ -100,6 +103,12 @@ class TermPolarityHead(LabelHead):
             inside = reads[:, 0] < reads[:, 1]
             supervision.append(Supervision(window.first_piece + reads[inside], targets[inside]))
         return supervision
+
+
+def _agreeing(verdict: Prediction, allowed: set[Polarity]) -> str:
+    """Pick the likeliest class that has an allowed polarity, if any has."""
+    labels = (label for label, side in sides(verdict.probabilities).items() if side in allowed)
+    return max(labels, key=verdict.probabilities.__getitem__, default=str(verdict.label))
 
 
 def tag_targets(spans: Mapping[Span, float], words: Array) -> Array:
