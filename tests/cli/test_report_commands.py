@@ -22,7 +22,7 @@ def old(tmp_path):
 def test_release_1s_results_redraw_without_torch(lines, old):
     stored = {path: path.read_bytes() for path in (old / "results").iterdir()}
     (result,) = lines("report", old, "--json")
-    assert [result[name] for name in ("rows", "reviews", "repeats", "unreadable")] == [8, 6, 1, 1]
+    assert [result[name] for name in ("rows", "reviews", "repeats", "unreadable")] == [8, 7, 0, 1]
     assert counts(old) == {"soup": (3, 0, 3), "wine": (3, 3, 0)}
     assert table(old) == table(RELEASE_1)
     assert [row["row"] for row in table(old, "mentions.csv") if row["term"]] == list("1234567")
@@ -41,7 +41,9 @@ def test_an_edited_themes_file_is_never_lost(cli, lines, old):
     (old / "themes.json").write_text(edited)
     lines("report", old, "--themes", old / "themes.json", "--json")
     assert "Starters" in counts(old) and (old / "themes.json").read_text() == edited
-    assert "themes-edited-1.json" in cli("report", old)[1]
+    assert cli("report", old)[2] == 0 and "Starters" in counts(old)
+    (other := old.parent / "other.json").write_text("[]")
+    assert "themes-edited-1.json" in cli("report", old, "--themes", other)[1]
     assert "soup" in counts(old) and (old / "themes-edited-1.json").read_text() == edited
 
 
@@ -51,7 +53,7 @@ def test_a_report_is_redrawn_on_s3(lines, s3_bucket):
         results.write(path.name, path.read_bytes())
     for _ in range(2):
         assert lines("report", s3_bucket, "--json")[0]["themes"] == 2
-    assert json.loads(OutputFolder(s3_bucket).read("findings.json"))["reviews"] == 6
+    assert json.loads(OutputFolder(s3_bucket).read("findings.json"))["reviews"] == 7
 
 
 @pytest.mark.parametrize(
@@ -115,14 +117,14 @@ def test_results_join_back_and_an_inserted_row_redoes_only_its_neighbours(
     assert findings(out)["groups"][0]["name"] == "000"
 
 
-def test_lines_carry_the_same_and_the_last_group_wins(cli, joint, tmp_path):
+def test_lines_carry_the_same_and_groups_combine(cli, joint, tmp_path):
     source = write_lines(tmp_path / "in.jsonl", visits(range(3)))
     flags = ("--group-by", "sku", "--group-by", "shop", "--keep-column", "sku")
     out, err, _ = cli("analyze", source, "--model", joint, *flags, "--date-field", "bought")
     last = json.loads(out.splitlines()[-1])
-    expected = {"row": 3, "group": "s0", "date": "3 June 2019", "kept": {"sku": "002"}}
+    expected = {"row": 3, "group": "002 / s0", "date": "3 June 2019", "kept": {"sku": "002"}}
     assert last.items() >= expected.items()
-    assert "the last, 'shop', is used" in err and "3/3" in err
+    assert "3/3" in err
 
 
 @pytest.mark.parametrize("flag", ["--date-field", "--keep-column"])

@@ -12,6 +12,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from sentilare.errors import SentilareError
 from sentilare.flags import configure
+from sentilare.inference.spec import HeadSpec
 from sentilare.models.la_mlm import LabelAwareMLM
 from sentilare.stored.folder import ModelSource
 from sentilare.stored.loading import load_task_model
@@ -142,7 +143,9 @@ def test_the_backbones_pooler_reaches_fine_tuning(family, bare, corpus, tmp_path
     pretrain(corpus, base, tmp_path / "first", max_steps=1)
     pretrain(corpus, tmp_path / "first", tmp_path / "second", max_steps=1)
     source = ModelSource.open(tmp_path / "second")
-    spec = replace(source.spec, task="sentiment", labels=("bad", "good"))
+    spec = replace(
+        source.spec, task="sentiment", heads={"sentiment": HeadSpec(labels=("bad", "good"))}
+    )
     pooler = load_task_model(source, spec, trained=False).transformer.base_model.pooler
     expected = transformers.AutoModel.from_pretrained(base).pooler
     torch.testing.assert_close(pooler.state_dict(), expected.state_dict(), rtol=0, atol=0)

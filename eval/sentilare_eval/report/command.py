@@ -94,7 +94,8 @@ def stream_analyses(
         _require_model(config)
     if config.report.themes or config.report.min_confidence is not None:
         logger.warning("--themes and --min-confidence shape only the report, which needs --out.")
-    reviews.checked()
+    if isinstance(config.inputs[0], str) or reviews.can_be_read_again:  # A generator may be slow.
+        reviews.checked()
 
     from sentilare.inference.analyzer import Analyzer
 

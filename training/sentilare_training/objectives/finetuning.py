@@ -1,6 +1,7 @@
 """Fine-tuning as an objective of the loop: a base model, new heads, and a labelled data set."""
 
 import gc
+import json
 import logging
 import time
 from dataclasses import asdict, replace
@@ -55,6 +56,7 @@ def train_model(config: FinetuneConfig, data: Dataset, started: float) -> Finetu
         test = ranks.on_first(score_test) if data.test else None
     own = data.heads.get(config.task, HeadSpec())
     classes = {"labels": own.labels, "categories": own.categories}
+    settings = objective.identity | classes | asdict(objective.plan.hyperparameters)
     return FinetuneResult(
         steps=run.steps,
         resumed_from_step=run.resumed_from,
@@ -63,7 +65,7 @@ def train_model(config: FinetuneConfig, data: Dataset, started: float) -> Finetu
         share_cut=job.cut / data.size,
         dev=run.best.facts["scores"],
         test=test,
-        settings=objective.identity | classes | asdict(objective.plan.hyperparameters),
+        settings=json.loads(json.dumps(settings)),  # With lists for tuples, as `--json` has.
         data_digest=data.digest,
         seconds=time.perf_counter() - started,
     )

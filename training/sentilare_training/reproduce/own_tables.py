@@ -39,11 +39,12 @@ _TRIPLETS = (
     Measure(f"{OPINIONS} phrase_f1", "Opinion F1", in_paper=False),
     Measure("joint_f1", "Term F1", in_paper=False),
 )
+_LONGER = {"epochs": 8}  # On dev, opinions still gain after the terms have settled.
 TRIPLETS = Table(
     title="Triplets of a term, an opinion and their polarity",
     columns=(
-        Column("aste-res14", "Res14", "aste-res14", JOINT, _TRIPLETS),
-        Column("aste-lap14", "Lap14", "aste-lap14", JOINT, _TRIPLETS),
+        Column("aste-res14", "Res14", "aste-res14", JOINT, _TRIPLETS, _LONGER),
+        Column("aste-lap14", "Lap14", "aste-lap14", JOINT, _TRIPLETS, _LONGER),
     ),
     lines=(
         (TableRow("span-aste", "Span-ASTE, on BERT-base"), "71.9 59.4"),
