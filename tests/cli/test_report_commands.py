@@ -23,8 +23,8 @@ def test_release_1s_results_redraw_without_torch(lines, old):
     stored = {path: path.read_bytes() for path in (old / "results").iterdir()}
     (result,) = lines("report", old, "--json")
     assert [result[name] for name in ("rows", "reviews", "repeats", "unreadable")] == [8, 7, 0, 1]
-    assert counts(old) == {"soup": (3, 0, 3), "wine": (3, 3, 0)}
-    assert table(old) == table(RELEASE_1)
+    assert counts(old) == {"soup": (4, 0, 4), "wine": (3, 3, 0)}
+    assert [row | {"counts": "exact"} for row in table(old)] == table(RELEASE_1)
     assert [row["row"] for row in table(old, "mentions.csv") if row["term"]] == list("1234567")
     assert {group["name"] for group in findings(old)["groups"]} == {"north", "south"}
     assert stored == {path: path.read_bytes() for path in stored}
