@@ -53,14 +53,16 @@ def confidences(joint):
     model = sentilare.load(joint)
     (detected,) = model.answers(examples[:1], "category-detection")
     answers = model.predict(examples)
-    parts = (*answers, *answers[0].aspects)
+    parts = (*answers, *answers[0].aspects, *answers[0].opinions)
     return [*(part.confidence for part in parts), *detected.probabilities.values()]
 
 
 def with_aspects(review):
-    noun, polarity = review["id"].split("-")[1], "positive" if review["stars"] > 3 else "negative"
+    word, noun = review["id"].split("-")
+    polarity = "positive" if review["stars"] > 3 else "negative"
     aspect = {"term": noun, "category": noun, "polarity": polarity}
-    return {**review, "aspects": [aspect], "categories": [aspect]}
+    opinion = {"text": word, "occurrence": 1, "polarity": polarity, "aspects": [0]}
+    return {**review, "aspects": [aspect], "opinions": [opinion], "categories": [aspect]}
 
 
 def probabilities(model):

@@ -11,12 +11,14 @@ from sentilare.stored.corpus import Corpus
 from sentilare_training.config import FinetuneConfig
 from sentilare_training.finetune import read_dataset
 from stored_formats import (
+    REVIEWS,
     STOPPED_AT,
     confidences,
     finetune,
     finetune_joint,
     pretrain,
     probabilities,
+    with_aspects,
 )
 from support import ROOT, corpus_rows, prep, write_lines
 
@@ -60,9 +62,16 @@ def test_finetuning_continues_to_the_same_end(folder, expected):
     assert probabilities(out) == pytest.approx(expected["probabilities"], abs=1e-4)
 
 
-@pytest.mark.parametrize("folder", ["version-2"], indirect=True)
+@pytest.mark.parametrize("folder", ["version-2", "version-3"], indirect=True)
 def test_a_joint_model_gives_the_same_answers_and_its_run_continues(folder, expected):
     assert confidences(folder / "joint") == pytest.approx(expected["joint"], abs=1e-5)
+    assert finetune_joint(folder, folder / "joint-stopped").resumed_from_step == STOPPED_AT
+    assert confidences(folder / "joint-stopped") == pytest.approx(expected["joint"], abs=1e-4)
+
+
+@pytest.mark.parametrize("folder", ["version-2"], indirect=True)
+def test_a_run_that_began_by_passing_over_opinions_goes_on_without(folder, expected):
+    write_lines(folder / "aspects.jsonl", list(map(with_aspects, REVIEWS)))
     assert finetune_joint(folder, folder / "joint-stopped").resumed_from_step == STOPPED_AT
     assert confidences(folder / "joint-stopped") == pytest.approx(expected["joint"], abs=1e-4)
 
