@@ -20,6 +20,19 @@ _AUXILIARIES = frozenset(
         *("has", "had", "will", "would", "can", "could", "even", "at", "all", "to", "i", "it"),
     )
 )
+_NEVER_LAST = frozenset(("the", "an", "and", "but", "or", "my", "our", "their", "when", "while"))
+_SAYS_NOTHING_ALONE = _NEVER_LAST | {
+    "me",
+    "us",
+    "we",
+    "they",
+    "you",
+    "in",
+    "on",
+    "of",
+    "with",
+    "for",
+}
 _LONGEST_BRIDGE = 3
 
 
@@ -37,9 +50,9 @@ class PhraseMender:
         first, last = bisect_right(self._ends, span.start), bisect_left(self._starts, span.end)
         while first < last and _is_punctuation(words[first]):
             first += 1
-        while first < last and _is_punctuation(words[last - 1]):
+        while first < last and (_is_punctuation(words[last - 1]) or words[last - 1] in _NEVER_LAST):
             last -= 1
-        if first == last:
+        if _SAYS_NOTHING_ALONE.issuperset(words[first:last]):
             return None
         first, last = self._with_negator(self._across_hyphens(first, -1)), self._ended(first, last)
         if all(map(_is_function_word, words[first:last])):

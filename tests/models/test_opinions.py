@@ -86,7 +86,7 @@ def test_triplets_are_scored(model, tmp_path):
     assert scores["triplet_f1"] > 0.9 and scores["tasks"][OPINIONS]["examples"] == 70
     aste = tmp_path / "test_triplets.txt"
     aste.write_text(
-        "the soup was great but the waiter was awful .####[([1], [3], 'POS'), ([1], [8], 'NEG')]\n"
+        "the soup was great but the waiter was awful .####[([1], [3], 'POS'), ([6], [3], 'POS')]\n"
     )
     assert sentilare.evaluate(model, aste).scores["triplet_f1"] == 0.5
     only_terms = write_lines(tmp_path / "terms.jsonl", toy_tasks.rows("mentions", 20))
@@ -234,6 +234,9 @@ def test_a_term_never_contradicts_all_its_opinions(seed, labels):
         ("Not only {cheap} but sturdy", "cheap"),
         ("Tasty it is not\n{Great} view", "Great"),
         ("I hoped so, but it {did not}.", None),
+        ("They {gave away the} room", "gave away"),
+        ("It will {not turn on} today", "not turn on"),
+        ("They lied to {us}", None),
         ("Oh {!}", None),
     ],
 )
