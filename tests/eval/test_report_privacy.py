@@ -71,7 +71,7 @@ def test_a_short_number_is_a_phone_where_it_asks_for_a_call():
             "03/04-03/11/2023",
             "112-1234567-1234567",
         ),
-        "I called on 04-03-2024",
+        *("I called on 04-03-2024", "mount (010-12345-01)"),
     ],
 )
 def test_prices_dates_and_model_numbers_stay(text):

@@ -48,6 +48,7 @@ _DATE = re.compile(
     r"\d\d?([-./ ])\d\d?\1(?:19|20)\d\d\b|(?:19|20)\d\d[-./]\d\d?[-./]\d\d?\b|\d\d?/\d\d? ?[-–]"
     r"|\d\d([-./])\d\d\2\d\d\b(?!\2)|(?:(?:19|20)\d\d\W*)+$|(?:\d+\.\d\d(?:[ –-]+|$))+$"
 )
+_PART_NUMBER = re.compile(r"\d{3} ?- ?\d{5} ?- ?\d\d")
 _AMOUNTS = re.compile(r"[1-9]\d{0,2}(?:\.\d{3})+|(?:[1-9]\d{0,4}00(?:[ –-]+|$))+")
 _ASKS_FOR_A_CALL = re.compile(
     r"\b(?:call\w*|phone|tel|telephone|ph|text|sms|whatsapp|mobile|mob|cell|contact|reach|ring|fax"
@@ -124,7 +125,8 @@ def _blot_phone(found: re.Match[str]) -> str:
         is_usual = _USUAL_BARE_PHONE.fullmatch(number) and not _MAY_NAME_A_CODE.search(before)
         is_phone = bool(is_asked or is_usual) and not _AMOUNTS.fullmatch(number)
     else:
-        is_phone = bool(is_asked) or not _MAY_NAME_A_CODE.search(before)
+        is_code = _MAY_NAME_A_CODE.search(before) or _PART_NUMBER.fullmatch(number)
+        is_phone = bool(is_asked) or not is_code
     return _PHONE * len(number) if is_phone else number
 
 
