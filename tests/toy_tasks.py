@@ -60,3 +60,15 @@ def row(task, draw):
 def rows(task, count, seed=0):
     draw = random.Random(seed)
     return [{"id": f"{seed}-{number}", **row(task, draw)} for number in range(count)]
+
+
+def with_opinions(labelled):
+    """Add each row's opinions. The nth is about its nth term."""
+    for one in labelled:
+        judging = [word for word in one["text"].rstrip(".").split() if word in OPINIONS]
+        one["opinions"] = [
+            {"text": word, "occurrence": judging[: index + 1].count(word), "aspects": [index]}
+            | {"polarity": OPINIONS[word]}
+            for index, word in enumerate(judging)
+        ]
+    return labelled

@@ -70,7 +70,7 @@ class InputRow(NamedTuple):
         if column := TASKS[task].column:
             from sentilare.inference.heads import head_class
 
-            items = to_list(require(self.fields, column, (plain(column),)), column)
+            items = to_list(require(self.fields, f"list of {column}", (plain(column),)), column)
             if strange := [item for item in items if not isinstance(item, dict)]:
                 raise BadRow(f"one of the {column} is not an object", show(strange[0]))
             head = head_class(TASKS[task].joint_head)

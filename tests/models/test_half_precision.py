@@ -51,7 +51,9 @@ def check_step(job, dtype):
 
 
 def finetuning(task, base, folder, **settings):
-    train = write_lines(folder / "train.jsonl", toy_tasks.rows(task, 30))
+    rows = toy_tasks.rows(task, 30)
+    rows = toy_tasks.with_opinions(rows) if task == "joint" else rows
+    train = write_lines(folder / "train.jsonl", rows)
     config = configure(
         FinetuneConfig, task=task, train=train, base=str(base), out=folder, **settings
     )
@@ -82,7 +84,7 @@ def test_pretraining_and_a_joint_model(family, dtype, tiny, corpus, tmp_path):
     check_step(finetuning("joint", base, tmp_path), dtype)
 
 
-@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize("task", [name for name, task in TASKS.items() if task.head])
 def test_every_task_with_knowledge(task, pretrained, tmp_path):
     check_step(finetuning(task, pretrained, tmp_path), torch.float16)
 

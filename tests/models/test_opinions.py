@@ -39,15 +39,8 @@ HEAD = OpinionsHead(OPINIONS, HeadSpec())
 
 
 def labelled(path, count, seed):
-    draw, rows = random.Random(seed), toy_tasks.rows("mentions", count, seed)
-    for row in rows:
-        words = [word.strip(".") for word in row["text"].split()]
-        judging = [word for word in words if word in toy_tasks.OPINIONS]
-        row["opinions"] = [
-            {"text": word, "occurrence": judging[: index + 1].count(word), "aspects": [index]}
-            | {"polarity": toy_tasks.OPINIONS[word]}
-            for index, word in enumerate(judging)
-        ]
+    draw = random.Random(seed)
+    rows = toy_tasks.with_opinions(toy_tasks.rows("mentions", count, seed))
     for word in draw.choices(list(toy_tasks.OPINIONS), k=count // 6):
         opinion = {"text": word, "polarity": toy_tasks.OPINIONS[word], "aspects": []}
         text = f"{draw.choice(toy_tasks.OPENINGS)}it was {word}."

@@ -40,7 +40,7 @@ def assert_reloads_and_predicts_the_same(out, task, test, result):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize("task", [name for name, task in TASKS.items() if task.head])
 def test_every_task_learns_on_a_gpu(task, pretrained, tmp_path):
     train, test = files(tmp_path, task)
     result = finetune(task, train, pretrained, tmp_path / "out", dev=test, test=test, epochs=14)
@@ -84,7 +84,7 @@ def test_a_set_of_tasks_takes_each_setting_where_it_applies(tiny_bert, tmp_path)
 
 
 @pytest.mark.parametrize("knowledge", [True, False])
-@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize("task", [name for name, task in TASKS.items() if task.head])
 def test_every_task_learns_and_reloads(task, knowledge, pretrained, tiny, tmp_path):
     train, test = files(tmp_path, task)
     base = pretrained if knowledge else tiny("roberta")

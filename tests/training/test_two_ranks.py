@@ -101,7 +101,9 @@ def runs(request, tmp_path_factory, corpus, tiny):
     )
     train = write_lines(folder / "train.jsonl", toy_tasks.rows("sentiment", 49))
     dev = write_lines(folder / "dev.jsonl", toy_tasks.rows("sentiment", 901, seed=1))
-    aspects = write_lines(folder / "aspects.jsonl", toy_tasks.rows("aspects", 40))
+    aspects = write_lines(
+        folder / "aspects.jsonl", toy_tasks.with_opinions(toy_tasks.rows("aspects", 40))
+    )
 
     def pre(out, **settings):
         return {
