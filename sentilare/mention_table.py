@@ -2,13 +2,14 @@
 
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
+from operator import attrgetter
 from typing import Any
 
 import pyarrow as pa
 
 from sentilare.batching import chunks
 from sentilare.errors import SentilareError
-from sentilare.records import Analysis
+from sentilare.records import Analysis, Aspect
 
 _CONTEXT_LENGTH, _LONGEST_SENTENCE = 130, 500
 _SCHEMA = pa.schema(
@@ -37,6 +38,14 @@ def mention_table(analyses: Iterable[Analysis]) -> pa.Table:
     return pa.concat_tables(parts, promote_options="default")
 
 
+def enclosing_sentence(review: Analysis, aspect: Aspect) -> tuple[int, int] | None:
+    """Give the offsets of a term's sentence, or None if the analysis has none for it."""
+    if not (index := bisect_right(review.sentences, aspect.start, key=attrgetter("start"))):
+        return None
+    sentence = review.sentences[index - 1]
+    return sentence.start, max(sentence.end, aspect.end)
+
+
 def sentence_of(text: str, start: int, end: int, first: int, last: int) -> str:
     """Quote the sentence from `first` to `last` or, if it is long, the stretch around a mention."""
     if last - first <= _LONGEST_SENTENCE:
@@ -57,11 +66,8 @@ def _mentions(number: int, review: Analysis) -> Iterator[dict[str, Any]]:
         raise _not_analyses(review)
     about = {name: getattr(review, name) for name in ("id", "date", "rating", "group")}
     about |= {f"kept_{k}" if k in _SCHEMA.names else k: v for k, v in review.kept.items()}
-    starts = [sentence.start for sentence in review.sentences]
     for aspect in review.aspects:
-        first, last = 0, len(review.text)
-        if index := bisect_right(starts, aspect.start):
-            first, last = starts[index - 1], max(review.sentences[index - 1].end, aspect.end)
+        first, last = enclosing_sentence(review, aspect) or (0, len(review.text))
         own = {k: getattr(aspect, k) for k in ("term", "polarity", "confidence", "start", "end")}
         sentence = sentence_of(review.text, aspect.start, aspect.end, first, last)
         yield {"row": review.row or number, **about, **own, "sentence": sentence}

@@ -1,11 +1,11 @@
 """Reads an analysis as mentions: its terms, and its sentences that judge without naming one."""
 
 import hashlib
-from bisect import bisect_right
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from sentilare.mention_table import enclosing_sentence
 from sentilare.records import Analysis, Polarity, Sentence
 from sentilare_eval.report.privacy import is_blotted
 from sentilare_eval.report.subjects import without_subject
@@ -71,14 +71,11 @@ def text_digest(text: str) -> bytes:
 
 
 def _terms(review: Analysis, text: str, rules: Rules) -> Iterator[Mention]:
-    starts = [sentence.start for sentence in review.sentences]
     for aspect in review.aspects:
         if aspect.confidence < rules.min_confidence or is_blotted(text[aspect.start : aspect.end]):
             continue
-        if index := bisect_right(starts, aspect.start):
-            around = starts[index - 1], max(review.sentences[index - 1].end, aspect.end)
-        else:
-            around = sentence_around(text, aspect.start, aspect.end)
+        stored = enclosing_sentence(review, aspect)
+        around = stored or sentence_around(text, aspect.start, aspect.end)
         spelled = spelling(aspect.term)
         side = rules.polarity_sides.get(aspect.polarity or "", Polarity.NEUTRAL)
         verdict = aspect.polarity, side, aspect.confidence
