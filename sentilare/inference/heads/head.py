@@ -4,9 +4,9 @@ No head imports torch. A loss is written with the methods of the tensors that it
 `sentilare.models` builds the layer that a head describes.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -19,6 +19,8 @@ from sentilare.records import Aspect, Example, Polarity, Prediction, Span
 
 if TYPE_CHECKING:
     from torch import Tensor
+
+Decoded = TypeVar("Decoded")
 
 
 class Supervision(NamedTuple):
@@ -38,8 +40,14 @@ class ModelOutput:
     logits: dict[str, Array]
     """By task."""
     heads: Mapping[str, "Head"]
-    decoded: dict[str, Any] = field(default_factory=dict)
-    """By task, what a head has worked out already, where several answers need it."""
+    _decoded: dict[Hashable, Any] = field(default_factory=dict)
+
+    def once(self, key: Hashable, decode: Callable[[], Decoded]) -> Decoded:
+        """Decode something that several answers need only for the first of them."""
+        if key not in self._decoded:
+            self._decoded[key] = decode()
+        found: Decoded = self._decoded[key]
+        return found
 
     def answer(self, task: str, example: Example) -> Prediction:
         if task not in self.heads:

@@ -6,7 +6,7 @@ that one is. So the links come from the same pass, and from the same linear laye
 """
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -146,7 +146,7 @@ class OpinionsHead(TagsHead):
 
     def teacher_labels(self, example: Example, output: ModelOutput) -> list[dict[str, Any]]:
         """Give the doubtful opinions too. Links are offsets, which outlive a revision of terms."""
-        opinions, terms = self._decode(example.text, output, self.possible_spans, soft=True)
+        opinions, terms = self._decode(example.text, output, soft=True)
         return [
             {name: getattr(opinion, name) for name in ("start", "end", "polarity")}
             | {"probability": opinion.confidence}
@@ -160,21 +160,14 @@ class OpinionsHead(TagsHead):
         return replace(item, start=item.start + offset, end=item.end + offset, aspects=links)
 
     def _decoded(self, text: str, output: ModelOutput) -> _Decoded:
-        if self.task not in output.decoded:
-            output.decoded[self.task] = self._decode(text, output, self.spans)
-        decoded: _Decoded = output.decoded[self.task]
-        return decoded
+        return output.once(self.task, lambda: self._decode(text, output))
 
-    def _decode(
-        self,
-        text: str,
-        output: ModelOutput,
-        find: Callable[[ModelOutput], dict[Span, float]],
-        *,
-        soft: bool = False,
-    ) -> _Decoded:
-        """Find whole phrases, and link them to the terms. A `soft` confidence is the span's."""
-        if not (tagged := find(output)):
+    def _decode(self, text: str, output: ModelOutput, *, soft: bool = False) -> _Decoded:
+        """Find whole phrases, and link them to the terms.
+
+        With `soft`, the doubtful ones come too, and a confidence is that of the span alone.
+        """
+        if not (tagged := self.possible_spans(output) if soft else self.spans(output)):
             return _Decoded((), [])
         finder = output.heads.get(TERMS)
         terms = list(finder.spans(output)) if isinstance(finder, TagsHead) else []

@@ -34,6 +34,9 @@ class TagsHead(Head):
 
     def spans(self, output: ModelOutput) -> dict[Span, float]:
         """Decode the spans. Each ends with its sentence, and is as sure as its least sure tag."""
+        return output.once((self.task, "spans"), lambda: self._spans(output))
+
+    def _spans(self, output: ModelOutput) -> dict[Span, float]:
         logits, encoded = output.logits[self.task][:, : len(TAGS)], output.encoded
         tags = logits.argmax(axis=1)
         starts = np.concatenate([window.sentence_starts for window in encoded.inputs])
