@@ -301,6 +301,14 @@ def test_each_question_is_answered_by_its_rows_gain_on_the_same_seeds(config, tr
     assert "`--train-size" not in markdown
 
 
+def test_a_question_may_pass_over_a_row_that_has_not_run(config, trained, tmp_path):
+    base = ("minilm=a/roberta-base", f"full={model(tmp_path / 'full')}")
+    config = replace(config, table="knowledge", rows=(), columns=("sst-500",), base=base, seeds=3)
+    markdown = reproduce(config)
+    assert cells(markdown, "What do all three add together?")[2].startswith("+10.0 (")
+    assert cells(markdown, "What do tags and word polarities add?")[2] == "not run"
+
+
 def test_questions_are_answered_on_dev_where_a_joint_model_has_no_joint_f1():
     column = TABLES["knowledge"].columns[0]
     dev = {"plain": {42: {"mean_score": 0.75}}, "minilm": {42: {"mean_score": 0.7}}}

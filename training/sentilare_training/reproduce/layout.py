@@ -70,8 +70,8 @@ class Table:
     baselines: Mapping[str, str]
     """By row name, the row that it is tested against."""
     notes: tuple[str, ...] = ()
-    questions: Mapping[str, str] = field(default_factory=dict)
-    """By row name, what its gain over its baseline answers."""
+    questions: Mapping[str, tuple[str, str]] = field(default_factory=dict)
+    """By question, the two rows that answer it with the gain of the first over the second."""
     pools: Mapping[str, tuple[Column, ...]] = field(default_factory=dict)
     """By title, the columns over all of whose measures such a gain is averaged."""
 

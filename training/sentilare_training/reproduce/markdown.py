@@ -51,8 +51,8 @@ def results_markdown(plan: TablePlan) -> str:
 def _answers(plan: TablePlan, scores: dict[str, dict[str, BySeed]]) -> list[str]:
     table = plan.table
     lines = [
-        [question, *(_gain(row, table.baselines[row], p, scores) for p in table.pools.values())]
-        for row, question in table.questions.items()
+        [question, *(_gain(row, baseline, pool, scores) for pool in table.pools.values())]
+        for question, (row, baseline) in table.questions.items()
     ]
     how = "Each is a mean gain in points, with its 95% interval over the seeds."
     if plan.config.split == "dev":
@@ -74,7 +74,7 @@ def _gain(
     if not gains:
         return "not run"
     ends = mean_interval(gains)
-    return f"{fmean(gains):+.1f}" + (f" ({ends[0]:+.1f} to {ends[1]:+.1f})" if ends else "")
+    return f"{fmean(gains):+z.1f}" + (f" ({ends[0]:+z.1f} to {ends[1]:+z.1f})" if ends else "")
 
 
 def _overall(column: Column, run: Scores) -> float:
