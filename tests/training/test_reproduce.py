@@ -18,6 +18,7 @@ from sentilare_training.reproduce.config import ReproduceConfig
 from sentilare_training.reproduce.data import column_splits
 from sentilare_training.reproduce.markdown import _gain
 from sentilare_training.reproduce.plan import make_plan
+from sentilare_training.reproduce.records import write_record
 from sentilare_training.reproduce.tables import TABLES
 
 ACCURACIES = {"plain": [0.50, 0.52, 0.54], "pretrained": [0.60, 0.61, 0.65]}
@@ -313,6 +314,21 @@ def test_questions_are_answered_on_dev_where_a_joint_model_has_no_joint_f1():
     column = TABLES["knowledge"].columns[0]
     dev = {"plain": {42: {"mean_score": 0.75}}, "minilm": {42: {"mean_score": 0.7}}}
     assert _gain("plain", "minilm", [column], {column.name: dev}) == "+5.0"
+
+
+def test_on_dev_a_joint_models_table_shows_the_mean_of_its_heads(config, restaurants):
+    config = replace(config, table="joint", columns=("joint-res14",), finished_only=True)
+    write_record(
+        make_plan(config).runs[0].record,
+        {
+            "dev": {"mean_score": 0.5, "tasks": {"aspect-extraction": {"f1": 0.25}}},
+            "test": {"joint_f1": 0.75, "tasks": {"aspect-extraction": {"f1": 0.125}}},
+        },
+    )
+    on_dev, on_test = reproduce(replace(config, split="dev")), reproduce(config)
+    assert cells(on_dev, "Model")[:3] == ["Seeds", "Mean of the heads", "Extraction F1"]
+    assert cells(on_dev, "RoBERTa")[:3] == ["1", "50.00", "25.00"]
+    assert cells(on_test, "RoBERTa")[:3] == ["1", "75.00", "12.50"]
 
 
 def test_several_ranks_are_refused(config, trained, monkeypatch):

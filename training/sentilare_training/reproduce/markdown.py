@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from statistics import fmean
 
 from sentilare.flags import flag
+from sentilare.tasks import JOINT
 from sentilare_eval.metrics.measures import Scores
 from sentilare_eval.metrics.statistics import mean_interval, p_value, paired_p_value, summarize
 from sentilare_training.reproduce.bases import departure, read_spec
@@ -13,6 +14,9 @@ from sentilare_training.reproduce.plan import TablePlan
 from sentilare_training.reproduce.records import read_scores
 
 BySeed = dict[int, Scores]
+
+_MEAN_OF_HEADS = Measure("mean_score", "Mean of the heads", in_paper=False)
+_OF_ALL_HEADS = ("joint_f1", "triplet_f1")
 
 
 def runs_markdown(plan: TablePlan) -> str:
@@ -79,16 +83,23 @@ def _gain(
 
 def _overall(column: Column, run: Scores) -> float:
     """Average a run's measures. Dev scores a joint model's heads apart, and has its own mean."""
-    keys = ["mean_score"] if "mean_score" in run else [measure.key for measure in column.measures]
-    return fmean(run[key] for key in keys)
+    measures = [_MEAN_OF_HEADS] if _MEAN_OF_HEADS.key in run else column.measures
+    return fmean(run[measure.key] for measure in measures)
+
+
+def _shown(column: Column, split: str) -> Sequence[Measure]:
+    """Give a column's measures. Dev has none of those that a joint model's heads earn together."""
+    if split == "test" or column.task != JOINT:
+        return column.measures
+    return [_MEAN_OF_HEADS, *(m for m in column.measures if m.key not in _OF_ALL_HEADS)]
 
 
 def _column_grid(plan: TablePlan, column: Column, scores: dict[str, BySeed]) -> str:
-    figures = plan.table.figures()
+    figures, measures = plan.table.figures(), _shown(column, plan.config.split)
     # The papers' figures are for test sets.
     quoted = [m for m in column.measures if m.in_paper and plan.config.split == "test"]
     header, lines = ["Model", "Seeds"], []
-    for measure in column.measures:
+    for measure in measures:
         header += [measure.title, "Paper"] if measure in quoted else [measure.title]
     for row in plan.rows:
         if not (row.start or quoted):
@@ -96,7 +107,7 @@ def _column_grid(plan: TablePlan, column: Column, scores: dict[str, BySeed]) -> 
         runs, baseline = scores[row.name], _baseline(plan, row)
         seeds = str(len(runs) or "not run") if row.start else "quoted"
         line = [row.title + (" †" if _departure(plan, row) else ""), seeds]
-        for measure in column.measures:
+        for measure in measures:
             theirs = scores[baseline] if baseline else {}
             line.append(_cell(measure, runs, theirs, _paired(plan, column)))
             if measure in quoted:
