@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
+from tqdm import tqdm
 from transformers import PreTrainedModel
 
 from sentilare.batching import batches_by_length
@@ -92,7 +93,8 @@ class BertIl(TaskModel):
     def run_frozen_layers(self, inputs: Sequence[Input], device: torch.device) -> None:
         """Give every input its `frozen` states now, so that no epoch has to compute them."""
         lengths = [len(window.codes) for window in inputs]
-        for numbers in batches_by_length(lengths, _FROZEN_BATCH_TOKENS):
+        batches = list(batches_by_length(lengths, _FROZEN_BATCH_TOKENS))
+        for numbers in tqdm(batches, "Running frozen layers", disable=None, leave=False, delay=2):
             chosen = [inputs[number] for number in numbers]
             batch = to_tensors(collate(chosen, head_reads(self.tasks, chosen)))
             states = self._frozen_states(on_device(batch, device))
